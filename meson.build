@@ -1,0 +1,49 @@
+project(
+  'smolder', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized',
+                    'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSMOLDER_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wvla', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat-security',
+  '-Wno-missing-field-initializers',
+  '-fstack-protector-strong',
+  language: 'c',
+)
+add_project_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--build-id', language: 'c')
+
+includes = include_directories('src')
+
+# Each layer adds its files and its libraries to these.
+sources = []
+libraries = [dependency('threads'), cc.find_library('m')]
+
+# A layer may include only those before it; scripts/check-layers holds the sources to this order.
+subdir('src/base')
+subdir('src/profile')
+subdir('src/formats')
+subdir('src/analysis')
+subdir('src/binary')
+subdir('src/capture')
+subdir('src/unwind')
+subdir('src/recorder')
+subdir('src/store')
+subdir('src/agent')
+subdir('src/server')
+subdir('src/cli')
+
+core = declare_dependency(
+  link_with: static_library('smolder', sources, include_directories: includes,
+                            dependencies: libraries),
+  include_directories: includes,
+  dependencies: libraries,
+)
+smolder = executable('smolder', 'src/cli/main.c', dependencies: core, install: true)
+
+subdir('tests/unit')

@@ -1,0 +1,16 @@
+sources += files(
+  'alloc.c',
+  'arena.c',
+  'cursor.c',
+  'error.c',
+  'file.c',
+  'hash.c',
+  'id_index.c',
+  'interner.c',
+  'log.c',
+  'map.c',
+  'strbuf.c',
+  'text.c',
+  'units.c',
+  'vector.c',
+)

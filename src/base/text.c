@@ -1,0 +1,54 @@
+#include "base/text.h"
+
+uint32_t utf8_next(struct span *text)
+{
+    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const uint8_t *bytes = (const uint8_t *)text->data;
+    uint32_t character = bytes[0];
+    size_t length = 1;
+    if (character >= 0x80) {
+        length = character >= 0xf0 ? 4 : character >= 0xe0 ? 3 : 2;
+        bool valid = character >= 0xc2 && character <= 0xf4 && length <= text->length;
+        character &= 0x7fU >> length;
+        for (size_t i = 1; valid && i < length; i++) {
+            valid = (bytes[i] & 0xc0) == 0x80;
+            character = character << 6 | (bytes[i] & 0x3f);
+        }
+        if (!valid || character < smallest[length] || character > 0x10ffff ||
+            (character >= 0xd800 && character <= 0xdfff)) {
+            character = REPLACEMENT_CHARACTER;
+            length = 1;
+        }
+    }
+    *text = (struct span){text->data + length, text->length - length};
+    return character;
+}
+
+void utf8_add(struct strbuf *out, uint32_t character)
+{
+    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
+    unsigned following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    strbuf_add_char(out, (char)(leads[following] | character >> (6 * following)));
+    while (following--)
+        strbuf_add_char(out, (char)(0x80 | (character >> (6 * following) & 0x3f)));
+}
+
+/* Line separators, and the controls that reorder the text around them. */
+static bool moves_text(uint32_t character)
+{
+    return (character >= 0x2028 && character <= 0x202e) ||
+           (character >= 0x2066 && character <= 0x2069);
+}
+
+void text_add_printable(struct strbuf *out, struct span text)
+{
+    while (text.length) {
+        uint32_t character = utf8_next(&text);
+        if (character < 0x20 || (character >= 0x7f && character < 0xa0))
+            strbuf_printf(out, "\\x%02x", character);
+        else if (moves_text(character))
+            strbuf_printf(out, "\\u%04x", character);
+        else
+            utf8_add(out, character);
+    }
+}

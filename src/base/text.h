@@ -1,0 +1,16 @@
+/* Foreign text, made safe to show. */
+#pragma once
+
+#include "base/strbuf.h"
+
+#define REPLACEMENT_CHARACTER 0xfffd
+
+/*
+ * Takes one character off `text`, which must not be empty. A byte that is not valid UTF-8 is taken
+ * alone and gives REPLACEMENT_CHARACTER.
+ */
+uint32_t utf8_next(struct span *text);
+void utf8_add(struct strbuf *out, uint32_t character);
+
+/* Appends `text` as valid UTF-8, with whatever could steer a terminal written as \x1b or \u202e. */
+void text_add_printable(struct strbuf *out, struct span text);

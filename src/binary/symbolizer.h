@@ -1,0 +1,38 @@
+/*
+ * Names the addresses of one binary from all that describes it. Everything is loaded lazily.
+ *
+ * A symbolizer is for one thread at a time, though others may use its binary meanwhile.
+ */
+#pragma once
+
+#include "base/vector.h"
+#include "binary/binary.h"
+
+struct source_frame {
+    const char *function; /* demangled; NULL if only the line is known */
+    const char *file;     /* NULL if unknown */
+    uint32_t line;        /* 0 if unknown */
+    uint32_t start_line;  /* of the function; 0 if unknown */
+};
+
+typedef VECTOR(struct source_frame) source_frame_vector;
+
+struct symbolizer;
+
+/* Borrows `binary`. */
+struct symbolizer *symbolizer_create(struct binary *binary);
+void symbolizer_destroy(struct symbolizer *symbolizer);
+DEFINE_POINTER_CLEANUP(struct symbolizer, symbolizer_destroy)
+
+/*
+ * Replaces the contents of `frames` with what runs at `address`: the innermost inlined function
+ * first and the real one last. Leaves it empty if nothing describes the address; a neighbour's name
+ * is never given. For a return address, pass the byte before it.
+ *
+ * `function_start` is where the unwind entry that covers the address begins, or 0 if none does. A
+ * symbol without a size names only the function that starts exactly there.
+ *
+ * The strings are valid as long as the symbolizer.
+ */
+void symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address, uint64_t function_start,
+                       source_frame_vector *frames);
