@@ -1,0 +1,31 @@
+/* The flags that `serve` and `up` share, and the running server that they describe. */
+#pragma once
+
+#include "cli/options.h"
+#include "store/store.h"
+
+struct serve_settings {
+    const char *listen;
+    const char *data; /* NULL for the user's default folder */
+    int64_t max_upload_size;
+    int64_t max_uploads_per_minute;
+};
+
+/* Fills a struct serve_settings. */
+extern const struct option_spec serve_options[];
+
+/* `{0}` is a stopped one. */
+struct serving {
+    struct store *store; /* the caller may use it too, until serving_stop */
+    struct server *server;
+};
+
+/*
+ * Opens the store, starts answering in background threads, and prints "listening on URL" on
+ * standard output. The threads block every signal, no disposition is changed, and every descriptor
+ * is close-on-exec. A failure leaves `serving` stopped.
+ */
+MUST_USE struct error *serving_start(const struct serve_settings *settings,
+                                     struct serving *serving);
+/* Lets the requests in progress finish, and closes the store. Also for CLEANUP. */
+void serving_stop(struct serving *serving);

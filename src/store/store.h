@@ -1,0 +1,90 @@
+/*
+ * Where profiles are kept. Every function but store_close may be called from many threads at once.
+ *
+ * A series is one sample type of one set of labels. An upload adds a profile, at one instant, to a
+ * series for each of its types. Its stacks, values and sample labels are kept whole; its comments
+ * and the times of its single samples are not kept.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+#define LABEL_SERVICE "service"
+#define TYPE_CPU "cpu"
+
+enum {
+    STORE_MAX_LABELS = 64,
+    STORE_MAX_TYPES = 64,
+    STORE_MAX_NAME = 128,   /* bytes in a label's key, a type's name or a unit */
+    STORE_MAX_VALUE = 1024, /* bytes in a label's value or an idempotency key */
+};
+
+struct selector;
+struct store;
+
+struct series_label {
+    const char *key;
+    const char *value;
+};
+
+typedef VECTOR(struct series_label) series_label_vector;
+
+struct upload {
+    const struct profile *profile;
+    /* LABEL_SERVICE is required. A repeated key takes its last value; an empty value is none. */
+    const struct series_label *labels;
+    size_t label_count;
+    int64_t time;
+    /* Or NULL. A service's later uploads with the same key succeed and store nothing. */
+    const char *idempotency_key;
+};
+
+/* The profiles with `from <= time < to`, of the series that match. */
+struct store_query {
+    const struct selector *selector; /* NULL matches all */
+    const char *type;                /* NULL matches all, except in store_merge */
+    int64_t from;
+    int64_t to;
+};
+
+/* What one series holds within a query's range. */
+struct series {
+    const struct series_label *labels; /* sorted by key */
+    size_t label_count;
+    const char *type;
+    const char *unit;
+    int64_t profiles; /* at least 1 */
+    int64_t total;    /* the plain sum, also for a level */
+    int64_t last_seen;
+};
+
+/* `{0}` is an empty one. */
+struct series_list {
+    VECTOR(struct series) series;
+    struct arena arena;
+};
+
+void series_list_deinit(struct series_list *list);
+/* The value of that label, or "". */
+const char *series_label_value(const struct series_label *labels, size_t count, const char *key);
+
+/*
+ * Returns once the upload is durable. A failure stores none of it: ERROR_SYSTEM may pass on a
+ * retry, and other kinds are the upload's fault.
+ */
+MUST_USE struct error *store_add(struct store *store, const struct upload *upload);
+
+/*
+ * Merges what the query selects into `result`, which must be empty, and gives it that one type even
+ * if nothing is selected. Amounts add up. Levels are averaged within each series and then added.
+ * It sees each upload whole or not at all, and holds none up.
+ */
+MUST_USE struct error *store_merge(struct store *store, const struct store_query *query,
+                                   struct profile *result);
+
+/* Appends the series that have a profile in the range, in no particular order. */
+MUST_USE struct error *store_list(struct store *store, const struct store_query *query,
+                                  struct series_list *list);
+
+void store_close(struct store *store);
+DEFINE_POINTER_CLEANUP(struct store, store_close)
