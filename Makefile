@@ -1,9 +1,67 @@
-# The front door. Meson and Ninja do the building.
+# The front door. Meson and Ninja do the building; docs/development.md describes each target.
+
+PREFIX ?= /usr/local
+# Debian's own Python, which sees the packages that apt installs.
+PYTHON ?= /usr/bin/python3
+PYTEST = $(PYTHON) -m pytest -q -ra -p no:cacheprovider
+
+# bpftool is in sbin, which an ordinary user's PATH lacks.
+export PATH := $(PATH):/usr/sbin:/sbin
+
+# Prerequisites run in the order written: packages first. Ninja uses every core by itself.
+.NOTPARALLEL:
+.PHONY: all bench clean demo format install lint test test-browser test-e2e test-matrix \
+	test-sanitized test-unit
 
 all: build/build.ninja
 	@ninja -C build
 
 build/build.ninja:
-	meson setup build
+	@meson setup build || { scripts/install-deps --check build; exit 1; }
 
-.PHONY: all
+build-asan/build.ninja:
+	@meson setup build-asan -Db_sanitize=address,undefined -Doptimization=1 \
+		-Dc_args=-fno-sanitize-recover=undefined
+
+# The linters and the browser driver. The page's bundle installs its own two packages in build/.
+NODE_TOOLS = web/node_modules/.package-lock.json
+$(NODE_TOOLS): web/package-lock.json
+	npm --prefix web ci
+
+needs-%:
+	@scripts/install-deps build $*
+
+test: needs-test test-unit test-sanitized test-e2e
+
+# A build that was set up before cmocka was installed has no tests, so look for it again.
+define run_unit_tests
+	@meson test -C $(1) --no-rebuild --list | grep -q / || meson setup --reconfigure $(1)
+	meson test -C $(1) --print-errorlogs
+endef
+
+test-unit: all
+	$(call run_unit_tests,build)
+
+test-sanitized: build-asan/build.ninja
+	$(call run_unit_tests,build-asan)
+
+test-e2e: all
+	$(PYTEST) tests/e2e
+
+test-matrix: needs-test needs-matrix all
+	$(PYTEST) tests/matrix
+
+lint: needs-lint all $(NODE_TOOLS)
+	@scripts/lint
+
+format: needs-lint $(NODE_TOOLS)
+	@scripts/lint --fix
+
+bench: needs-bench all
+	$(PYTHON) bench/run.py
+
+install: all
+	install -D -m 755 build/smolder "$(DESTDIR)$(PREFIX)/bin/smolder"
+
+clean:
+	rm -rf build build-asan web/node_modules
