@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-static void *checked(void *memory)
+void *allocated(void *memory)
 {
     if (!memory) {
         fputs("smolder: out of memory\n", stderr);
@@ -13,22 +13,22 @@ static void *checked(void *memory)
 
 void *xmalloc(size_t size)
 {
-    return checked(malloc(MAX(size, 1)));
+    return allocated(malloc(MAX(size, 1)));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(MAX(count, 1), MAX(size, 1)));
+    return allocated(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *xreallocarray(void *memory, size_t count, size_t size)
 {
-    return checked(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    return allocated(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
 }
 
 char *xstrdup(const char *text)
 {
-    return checked(strdup(text));
+    return allocated(strdup(text));
 }
 
 char *xmemdup(const void *bytes, size_t length)
@@ -47,5 +47,5 @@ char *xasprintf(const char *format, ...)
     char *text = NULL;
     int length = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return checked(length < 0 ? NULL : text);
+    return allocated(length < 0 ? NULL : text);
 }

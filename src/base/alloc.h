@@ -8,6 +8,8 @@
 
 #define RETURNS_MEMORY __attribute__((returns_nonnull, warn_unused_result))
 
+/* Passes on what a library allocated, or aborts if that is NULL. */
+RETURNS_MEMORY void *allocated(void *memory);
 RETURNS_MEMORY void *xmalloc(size_t size);
 RETURNS_MEMORY void *xcalloc(size_t count, size_t size);
 RETURNS_MEMORY void *xreallocarray(void *memory, size_t count, size_t size);

@@ -1,16 +1,20 @@
 sources += files(
   'alloc.c',
   'arena.c',
+  'compress.c',
   'cursor.c',
   'error.c',
   'file.c',
   'hash.c',
   'id_index.c',
   'interner.c',
+  'json_writer.c',
   'log.c',
   'map.c',
+  'protobuf.c',
   'strbuf.c',
   'text.c',
   'units.c',
   'vector.c',
 )
+libraries += [dependency('libdeflate'), dependency('libzstd')]

@@ -18,6 +18,14 @@ static inline bool span_equal(struct span a, struct span b)
     return a.length == b.length && (!a.length || memcmp(a.data, b.data, a.length) == 0);
 }
 
+/* Orders by bytes, as strcmp does. */
+static inline int span_compare(struct span a, struct span b)
+{
+    size_t common = MIN(a.length, b.length);
+    int order = common ? memcmp(a.data, b.data, common) : 0;
+    return order ? order : COMPARE(a.length, b.length);
+}
+
 static inline bool span_is(struct span span, const char *text)
 {
     return span_equal(span, span_of(text));

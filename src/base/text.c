@@ -33,10 +33,10 @@ void utf8_add(struct strbuf *out, uint32_t character)
         strbuf_add_char(out, (char)(0x80 | (character >> (6 * following) & 0x3f)));
 }
 
-/* Line separators, and the controls that reorder the text around them. */
-static bool moves_text(uint32_t character)
+bool character_is_control(uint32_t character)
 {
-    return (character >= 0x2028 && character <= 0x202e) ||
+    return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
+           (character >= 0x2028 && character <= 0x202e) ||
            (character >= 0x2066 && character <= 0x2069);
 }
 
@@ -44,10 +44,8 @@ void text_add_printable(struct strbuf *out, struct span text)
 {
     while (text.length) {
         uint32_t character = utf8_next(&text);
-        if (character < 0x20 || (character >= 0x7f && character < 0xa0))
-            strbuf_printf(out, "\\x%02x", character);
-        else if (moves_text(character))
-            strbuf_printf(out, "\\u%04x", character);
+        if (character_is_control(character))
+            strbuf_printf(out, character < 0x100 ? "\\x%02x" : "\\u%04x", character);
         else
             utf8_add(out, character);
     }

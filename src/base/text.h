@@ -12,5 +12,7 @@
 uint32_t utf8_next(struct span *text);
 void utf8_add(struct strbuf *out, uint32_t character);
 
+/* Whether it could steer a terminal, break a line or reorder the text around it. */
+bool character_is_control(uint32_t character);
 /* Appends `text` as valid UTF-8, with whatever could steer a terminal written as \x1b or \u202e. */
 void text_add_printable(struct strbuf *out, struct span text);

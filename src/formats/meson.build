@@ -1,1 +1,8 @@
-sources += files()
+sources += files(
+  'folded.c',
+  'format.c',
+  'pprof.c',
+  'pprof_read.c',
+  'pprof_write.c',
+  'reader.c',
+)

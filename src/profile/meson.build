@@ -1,3 +1,6 @@
 sources += files(
+  'call_tree.c',
+  'measure.c',
+  'merge.c',
   'profile.c',
 )

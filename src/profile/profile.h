@@ -25,6 +25,7 @@ enum frame_kind {
 #define MARKER_TRUNCATED "[truncated]" /* the root of a stack whose outer frames are missing */
 #define MARKER_LOST "[lost]"           /* samples that were due but could not be kept */
 #define MARKER_UNKNOWN "[unknown]"     /* code in no module that we know */
+#define MARKER_NO_STACK "[no stack]"   /* stands for an empty stack where a name is needed */
 #define MODULE_KERNEL "[kernel]"
 
 /* "native", "kernel" and so on. */
@@ -169,6 +170,18 @@ static inline void value_add(int64_t *sum, int64_t value)
 {
     if (UNLIKELY(__builtin_add_overflow(*sum, value, sum)))
         *sum = value < 0 ? INT64_MIN : INT64_MAX;
+}
+
+static inline void value_subtract(int64_t *sum, int64_t value)
+{
+    if (UNLIKELY(__builtin_sub_overflow(*sum, value, sum)))
+        *sum = value < 0 ? INT64_MAX : INT64_MIN;
+}
+
+/* Differences have negative values, which rank by their size. */
+static inline uint64_t value_magnitude(int64_t value)
+{
+    return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
 int64_t profile_total(const struct profile *profile, size_t column);

@@ -1,0 +1,101 @@
+/*
+ * Questions about a profile. Each is answered in one place, with one JSON and one text rendering,
+ * for the terminal, the HTTP API and whatever else asks:
+ *
+ *     const struct analysis *analysis = analysis_find("top");
+ *     struct analysis_request request = {0};
+ *     TRY(analysis_request_set(analysis, "limit", "10", &request));
+ *     TRY(analysis_check(analysis, &request));
+ *     ... load the profile ...
+ *     TRY(analysis_run(analysis, &request, &profile, &out));
+ *
+ * To add one: list its parameters in NAME.h, with fields for any new ones in the request; define
+ * `NAME_analysis` in NAME.c; and add it to analyses.def. That makes its route. Its command is a few
+ * lines more; see cli/top.c.
+ */
+#pragma once
+
+#include "analysis/filter.h"
+#include "base/strbuf.h"
+
+enum rendering {
+    RENDER_JSON,
+    RENDER_TEXT,
+    RENDER_COLOURED_TEXT,
+};
+
+/* Parameters as they were given, and borrowed; NULL or "" if they were not. */
+struct analysis_request {
+    enum rendering rendering;
+    const char *type;
+    struct filter_request filter;
+    const char *limit;
+    const char *by;
+    const char *path;
+    bool invert;
+};
+
+/*
+ * A list of parameters is a macro that calls X(name, field, kind, argument, help) for each, so that
+ * one list makes both an analysis's table and its command's flags. These apply to every analysis.
+ */
+/* clang-format off */
+#define COMMON_PARAMETERS(X) \
+    X("type", type, TEXT, "NAME", "The sample type (default: the profile's own)") \
+    X("where", filter.where, TEXT, "SELECTOR", "Keep samples whose labels match") \
+    X("focus", filter.focus, TEXT, "RE", "Keep samples with a function that matches") \
+    X("ignore", filter.ignore, TEXT, "RE", "Drop samples with a function that matches") \
+    X("hide", filter.hide, TEXT, "RE", "Remove the functions that match from stacks")
+
+#define PARAMETER(name, field, kind, argument, help) \
+    {name, PARAMETER_##kind, offsetof(struct analysis_request, field)},
+/* clang-format on */
+
+enum parameter_kind {
+    PARAMETER_TEXT,   /* const char * */
+    PARAMETER_SWITCH, /* bool */
+};
+
+struct parameter {
+    const char *name; /* as a flag, without the dashes */
+    enum parameter_kind kind;
+    size_t offset;
+};
+
+struct analysis {
+    const char *name;
+    const struct parameter *parameters; /* beyond the common ones; ends with `{0}` */
+    /* Finds the faults in its own parameters that show without a profile. */
+    struct error *(*check)(const struct analysis_request *request);
+    /* Appends the answer for one column of a profile that is already filtered. */
+    struct error *(*run)(const struct analysis_request *request, const struct profile *profile,
+                         size_t column, struct strbuf *out);
+};
+
+#define ANALYSIS(name) extern const struct analysis name##_analysis;
+#include "analysis/analyses.def"
+#undef ANALYSIS
+
+/* NULL if there is none of that name. */
+const struct analysis *analysis_find(const char *name);
+
+/*
+ * Sets one parameter; `_` in its name stands for `-`. `value` must outlive the request. A switch is
+ * turned on by NULL or "" too. A name that the analysis does not take is ERROR_USAGE.
+ */
+MUST_USE struct error *analysis_request_set(const struct analysis *analysis, const char *name,
+                                            const char *value, struct analysis_request *request);
+/* Finds what is wrong with a request (ERROR_USAGE) before any work is spent on loading. */
+MUST_USE struct error *analysis_check(const struct analysis *analysis,
+                                      const struct analysis_request *request);
+/*
+ * Filters, analyses, and appends the answer and a newline. A type or path that the profile does not
+ * have is ERROR_NOT_FOUND. A profile with the type but no samples gives an empty answer.
+ */
+MUST_USE struct error *analysis_run(const struct analysis *analysis,
+                                    const struct analysis_request *request,
+                                    const struct profile *profile, struct strbuf *out);
+
+/* For analyses: the request's limit, or `fallback` if it has none. */
+MUST_USE struct error *analysis_limit(const struct analysis_request *request, size_t fallback,
+                                      size_t *limit);

@@ -1,0 +1,22 @@
+/* Choosing samples and frames, before an analysis or an export. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* NULL or "" leaves a filter out. The expressions are searched for in function names. */
+struct filter_request {
+    const char *where;  /* a selector on sample labels; numbers match as decimal text */
+    const char *focus;  /* keep only samples with a frame that matches */
+    const char *ignore; /* drop samples with a frame that matches */
+    const char *hide;   /* then remove the frames that match */
+};
+
+/* Faults are ERROR_USAGE. */
+MUST_USE struct error *filter_check(const struct filter_request *request);
+/*
+ * Points `result` at the filtered profile: `storage`, which must be empty and needs its deinit in
+ * any case, or `profile` itself if there is no filter.
+ */
+MUST_USE struct error *filter_apply(const struct filter_request *request,
+                                    const struct profile *profile, struct profile *storage,
+                                    const struct profile **result);

@@ -1,0 +1,22 @@
+/* Regular expressions (PCRE2) with bounded work. One may be used by one thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "base/span.h"
+
+struct pattern;
+
+enum pattern_extent {
+    PATTERN_ANYWHERE,
+    PATTERN_WHOLE,
+};
+
+/* A fault is ERROR_USAGE. */
+MUST_USE struct error *pattern_create(struct span source, enum pattern_extent extent,
+                                      struct pattern **pattern);
+/* Accepts NULL. */
+void pattern_destroy(struct pattern *pattern);
+DEFINE_POINTER_CLEANUP(struct pattern, pattern_destroy)
+
+/* `text` may be any bytes. An expression that backtracks beyond the limits is ERROR_USAGE. */
+MUST_USE struct error *pattern_match(struct pattern *pattern, struct span text, bool *matches);

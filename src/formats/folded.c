@@ -1,0 +1,234 @@
+/* Folded stacks: a line a stack, "root;caller;leaf 12". */
+#include <ctype.h>
+#include <math.h>
+
+#include "base/text.h"
+#include "formats/reader.h"
+#include "profile/measure.h"
+
+struct count {
+    int64_t value;
+    bool in_millionths;
+};
+
+static bool has_only(struct span text, const char *allowed)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        if (!text.data[i] || !strchr(allowed, text.data[i]))
+            return false;
+    }
+    return true;
+}
+
+/* A long double holds every int64_t exactly, on x86-64 and on arm64. */
+static bool parse_count(struct span text, struct count *count)
+{
+    char digits[64];
+    if (!text.length || text.length >= sizeof(digits) || !has_only(text, "0123456789.+-eE"))
+        return false;
+    memcpy(digits, text.data, text.length);
+    digits[text.length] = '\0';
+    char *end;
+    long double value = strtold(digits, &end);
+    count->in_millionths = value != truncl(value);
+    if (count->in_millionths)
+        value = roundl(value * MILLION);
+    if (*end || value < INT64_MIN || value > INT64_MAX)
+        return false;
+    count->value = (int64_t)value;
+    return true;
+}
+
+/* The line has no blanks around it. */
+static bool parse_line(struct span line, struct span *stack, struct count *count)
+{
+    size_t start = line.length;
+    while (start && !isblank((unsigned char)line.data[start - 1]))
+        start--;
+    *stack = trim_blanks((struct span){line.data, start});
+    return parse_count((struct span){line.data + start, line.length - start}, count);
+}
+
+/* Not every `#`: Ruby has frames such as #<Class:File>#read. */
+static bool is_comment(struct span line)
+{
+    return !line.length || span_starts_with(line, "// ") ||
+           (line.data[0] == '#' && !span_starts_with(line, "#<") &&
+            (span_starts_with(line, "# ") || !memchr(line.data, ';', line.length)));
+}
+
+/* Much text has some lines that end in a number, so at least half must look like stacks. */
+static bool folded_recognise(struct span bytes)
+{
+    enum {
+        LINES_TO_TRY = 200
+    };
+    if (looks_binary(bytes))
+        return false;
+    int stacks = 0;
+    int others = 0;
+    for (struct span line; stacks + others < LINES_TO_TRY && take_line(&bytes, &line);) {
+        struct span stack;
+        struct count count;
+        if (is_comment(line))
+            continue;
+        if (parse_line(line, &stack, &count) && !span_ends_with(stack, ":") &&
+            !has_only(stack, "0123456789+-*. \t"))
+            stacks++;
+        else
+            others++;
+    }
+    return stacks && stacks >= others;
+}
+
+static uint32_t add_frame(struct profile *profile, struct span name, u32_vector *frame_of_name)
+{
+    if (!name.length)
+        name = span_of(MARKER_UNKNOWN);
+    uint32_t id = profile_add_string(profile, name);
+    if (id >= frame_of_name->count)
+        vector_resize(frame_of_name, id + 1);
+    if (!frame_of_name->items[id]) {
+        struct frame frame = {.name = id, .kind = guess_frame_kind(name, span_of(""))};
+        frame_of_name->items[id] = profile_add_frame(profile, frame);
+    }
+    return frame_of_name->items[id];
+}
+
+static struct error *add_line(struct reader *reader, struct span names, struct count count,
+                              u32_vector *frame_of_name)
+{
+    struct profile *profile = reader->profile;
+    if (span_is(names, MARKER_NO_STACK))
+        names.length = 0;
+    uint32_t stack = 0;
+    size_t depth = 0;
+    for (struct span name; span_split(&names, ';', &name);) {
+        TRY(reader_check_stack(reader, ++depth));
+        stack = profile_add_stack(profile, stack, add_frame(profile, name, frame_of_name));
+    }
+    if (count.in_millionths)
+        profile_use_millionths(profile, 0);
+    else if (measure_of(profile, 0).in_millionths)
+        count.value = value_to_millionths(count.value);
+    value_add(profile_add_sample(profile, (struct sample){stack}), count.value);
+    return NULL;
+}
+
+static struct error *folded_read(struct reader *reader, struct span bytes)
+{
+    CLEANUP(vector_deinit) u32_vector frame_of_name = {0};
+    profile_add_type(reader->profile, span_of("samples"), span_of("count"));
+    struct span line;
+    for (size_t number = 1; take_line(&bytes, &line); number++) {
+        struct span names;
+        struct count count;
+        if (is_comment(line))
+            continue;
+        if (parse_line(line, &names, &count))
+            TRY(error_wrap(add_line(reader, names, count, &frame_of_name), "line %zu", number));
+        else
+            reader_skip_line(reader, number);
+    }
+    return NULL;
+}
+
+struct line {
+    struct span text;
+    int64_t value;
+};
+
+struct writer {
+    const struct profile *profile;
+    struct interner names;   /* as they are written */
+    uint32_t *name_of_frame; /* 0 until used */
+    struct interner texts;
+    VECTOR(struct line) lines; /* text N is at N - 1 */
+    u32_vector frames;
+    struct strbuf text;
+};
+
+static void writer_deinit(struct writer *writer)
+{
+    interner_deinit(&writer->names);
+    free(writer->name_of_frame);
+    interner_deinit(&writer->texts);
+    vector_deinit(&writer->lines);
+    vector_deinit(&writer->frames);
+    strbuf_deinit(&writer->text);
+}
+
+static struct span harmless_name(struct writer *writer, uint32_t frame)
+{
+    if (!writer->name_of_frame[frame]) {
+        const struct profile *profile = writer->profile;
+        CLEANUP(strbuf_deinit) struct strbuf name = {0};
+        text_add_printable(&name, profile_string(profile, profile_frame(profile, frame)->name));
+        for (size_t i = 0; i < name.length; i++) {
+            if (name.data[i] == ';')
+                name.data[i] = ':';
+        }
+        writer->name_of_frame[frame] = interner_add(&writer->names, strbuf_span(&name));
+    }
+    return interner_get(&writer->names, writer->name_of_frame[frame]);
+}
+
+static void add_stack(struct writer *writer, uint32_t stack, int64_t value)
+{
+    struct strbuf *text = &writer->text;
+    strbuf_set_length(text, 0);
+    profile_stack_frames(writer->profile, stack, &writer->frames);
+    for (size_t i = writer->frames.count; i--;) {
+        strbuf_add_span(text, harmless_name(writer, writer->frames.items[i]));
+        if (i)
+            strbuf_add_char(text, ';');
+    }
+    if (!text->length)
+        strbuf_add_text(text, MARKER_NO_STACK);
+    if (is_comment(strbuf_span(text)))
+        text->data[0] = '_';
+    uint32_t id = interner_add(&writer->texts, strbuf_span(text));
+    if (id > writer->lines.count)
+        vector_push(&writer->lines, (struct line){interner_get(&writer->texts, id)});
+    value_add(&writer->lines.items[id - 1].value, value);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    return span_compare(((const struct line *)left)->text, ((const struct line *)right)->text);
+}
+
+static struct error *folded_write(const struct profile *profile,
+                                  const struct write_options *options, struct strbuf *out)
+{
+    size_t column;
+    TRY(profile_find_type(profile, options->type, &column));
+    CLEANUP(freep) int64_t *values = xcalloc(profile->stacks.count + 1, sizeof(*values));
+    for (size_t i = 0; i < profile->samples.count; i++)
+        value_add(&values[profile->samples.items[i].stack], profile_values(profile, i)[column]);
+
+    CLEANUP(writer_deinit) struct writer writer = {profile};
+    writer.name_of_frame = xcalloc(profile->frames.count + 1, sizeof(*writer.name_of_frame));
+    for (uint32_t stack = 0; stack <= profile->stacks.count; stack++) {
+        if (values[stack])
+            add_stack(&writer, stack, values[stack]);
+    }
+    vector_sort(&writer.lines, compare_lines);
+    struct measure measure = measure_of(profile, column);
+    vector_for_each(line, &writer.lines) {
+        if (!line->value)
+            continue;
+        strbuf_add_span(out, line->text);
+        strbuf_printf(out, " %s\n", measure_format_exact(&measure, line->value).text);
+    }
+    return NULL;
+}
+
+const struct format folded_format = {
+    .name = "folded",
+    .extensions = {".folded", ".collapsed", ".txt"},
+    .media_type = "text/plain; charset=utf-8",
+    .recognise = folded_recognise,
+    .read = folded_read,
+    .write = folded_write,
+};

@@ -1,0 +1,155 @@
+#include "formats/format.h"
+
+#include "base/compress.h"
+#include "base/cursor.h"
+#include "base/text.h"
+#include "formats/reader.h"
+
+/* A gzipped profile is often compressed once more on its way; a file that holds itself is not. */
+#define MAX_COMPRESSION_LAYERS 3
+
+static const struct format *const formats[] = {
+#define FORMAT(name) &name##_format,
+#include "formats/formats.def"
+#undef FORMAT
+};
+
+/* The names of the formats that can be written, or else of those that can be read. */
+static void list_formats(bool writable, struct strbuf *out)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (writable ? formats[i]->write != NULL : formats[i]->read != NULL)
+            strbuf_printf(out, "%s%s", out->length ? ", " : "", formats[i]->name);
+    }
+}
+
+static uint32_t take_utf16_unit(struct cursor *cursor, bool big_endian)
+{
+    uint16_t unit = cursor_u16(cursor);
+    return big_endian ? __builtin_bswap16(unit) : unit;
+}
+
+static void decode_utf16(struct span bytes, struct strbuf *out)
+{
+    struct cursor cursor = cursor_of(bytes);
+    bool big_endian = cursor_u16(&cursor) == 0xfffe;
+    while (cursor_left(&cursor) >= 2) {
+        uint32_t character = take_utf16_unit(&cursor, big_endian);
+        if (character >> 10 == 0xd800 >> 10) {
+            struct cursor ahead = cursor;
+            uint32_t low = take_utf16_unit(&ahead, big_endian);
+            if (low >> 10 == 0xdc00 >> 10) {
+                character = 0x10000 + ((character & 0x3ff) << 10 | (low & 0x3ff));
+                cursor = ahead;
+            }
+        }
+        utf8_add(out, character >> 11 == 0xd800 >> 11 ? REPLACEMENT_CHARACTER : character);
+    }
+}
+
+static struct span replace_contents(struct strbuf *storage, struct strbuf *contents)
+{
+    strbuf_deinit(storage);
+    *storage = *contents;
+    *contents = (struct strbuf){0};
+    return strbuf_span(storage);
+}
+
+/* Undoes compression and text encodings. Afterwards `bytes` may point into `storage`. */
+static struct error *unwrap(struct span *bytes, size_t limit, struct strbuf *storage)
+{
+    CLEANUP(strbuf_deinit) struct strbuf inner = {0};
+    for (int layers = 0; is_compressed(*bytes); layers++) {
+        if (layers == MAX_COMPRESSION_LAYERS)
+            return error_create(ERROR_TOO_LARGE, "it is compressed more than %d times over",
+                                MAX_COMPRESSION_LAYERS);
+        TRY(decompress(*bytes, limit, &inner));
+        *bytes = replace_contents(storage, &inner);
+    }
+    if (span_starts_with(*bytes, "\xff\xfe") || span_starts_with(*bytes, "\xfe\xff")) {
+        decode_utf16(*bytes, &inner);
+        *bytes = replace_contents(storage, &inner);
+    } else if (span_starts_with(*bytes, "\xef\xbb\xbf")) {
+        *bytes = (struct span){bytes->data + 3, bytes->length - 3};
+    }
+    return NULL;
+}
+
+static struct error *recognise(struct span bytes, const struct format **format)
+{
+    if (!bytes.length)
+        return error_create(ERROR_INPUT, "it is empty");
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (formats[i]->recognise && formats[i]->recognise(bytes)) {
+            *format = formats[i];
+            return NULL;
+        }
+    }
+    CLEANUP(strbuf_deinit) struct strbuf known = {0};
+    list_formats(false, &known);
+    return error_create(ERROR_INPUT, "it is not a profile in a known format (%s)",
+                        strbuf_text(&known));
+}
+
+static struct read_limits with_defaults(const struct read_limits *given)
+{
+    struct read_limits limits = given ? *given : (struct read_limits){0};
+    limits.inflated_size = limits.inflated_size ? limits.inflated_size : DEFAULT_INFLATED_SIZE;
+    limits.depth = limits.depth ? limits.depth : DEFAULT_DEPTH;
+    limits.stacks = limits.stacks ? limits.stacks : DEFAULT_STACKS;
+    return limits;
+}
+
+struct error *format_read(struct span bytes, const struct read_limits *limits,
+                          struct read_report *report, struct profile *profile)
+{
+    struct reader reader = {profile, with_defaults(limits)};
+    CLEANUP(strbuf_deinit) struct strbuf storage = {0};
+    TRY(unwrap(&bytes, reader.limits.inflated_size, &storage));
+    TRY(recognise(bytes, &reader.report.format));
+    TRY(reader.report.format->read(&reader, bytes));
+    TRY(reader_check_stack(&reader, 0));
+    if (report)
+        *report = reader.report;
+    return NULL;
+}
+
+static bool has_extension(const struct format *format, const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(format->extensions) && format->extensions[i]; i++) {
+        if (span_ends_with(span_of(path), format->extensions[i]))
+            return true;
+    }
+    return false;
+}
+
+struct error *format_choose_writer(const char *name, const char *path,
+                                   const struct format *fallback, const struct format **format)
+{
+    path = path ? path : "-";
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (formats[i]->write &&
+            (name ? strcmp(name, formats[i]->name) == 0 : has_extension(formats[i], path))) {
+            *format = formats[i];
+            return NULL;
+        }
+    }
+    if (!name && fallback && !span_ends_with(span_of(path), ".json")) {
+        *format = fallback;
+        return NULL;
+    }
+    CLEANUP(strbuf_deinit) struct strbuf known = {0};
+    list_formats(true, &known);
+    if (name)
+        return error_create(ERROR_USAGE, "cannot write the format \"%s\"; choose one of %s", name,
+                            strbuf_text(&known));
+    return error_create(ERROR_USAGE, "the name %s does not tell the format; give --format (%s)",
+                        path, strbuf_text(&known));
+}
+
+struct error *format_write(const struct format *format, const struct profile *profile,
+                           const struct write_options *options, struct strbuf *out)
+{
+    static const struct write_options defaults;
+    return format->write(profile, options ? options : &defaults, out);
+}

@@ -1,0 +1,73 @@
+/*
+ * Profile files, in and out.
+ *
+ * A format is a const table in its own file. To add one: define `NAME_format` there, add it to
+ * formats.def, add the file to meson.build, and describe it in docs/formats.md. Readers are given
+ * bytes that are already inflated and, if they are text, in UTF-8 with no byte order mark; reader.h
+ * has what they share.
+ */
+#pragma once
+
+#include "base/strbuf.h"
+#include "profile/profile.h"
+
+/* A field that is 0 takes its default. Going over a limit is ERROR_TOO_LARGE. */
+struct read_limits {
+    size_t inflated_size; /* bytes, after decompression */
+    size_t depth;         /* frames in one stack */
+    size_t stacks;        /* distinct call paths, counting every prefix */
+};
+
+#define DEFAULT_INFLATED_SIZE MiB(256)
+#define DEFAULT_DEPTH 1000000
+#define DEFAULT_STACKS 16000000
+
+struct read_report {
+    const struct format *format;
+    size_t skipped_lines;      /* that made no sense; blank lines and comments do not count */
+    size_t first_skipped_line; /* from 1 */
+};
+
+struct write_options {
+    const char *type;  /* for formats that hold one type; NULL for the profile's default */
+    const char *title; /* for pictures; may be NULL */
+};
+
+struct reader;
+
+struct format {
+    const char *name;
+    const char *extensions[6]; /* with the dot; they choose a writer, never a reader */
+    const char *media_type;
+    bool is_binary; /* not for a terminal */
+
+    /* Both are NULL if it cannot be read. A damaged file should still be recognised. */
+    bool (*recognise)(struct span bytes);
+    struct error *(*read)(struct reader *reader, struct span bytes);
+    /* Appends to `out`. NULL if it cannot be written. */
+    struct error *(*write)(const struct profile *profile, const struct write_options *options,
+                           struct strbuf *out);
+};
+
+#define FORMAT(name) extern const struct format name##_format;
+#include "formats/formats.def"
+#undef FORMAT
+
+/*
+ * Reads any format, recognised by content: plain, gzip or zstd. `profile` must be empty, and needs
+ * its deinit even after a failure. `limits` and `report` may be NULL.
+ */
+MUST_USE struct error *format_read(struct span bytes, const struct read_limits *limits,
+                                   struct read_report *report, struct profile *profile);
+
+/*
+ * The writer called `name`; if that is NULL, the one that the extension of `path` stands for; and
+ * if there is no path ("-" or NULL) or it has no extension that we know, `fallback`. Faults are
+ * ERROR_USAGE: an unknown name, a bare ".json", or no choice and a NULL `fallback`.
+ */
+MUST_USE struct error *format_choose_writer(const char *name, const char *path,
+                                            const struct format *fallback,
+                                            const struct format **format);
+/* Appends the file's bytes to `out`. `options` may be NULL. */
+MUST_USE struct error *format_write(const struct format *format, const struct profile *profile,
+                                    const struct write_options *options, struct strbuf *out);

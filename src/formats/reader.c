@@ -1,0 +1,62 @@
+#include "formats/reader.h"
+
+#include "base/units.h"
+
+struct error *reader_check_stack(const struct reader *reader, size_t depth)
+{
+    if (depth > reader->limits.depth)
+        return error_create(ERROR_TOO_LARGE, "a stack is deeper than the limit of %s frames",
+                            format_count((int64_t)reader->limits.depth).text);
+    if (reader->profile->stacks.count > reader->limits.stacks)
+        return error_create(ERROR_TOO_LARGE, "it has more than the limit of %s distinct call paths",
+                            format_count((int64_t)reader->limits.stacks).text);
+    return NULL;
+}
+
+void reader_skip_line(struct reader *reader, size_t number)
+{
+    if (!reader->report.skipped_lines++)
+        reader->report.first_skipped_line = number;
+}
+
+static bool is_blank(char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r';
+}
+
+struct span trim_blanks(struct span text)
+{
+    while (text.length && is_blank(text.data[text.length - 1]))
+        text.length--;
+    while (text.length && is_blank(text.data[0]))
+        text = (struct span){text.data + 1, text.length - 1};
+    return text;
+}
+
+bool take_line(struct span *rest, struct span *line)
+{
+    if (!span_split(rest, '\n', line))
+        return false;
+    *line = trim_blanks(*line);
+    return true;
+}
+
+bool looks_binary(struct span bytes)
+{
+    for (size_t i = 0; i < MIN(bytes.length, KiB(4)); i++) {
+        if ((uint8_t)bytes.data[i] < '\t')
+            return true;
+    }
+    return false;
+}
+
+enum frame_kind guess_frame_kind(struct span name, struct span module)
+{
+    if (span_is(name, MARKER_TRUNCATED) || span_is(name, MARKER_LOST) ||
+        span_is(name, MARKER_UNKNOWN) || span_is(name, MARKER_NO_STACK))
+        return FRAME_MARKER;
+    /* The suffixes are those of FlameGraph's collapsers. */
+    if (span_starts_with(module, "[kernel") || span_ends_with(name, "_[k]"))
+        return FRAME_KERNEL;
+    return span_ends_with(name, "_[j]") ? FRAME_JIT : FRAME_UNKNOWN;
+}

@@ -1,0 +1,190 @@
+#include "profile/merge.h"
+
+#include "profile/measure.h"
+
+struct profile_copier profile_copier_init(struct profile *into, const struct profile *from)
+{
+    struct profile_copier copier = {
+        .into = into,
+        .from = from,
+        .strings = xcalloc(interner_count(&from->strings), sizeof(uint32_t)),
+        .frames = xcalloc(from->frames.count + 1, sizeof(uint32_t)),
+        .stacks = xcalloc(from->stacks.count + 1, sizeof(uint32_t)),
+        .label_sets = xcalloc(interner_count(&from->label_sets), sizeof(uint32_t)),
+    };
+    copier.stacks[0] = 1;
+    return copier;
+}
+
+void profile_copier_deinit(struct profile_copier *copier)
+{
+    free(copier->strings);
+    free(copier->frames);
+    free(copier->stacks);
+    free(copier->label_sets);
+    vector_deinit(&copier->pending);
+    vector_deinit(&copier->labels);
+}
+
+static uint32_t copy_string(struct profile_copier *copier, uint32_t id)
+{
+    if (!copier->strings[id])
+        copier->strings[id] =
+            profile_add_string(copier->into, profile_string(copier->from, id)) + 1;
+    return copier->strings[id] - 1;
+}
+
+static uint32_t copy_frame(struct profile_copier *copier, uint32_t id)
+{
+    if (!copier->frames[id]) {
+        struct frame frame = *profile_frame(copier->from, id);
+        frame.name = copy_string(copier, frame.name);
+        frame.file = copy_string(copier, frame.file);
+        frame.module = copy_string(copier, frame.module);
+        frame.build_id = copy_string(copier, frame.build_id);
+        copier->frames[id] = profile_add_frame(copier->into, frame) + 1;
+    }
+    return copier->frames[id] - 1;
+}
+
+static uint32_t copy_stack(struct profile_copier *copier, uint32_t id)
+{
+    for (; !copier->stacks[id]; id = profile_stack(copier->from, id).parent)
+        vector_push(&copier->pending, id);
+    uint32_t copy = copier->stacks[id] - 1;
+    while (copier->pending.count) {
+        id = copier->pending.items[--copier->pending.count];
+        uint32_t frame = profile_stack(copier->from, id).frame;
+        if (!copier->hidden || !copier->hidden[frame])
+            copy = profile_add_stack(copier->into, copy, copy_frame(copier, frame));
+        copier->stacks[id] = copy + 1;
+    }
+    return copy;
+}
+
+static uint32_t copy_labels(struct profile_copier *copier, uint32_t id)
+{
+    if (!copier->label_sets[id]) {
+        struct label_list labels = profile_labels(copier->from, id);
+        copier->labels.count = 0;
+        vector_append(&copier->labels, labels.items, labels.count);
+        vector_for_each(label, &copier->labels) {
+            label->key = copy_string(copier, label->key);
+            label->text = copy_string(copier, label->text);
+            label->unit = copy_string(copier, label->unit);
+        }
+        copier->label_sets[id] =
+            profile_add_labels(copier->into, copier->labels.items, labels.count) + 1;
+    }
+    return copier->label_sets[id] - 1;
+}
+
+struct sample profile_copy_sample(struct profile_copier *copier, struct sample sample)
+{
+    sample.stack = copy_stack(copier, sample.stack);
+    sample.labels = copy_labels(copier, sample.labels);
+    return sample;
+}
+
+static void copy_comments(struct profile_copier *copier)
+{
+    CLEANUP(map_deinit) struct map present = {0};
+    vector_for_each(comment, &copier->into->comments)
+        map_put(&present, *comment);
+    vector_for_each(comment, &copier->from->comments) {
+        uint32_t copy = copy_string(copier, *comment);
+        if (!map_find(&present, copy))
+            vector_push(&copier->into->comments, copy);
+    }
+}
+
+void profile_copy_header(struct profile_copier *copier)
+{
+    struct profile *into = copier->into;
+    const struct profile *from = copier->from;
+    if (!into->types.count) {
+        vector_for_each(type, &from->types)
+            profile_add_type(into, profile_string(from, type->name),
+                             profile_string(from, type->unit));
+    }
+    if (!into->default_type)
+        into->default_type = copy_string(copier, from->default_type);
+    if (from->start && (!into->start || from->start < into->start))
+        into->start = from->start;
+    value_add(&into->duration, from->duration);
+    if (from->period > into->period || (!into->period && !into->period_type.name)) {
+        into->period = from->period;
+        into->period_type.name = copy_string(copier, from->period_type.name);
+        into->period_type.unit = copy_string(copier, from->period_type.unit);
+    }
+    copy_comments(copier);
+}
+
+static void describe_types(const struct profile *profile, struct strbuf *out)
+{
+    for (size_t i = 0; i < profile->types.count; i++) {
+        struct measure measure = measure_of(profile, i);
+        strbuf_printf(out, "%s%s/%.*s", i ? ", " : "", measure.type.data, (int)measure.unit.length,
+                      measure.unit.data);
+    }
+}
+
+static struct error *unlike_types(const struct profile *into, const struct profile *from)
+{
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    describe_types(from, &text);
+    strbuf_add_text(&text, " with one of ");
+    describe_types(into, &text);
+    return error_create(ERROR_INPUT, "cannot merge a profile of %s: their types or units differ",
+                        strbuf_text(&text));
+}
+
+/* Finds, for each column of `from`, a column of `into` of its own. */
+static bool match_columns(const struct profile *into, const struct profile *from, size_t *columns)
+{
+    size_t width = from->types.count;
+    if (into->types.count != width)
+        return false;
+    CLEANUP(freep) bool *taken = xcalloc(width, sizeof(*taken));
+    for (size_t i = 0; i < width; i++) {
+        struct measure wanted = measure_of(from, i);
+        size_t column = 0;
+        while (taken[column] || !span_equal(measure_of(into, column).type, wanted.type) ||
+               !span_equal(measure_of(into, column).unit, wanted.unit)) {
+            if (++column == width)
+                return false;
+        }
+        taken[column] = true;
+        columns[i] = column;
+    }
+    return true;
+}
+
+struct error *profile_merge(struct profile *into, const struct profile *from)
+{
+    size_t width = from->types.count;
+    CLEANUP(freep) size_t *columns = xcalloc(width, sizeof(*columns));
+    for (size_t i = 0; i < width; i++)
+        columns[i] = i;
+    if (width && into->types.count && !match_columns(into, from, columns))
+        return unlike_types(into, from);
+
+    CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(into, from);
+    profile_copy_header(&copier);
+    CLEANUP(freep) bool *needs_scaling = xcalloc(width, sizeof(*needs_scaling));
+    for (size_t i = 0; i < width; i++) {
+        if (measure_of(from, i).in_millionths)
+            profile_use_millionths(into, columns[i]);
+        else
+            needs_scaling[i] = measure_of(into, columns[i]).in_millionths;
+    }
+    for (size_t s = 0; s < from->samples.count; s++) {
+        const int64_t *values = profile_values(from, s);
+        int64_t *sums =
+            profile_add_sample(into, profile_copy_sample(&copier, from->samples.items[s]));
+        for (size_t i = 0; i < width; i++)
+            value_add(&sums[columns[i]],
+                      needs_scaling[i] ? value_to_millionths(values[i]) : values[i]);
+    }
+    return NULL;
+}

@@ -1,0 +1,37 @@
+/* Moving things from one profile to another. */
+#pragma once
+
+#include "profile/profile.h"
+
+/*
+ * Adds every sample of `from` to `into`; nothing is cut. An `into` without types takes those of
+ * `from`. Otherwise both must have the same types in the same units, in any order: if not, the
+ * error (ERROR_INPUT) names both sides and `into` is unchanged.
+ *
+ * The result starts at the earlier start, lasts the sum of the durations, and has the larger period
+ * and the comments of both.
+ */
+MUST_USE struct error *profile_merge(struct profile *into, const struct profile *from);
+
+/*
+ * Translates ids of `from` to ids of `into`, adding there only what is asked for. `from` must not
+ * change meanwhile.
+ */
+struct profile_copier {
+    struct profile *into;
+    const struct profile *from;
+    /* Set directly, before copying stacks: by frame id, true to leave that frame out. */
+    const bool *hidden;
+
+    uint32_t *strings, *frames, *stacks, *label_sets; /* by old id: the new id plus one, or 0 */
+    u32_vector pending;
+    VECTOR(struct label) labels;
+};
+
+struct profile_copier profile_copier_init(struct profile *into, const struct profile *from);
+void profile_copier_deinit(struct profile_copier *copier);
+
+/* The sample with the stack and labels that it has in `into`. It is not added there. */
+struct sample profile_copy_sample(struct profile_copier *copier, struct sample sample);
+/* Merges all but the samples, as profile_merge does; gives `into` the types if it has none. */
+void profile_copy_header(struct profile_copier *copier);
