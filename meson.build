@@ -24,6 +24,8 @@ includes = include_directories('src')
 sources = []
 libraries = [dependency('threads'), cc.find_library('m')]
 
+subdir('web')
+
 # A layer may include only those before it; scripts/check-layers holds the sources to this order.
 subdir('src/base')
 subdir('src/profile')

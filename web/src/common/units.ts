@@ -1,0 +1,42 @@
+type Scale = readonly (readonly [size: number, suffix: string])[];
+
+const TIME: Scale = [
+  [3600e9, " h"],
+  [60e9, " min"],
+  [1e9, " s"],
+  [1e6, " ms"],
+  [1e3, " µs"],
+  [1, " ns"],
+];
+const BYTES: Scale = [
+  [2 ** 40, " TiB"],
+  [2 ** 30, " GiB"],
+  [2 ** 20, " MiB"],
+  [2 ** 10, " KiB"],
+  [1, " B"],
+];
+
+/** Times and sizes get three significant digits; counts stay exact. */
+export function formatValue(value: number, unit: string): string {
+  const scale = unit === "nanoseconds" ? TIME : unit === "bytes" ? BYTES : undefined;
+  if (!scale) {
+    const count = value.toLocaleString("en");
+    return unit === "count" || unit === "" ? count : `${count} ${unit}`;
+  }
+  const step = scale.find(([size]) => Math.abs(value) >= size);
+  if (!step) return "0";
+  const [size, suffix] = step;
+  const scaled = value / size;
+  const digits = size === 1 || Math.abs(scaled) >= 99.95 ? 0 : Math.abs(scaled) >= 9.995 ? 1 : 2;
+  return scaled.toFixed(digits) + suffix;
+}
+
+/** Never rounds something to nothing, nor a part to the whole. */
+export function formatShare(part: number, whole: number): string {
+  if (part === 0 || whole === 0) return "0%";
+  if (part === whole) return "100%";
+  const percent = (100 * part) / whole;
+  if (percent > 0 && percent < 0.05) return "<0.1%";
+  if (percent >= 99.95 && percent < 100) return ">99.9%";
+  return `${percent.toFixed(1)}%`;
+}

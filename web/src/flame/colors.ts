@@ -1,0 +1,82 @@
+// A frame's hue says what kind of code it is; its shade comes from its name, so it never changes
+// between refreshes and neighbours differ.
+
+import { useEffect, useState } from "preact/hooks";
+import type { TreeNode } from "./tree";
+
+export type Theme = "light" | "dark";
+
+export interface Paint {
+  fill: string;
+  text: string;
+}
+
+type Tone = readonly [saturation: number, lightness: number];
+
+interface Family extends Record<Theme, Tone> {
+  label: string;
+  hue: number;
+  /** How far a module may move the hue, either way. */
+  spread: number;
+}
+
+export const FAMILIES = {
+  program: { label: "Program", hue: 20, spread: 9, light: [92, 75], dark: [62, 39] },
+  library: { label: "Library", hue: 47, spread: 7, light: [84, 71], dark: [56, 31] },
+  jit: { label: "JIT", hue: 152, spread: 10, light: [45, 72], dark: [38, 31] },
+  kernel: { label: "Kernel", hue: 208, spread: 8, light: [72, 79], dark: [44, 39] },
+  marker: { label: "Cut or lost", hue: 285, spread: 0, light: [55, 42], dark: [80, 78] },
+} as const satisfies Record<string, Family>;
+
+/** For the root and for rests, and for frames that a search passes over. */
+export const PLAIN: Record<Theme, Record<"neutral" | "faded", Paint>> = {
+  light: {
+    neutral: { fill: "#e4e0db", text: "#211e1b" },
+    faded: { fill: "#f0eeeb", text: "#736d66" },
+  },
+  dark: {
+    neutral: { fill: "#3d3936", text: "#eeebe7" },
+    faded: { fill: "#292625", text: "#968f88" },
+  },
+};
+
+export function familyOf({ kind, module }: TreeNode): Family {
+  if (kind === "kernel" || kind === "jit" || kind === "marker") return FAMILIES[kind];
+  return /\.so(\.[\d.]+)?$|^\[vdso\]$/.test(module) ? FAMILIES.library : FAMILIES.program;
+}
+
+/** Between -1 and 1, and always the same for the same text. */
+function scatter(text: string): number {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < Math.min(text.length, 200); i++) {
+    hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  }
+  return Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) / 2 ** 31;
+}
+
+export function familyColor(family: Family, theme: Theme, turn = 0, shade = 0): string {
+  const [saturation, lightness] = family[theme];
+  return `hsl(${family.hue + turn * family.spread} ${saturation}% ${lightness + shade * 4}%)`;
+}
+
+export function paintOf(node: TreeNode, theme: Theme): Paint {
+  const family = familyOf(node);
+  // A marker is the one dark frame on a light page, and the one light frame on a dark page.
+  const darkText = (theme === "light") !== (family === FAMILIES.marker);
+  return {
+    fill: familyColor(family, theme, scatter(node.module || node.name), scatter(node.name)),
+    text: darkText ? "#24160c" : "#fffaf5",
+  };
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+export function useTheme(): Theme {
+  const [dark, setDark] = useState(prefersDark.matches);
+  useEffect(() => {
+    const follow = () => setDark(prefersDark.matches);
+    prefersDark.addEventListener("change", follow);
+    return () => prefersDark.removeEventListener("change", follow);
+  }, []);
+  return dark ? "dark" : "light";
+}

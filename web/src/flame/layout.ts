@@ -1,0 +1,86 @@
+// Places a tree's nodes in rows, root first. Horizontal measures are CSS pixels.
+
+import type { Path, Tree, TreeNode } from "./tree";
+
+export const ROW_HEIGHT = 20;
+/** Narrower frames are gathered into their caller's "rest". */
+const NARROWEST = 1.5;
+
+export type Box = {
+  row: number;
+  left: number;
+  width: number;
+  total: number;
+} & (
+  | { role: "root"; name: string; self: number }
+  | { role: "frame"; node: TreeNode; parent: Box }
+  /** Callees that were pruned or are too narrow. Left blank, they would read as self time. */
+  | { role: "rest"; parent: Box }
+);
+
+/** Each row is ordered from left to right. */
+export type Rows = Box[][];
+
+/** A box whose callees are still being placed. */
+interface Caller {
+  box: Box;
+  next: number;
+  rest: number;
+}
+
+export function layOut(tree: Tree, width: number): Rows {
+  const scale = width / tree.value;
+  const name = tree.path.at(-1) ?? "all";
+  const root: Box = {
+    role: "root",
+    row: 0,
+    left: 0,
+    width,
+    total: tree.value,
+    name,
+    self: tree.self,
+  };
+  const rows: Rows = [[root]];
+  const callers: Caller[] = [{ box: root, next: 0, rest: tree.pruned }];
+
+  const place = (caller: Caller, total: number) => {
+    const [row, left] = [caller.box.row + 1, caller.next];
+    caller.next += total * scale;
+    return { row, left, width: total * scale, total, parent: caller.box };
+  };
+  const add = (box: Box) => (rows[box.row] ??= []).push(box);
+  const closeDownTo = (depth: number) => {
+    for (const caller of callers.splice(depth)) {
+      if (caller.rest * scale >= NARROWEST) add({ role: "rest", ...place(caller, caller.rest) });
+    }
+  };
+
+  for (const node of tree.nodes) {
+    const caller = callers[node.depth];
+    if (!caller) continue; // beneath a frame that was too narrow
+    closeDownTo(node.depth + 1);
+    if (node.total * scale < NARROWEST) {
+      caller.rest += node.total;
+    } else {
+      const box: Box = { role: "frame", node, ...place(caller, node.total) };
+      add(box);
+      callers.push({ box, next: box.left, rest: node.pruned });
+    }
+  }
+  closeDownTo(0);
+  return rows;
+}
+
+export function boxAt(rows: Rows, x: number, y: number): Box | undefined {
+  return rows[Math.floor(y / ROW_HEIGHT)]?.find((box) => x >= box.left && x < box.left + box.width);
+}
+
+/** Where a click on `box` leads: into a frame, into the caller of a rest, or out of the root. */
+export function zoomTarget(tree: Tree, box: Box): Path {
+  if (box.role === "root") return tree.path.slice(0, -1);
+  const names = [];
+  for (let step: Box = box; step.role !== "root"; step = step.parent) {
+    if (step.role === "frame") names.push(step.node.name);
+  }
+  return [...tree.path, ...names.reverse()];
+}

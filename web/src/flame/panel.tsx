@@ -1,0 +1,126 @@
+// A flame graph with its breadcrumbs, search and legend. It knows nothing of servers or URLs: the
+// page and the exported file each give it a tree, and keep its zoom and search.
+
+import type { ComponentChildren } from "preact";
+import { useEffect, useMemo, useRef } from "preact/hooks";
+import { Notice } from "../common/notice";
+import { formatShare, formatValue } from "../common/units";
+import { Breadcrumbs } from "./breadcrumbs";
+import { FAMILIES, familyColor, familyOf, useTheme } from "./colors";
+import { Graph } from "./graph";
+import { matcherFor, measureMatches, type Matcher } from "./search";
+import { startsWith, subtree, type Path, type Tree } from "./tree";
+
+interface Props {
+  /** Rooted at `zoom` or at one of its callers. Any other is shown as it is, while one loads. */
+  tree: Tree | undefined;
+  /** Shown while there is no tree. */
+  placeholder?: ComponentChildren;
+  zoom: Path;
+  search: string;
+  onZoom: (path: Path) => void;
+  onSearch: (search: string) => void;
+}
+
+export function FlamePanel({ tree, placeholder, zoom, search, onZoom, onSearch }: Props) {
+  const shown = useMemo(() => {
+    const part = tree && startsWith(zoom, tree.path) ? subtree(tree, zoom) : tree;
+    return part && part.value > 0 ? part : undefined;
+  }, [tree, zoom]);
+  const matches = useMemo(() => matcherFor(search), [search]);
+
+  const input = useRef<HTMLInputElement>(null);
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent) => {
+      if (event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey) return;
+      if (event.key === "Escape") onZoom([]);
+      if (event.key === "/") {
+        event.preventDefault();
+        input.current?.focus();
+        input.current?.select();
+      }
+    };
+    addEventListener("keydown", onKey);
+    return () => removeEventListener("keydown", onKey);
+  }, [onZoom]);
+
+  return (
+    <section class="panel flame" aria-label="Flame graph">
+      <header>
+        <Breadcrumbs path={zoom} onZoom={onZoom} />
+        {shown && matches && <MatchedShare tree={shown} matches={matches} />}
+        <input
+          ref={input}
+          type="search"
+          aria-label="Search functions"
+          placeholder="Search functions"
+          title={'Part of a name, or a whole name in "quotes". Press / to come here.'}
+          spellcheck={false}
+          value={search}
+          onInput={(event) => onSearch(event.currentTarget.value)}
+        />
+      </header>
+      {shown ? (
+        <>
+          <Graph tree={shown} matches={matches} onZoom={onZoom} />
+          <Footer tree={shown} />
+        </>
+      ) : !tree ? (
+        placeholder
+      ) : tree.total > 0 && zoom.length > 0 ? (
+        <Notice title="No samples have this call path">
+          <p>
+            <button onClick={() => onZoom([])}>Show the whole graph</button>
+          </p>
+        </Notice>
+      ) : (
+        <Notice title="No samples" />
+      )}
+    </section>
+  );
+}
+
+function MatchedShare({ tree, matches }: { tree: Tree; matches: Matcher }) {
+  const { value, exact } = useMemo(() => measureMatches(tree, matches), [tree, matches]);
+  const share = formatShare(value, tree.value);
+  const scope = tree.path.length > 0 ? " of this view" : "";
+  return (
+    <output
+      class="matched"
+      title={exact ? undefined : "The smallest frames are not loaded. Zoom in to search them too."}
+    >
+      {value === 0 ? (
+        `No match${exact ? "" : " in the loaded frames"}`
+      ) : (
+        <>
+          {!exact && "At least "}
+          <strong>{share}</strong>
+          {scope} matched
+        </>
+      )}
+    </output>
+  );
+}
+
+function Footer({ tree }: { tree: Tree }) {
+  const theme = useTheme();
+  const present = useMemo(() => new Set(tree.nodes.map(familyOf)), [tree]);
+  const families = Object.values(FAMILIES).filter((family) => present.has(family));
+  return (
+    <footer>
+      <span class="summary">
+        <strong>{formatValue(tree.value, tree.unit)}</strong> <bdi>{tree.type}</bdi>
+        {tree.path.length > 0 &&
+          `, ${formatShare(tree.value, tree.total)} of ${formatValue(tree.total, tree.unit)}`}
+      </span>
+      <ul class="legend" aria-label="Colours">
+        {families.map((family) => (
+          <li key={family.label}>
+            <i style={{ background: familyColor(family, theme) }} />
+            {family.label}
+          </li>
+        ))}
+      </ul>
+    </footer>
+  );
+}

@@ -1,0 +1,75 @@
+// The call tree as /api/v1/tree sends it and an exported file holds it, and paths into it.
+
+export interface TreeNode {
+  name: string;
+  /** 0 for the children of the tree's own root. */
+  depth: number;
+  total: number;
+  self: number;
+  /** The value of the children that were left out. */
+  pruned: number;
+  kind: string;
+  module: string;
+  inlined: boolean;
+}
+
+export interface Tree {
+  type: string;
+  unit: string;
+  /** Of the whole profile, whatever the path. */
+  total: number;
+  /** The tree's root, which `value`, `self` and `pruned` describe. */
+  path: Path;
+  value: number;
+  self: number;
+  pruned: number;
+  /** In pre-order. */
+  nodes: TreeNode[];
+}
+
+/** Function names, from the outermost caller. */
+export type Path = readonly string[];
+
+export function encodePath(path: Path): string {
+  return path.map((name) => name.replace(/[\\;]/g, "\\$&")).join(";");
+}
+
+export function decodePath(text: string): Path {
+  if (text === "") return [];
+  const path = [];
+  let name = "";
+  for (let i = 0; i < text.length; i++) {
+    if (text[i] === ";") {
+      path.push(name);
+      name = "";
+    } else {
+      name += text.charAt(text[i] === "\\" ? ++i : i);
+    }
+  }
+  return [...path, name];
+}
+
+export function startsWith(path: Path, prefix: Path): boolean {
+  return prefix.length <= path.length && prefix.every((name, i) => name === path[i]);
+}
+
+/**
+ * The part of `tree` below `path`, which must start with the tree's own path. Undefined if there is
+ * no such node.
+ */
+export function subtree(tree: Tree, path: Path): Tree | undefined {
+  const steps = path.slice(tree.path.length);
+  if (steps.length === 0) return tree;
+
+  let found = 0;
+  for (const [index, node] of tree.nodes.entries()) {
+    if (node.depth < found) break;
+    if (node.depth > found || node.name !== steps[found] || ++found < steps.length) continue;
+    const nodes = [];
+    for (let i = index + 1, next; (next = tree.nodes[i]) && next.depth >= found; i++) {
+      nodes.push({ ...next, depth: next.depth - found });
+    }
+    return { ...tree, path, value: node.total, self: node.self, pruned: node.pruned, nodes };
+  }
+  return undefined;
+}
