@@ -10,8 +10,8 @@ export PATH := $(PATH):/usr/sbin:/sbin
 
 # Prerequisites run in the order written: packages first. Ninja uses every core by itself.
 .NOTPARALLEL:
-.PHONY: all bench clean demo format install lint test test-browser test-e2e test-matrix \
-	test-sanitized test-unit
+.PHONY: all bench clean demo example format install lint test test-browser test-e2e \
+	test-matrix test-sanitized test-unit
 
 all: build/build.ninja
 	@ninja -C build
@@ -30,6 +30,12 @@ $(NODE_TOOLS): web/package-lock.json
 
 needs-%:
 	@scripts/install-deps build $*
+
+example: all
+	@ninja -C build examples/checkout/checkout
+
+demo: needs-build example
+	@exec scripts/demo
 
 test: needs-test test-unit test-sanitized test-e2e
 

@@ -48,4 +48,5 @@ core = declare_dependency(
 )
 smolder = executable('smolder', 'src/cli/main.c', dependencies: core, install: true)
 
+subdir('examples/checkout')
 subdir('tests/unit')
