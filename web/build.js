@@ -60,7 +60,7 @@ async function pageFiles() {
 /** One file, whose policy allows its own script and style and nothing else. */
 async function exportFiles() {
   const script = await bundle("export/main.tsx");
-  const style = await bundle("flame/flame.css");
+  const style = await bundle("export/export.css");
   const icon = Buffer.from(read("common/icon.svg")).toString("base64");
   const hash = (/** @type {string} */ text) =>
     `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
@@ -68,7 +68,7 @@ async function exportFiles() {
     `default-src 'none'; script-src ${hash(script)}; style-src ${hash(style)}; ` +
     `img-src data:; base-uri 'none'; form-action 'none'`;
   return {
-    export_before_tree: `<!doctype html>
+    export_before_data: `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -81,8 +81,8 @@ async function exportFiles() {
 </head>
 <body>
 <noscript>This flame graph needs JavaScript.</noscript>
-<script type="application/json" id="tree">`,
-    export_after_tree: "</script>\n</body>\n</html>\n",
+<script type="application/json" id="data">`,
+    export_after_data: "</script>\n</body>\n</html>\n",
   };
 }
 

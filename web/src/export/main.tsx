@@ -7,13 +7,20 @@ import { FlamePanel } from "../flame/panel";
 import { useFlameState } from "../flame/state";
 import type { Tree } from "../flame/tree";
 
-function Export({ tree }: { tree: Tree }) {
+/** What src/formats/html.c writes. */
+interface Data {
+  title: string;
+  tree: Tree;
+}
+
+function Export({ title, tree }: Data) {
   const flame = useFlameState(...useLocation());
   return (
     <>
       <header class="top-bar">
         <Brand />
-        <span class="muted">Click a frame to zoom in. Esc zooms out, and / searches.</span>
+        <bdi class="title">{title}</bdi>
+        <span class="hint">Click a frame to zoom in. Esc zooms out, and / searches.</span>
       </header>
       <main>
         <FlamePanel tree={tree} {...flame} />
@@ -22,6 +29,7 @@ function Export({ tree }: { tree: Tree }) {
   );
 }
 
-const tree = JSON.parse(document.getElementById("tree")?.textContent ?? "") as Tree;
+const data = JSON.parse(document.getElementById("data")?.textContent ?? "") as Data;
+if (data.title) document.title = `${data.title} · Smolder`;
 document.body.replaceChildren();
-render(<Export tree={tree} />, document.body);
+render(<Export {...data} />, document.body);

@@ -1,7 +1,7 @@
 // A flame graph with its breadcrumbs, search and legend. It knows nothing of servers or URLs: the
 // page and the exported file each give it a tree, and keep its zoom and search.
 
-import type { ComponentChildren } from "preact";
+import type { ComponentChildren, ComponentProps } from "preact";
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import { Notice } from "../common/notice";
 import { formatShare, formatValue } from "../common/units";
@@ -23,10 +23,10 @@ interface Props {
 }
 
 export function FlamePanel({ tree, placeholder, zoom, search, onZoom, onSearch }: Props) {
-  const shown = useMemo(() => {
-    const part = tree && startsWith(zoom, tree.path) ? subtree(tree, zoom) : tree;
-    return part && part.value > 0 ? part : undefined;
-  }, [tree, zoom]);
+  const shown = useMemo(
+    () => (tree && startsWith(zoom, tree.path) ? subtree(tree, zoom) : tree),
+    [tree, zoom],
+  );
   const matches = useMemo(() => matcherFor(search), [search]);
 
   const input = useRef<HTMLInputElement>(null);
@@ -60,23 +60,46 @@ export function FlamePanel({ tree, placeholder, zoom, search, onZoom, onSearch }
           onInput={(event) => onSearch(event.currentTarget.value)}
         />
       </header>
-      {shown ? (
-        <>
-          <Graph tree={shown} matches={matches} onZoom={onZoom} />
-          <Footer tree={shown} />
-        </>
-      ) : !tree ? (
+      {!tree ? (
         placeholder
-      ) : tree.total > 0 && zoom.length > 0 ? (
-        <Notice title="No samples have this call path">
-          <p>
-            <button onClick={() => onZoom([])}>Show the whole graph</button>
-          </p>
-        </Notice>
+      ) : shown ? (
+        <Picture tree={shown} matches={matches} onZoom={onZoom} />
       ) : (
-        <Notice title="No samples" />
+        <NoSuchPath onZoom={onZoom} />
       )}
     </section>
+  );
+}
+
+export function NoSuchPath({ onZoom }: Pick<Props, "onZoom">) {
+  return (
+    <Notice title="No samples have this call path">
+      <p>
+        <button onClick={() => onZoom([])}>Show the whole graph</button>
+      </p>
+    </Notice>
+  );
+}
+
+function Picture(props: ComponentProps<typeof Graph>) {
+  const { tree } = props;
+  const negative = useMemo(
+    () => [tree, ...tree.nodes].some(({ self, pruned }) => self < 0 || pruned < 0),
+    [tree],
+  );
+  if (negative) {
+    return (
+      <Notice title="A flame graph cannot show negative values">
+        <p>This profile has some, as the difference of two profiles does. Use smolder top.</p>
+      </Notice>
+    );
+  }
+  if (tree.value === 0) return <Notice title="No samples" />;
+  return (
+    <>
+      <Graph {...props} />
+      <Footer tree={tree} />
+    </>
   );
 }
 

@@ -52,13 +52,17 @@ export function topRoute(selection: Selection): Route<Top> {
   return address("top", { ...selecting(selection), limit: String(TOP_FUNCTIONS) });
 }
 
-/** A path too long for an address is asked for in part. The flame panel finds the rest. */
+/**
+ * The path is cut where it grows too long for an address, or at a name whose bytes JSON could not
+ * carry. The flame panel finds the rest of it in the answer.
+ */
 export function treeRoute(selection: Selection, path: Path): Route<Tree> {
   let length = 0;
-  const sent = path.filter((name) => {
+  const cut = path.findIndex((name) => {
     length += new URLSearchParams({ "": `${encodePath([name])};` }).toString().length;
-    return length <= LONGEST_PATH;
+    return length > LONGEST_PATH || name.includes("\ufffd") || name.includes("\0");
   });
+  const sent = cut < 0 ? path : path.slice(0, cut);
   return address("tree", {
     ...selecting(selection),
     path: encodePath(sent),
@@ -70,6 +74,8 @@ export interface Failure {
   message: string;
   /** Whether asking again might work. */
   passing: boolean;
+  /** The server's, if it answered. */
+  status?: number;
 }
 
 export type Answer<T> = { data: T } | { failure: Failure };
@@ -85,14 +91,14 @@ export async function get<T>(route: Route<T>, cancel: AbortSignal): Promise<Answ
     return { failure: { message, passing: true } };
   }
 
-  const passing = response.status >= 500 || response.status === 429;
+  const { ok, status } = response;
+  let message;
   try {
-    if (response.ok) return { data: JSON.parse(text) as T };
-    const { error } = JSON.parse(text) as { error?: string };
-    return { failure: { message: error ?? `the server answered ${response.status}`, passing } };
+    if (ok) return { data: JSON.parse(text) as T };
+    message = (JSON.parse(text) as { error?: string }).error;
   } catch {
-    return {
-      failure: { message: `the server's answer (${response.status}) is not JSON`, passing },
-    };
+    // Something other than Smolder answered, such as a proxy.
   }
+  message ??= `the server gave an unexpected answer (HTTP ${status})`;
+  return { failure: { message, status, passing: status >= 500 || status === 429 } };
 }

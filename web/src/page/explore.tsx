@@ -1,7 +1,7 @@
 // One service's flame graph, beside its costliest functions.
 
 import type { Navigate } from "../common/location";
-import { FlamePanel } from "../flame/panel";
+import { FlamePanel, NoSuchPath } from "../flame/panel";
 import { useFlameState } from "../flame/state";
 import { topRoute, treeRoute, type Selection } from "./api";
 import { useRequest, type Request } from "./request";
@@ -27,7 +27,13 @@ export function Explore({ selection, live, listing, parameters, navigate }: Prop
       <main class="explore" aria-busy={tree.loading || top.loading}>
         <FlamePanel
           tree={tree.data}
-          placeholder={<Pending request={tree} what="the flame graph" />}
+          placeholder={
+            tree.failure?.status === 404 && flame.zoom.length > 0 ? (
+              <NoSuchPath onZoom={flame.onZoom} />
+            ) : (
+              <Pending request={tree} what="the flame graph" />
+            )
+          }
           {...flame}
         />
         <TopTable request={top} search={flame.search} onSearch={flame.onSearch} />

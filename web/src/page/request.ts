@@ -26,14 +26,13 @@ export function useRequest<T>(route: Route<T>, live: boolean): Request<T> {
     const ask = async () => {
       const answer = await get(route, signal);
       if (signal.aborted) return;
+      const passing = "failure" in answer && answer.failure.passing;
       setLatest((before) => ({
-        ...(before.route === route && { data: before.data }),
+        ...(passing && before.route === route && before),
         ...answer,
         route,
       }));
-      if (live || ("failure" in answer && answer.failure.passing)) {
-        timer = window.setTimeout(askWhenVisible, REFRESH_MS);
-      }
+      if (live || passing) timer = window.setTimeout(askWhenVisible, REFRESH_MS);
     };
     const askWhenVisible = () => {
       if (!document.hidden) void ask();
