@@ -64,6 +64,18 @@ struct error *parse_integer(const char *text, int64_t least, int64_t most, int64
     return NULL;
 }
 
+struct error *parse_switch(const char *text, bool *value)
+{
+    static const char *const words[] = {"0", "1", "false", "true", "no", "yes"};
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2;
+            return NULL;
+        }
+    }
+    return error_create(ERROR_USAGE, "\"%s\" is neither true nor false", text);
+}
+
 /* Kept as a fraction, since a double cannot hold a time to the nanosecond. */
 struct decimal {
     __int128 digits;

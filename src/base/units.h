@@ -6,6 +6,8 @@
 
 /* A whole number from `least` to `most`. */
 MUST_USE struct error *parse_integer(const char *text, int64_t least, int64_t most, int64_t *value);
+/* "true", "yes" or "1"; "false", "no" or "0". */
+MUST_USE struct error *parse_switch(const char *text, bool *value);
 /* "500ms", "1.5s", "1h30m", "7d", "2w", or bare seconds; to nanoseconds. */
 MUST_USE struct error *parse_duration(const char *text, int64_t *duration);
 /* "4MiB", "1.5GB", "64k" (binary), or bare bytes. */

@@ -23,18 +23,6 @@ static flag_vector list_flags(const struct option_rules *rules)
     return flags;
 }
 
-static struct error *parse_switch(const char *text, bool *value)
-{
-    static const char *const words[] = {"0", "1", "false", "true", "no", "yes"};
-    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
-            *value = i % 2;
-            return NULL;
-        }
-    }
-    return error_create(ERROR_USAGE, "\"%s\" is neither true nor false", text);
-}
-
 static struct error *store(const struct flag *flag, const char *text, void *settings)
 {
     void *field = (char *)settings + flag->offset;

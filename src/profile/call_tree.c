@@ -162,6 +162,8 @@ static void expand(struct builder *builder, uint32_t index)
     branch->first_child = first;
     branch->end_child = (uint32_t)builder->branches.count;
     branch->kept = true;
+    if (branch->end_child == first + 1)
+        branches[first].node.is_whole_parent = !self;
 }
 
 /* Ties go to the older branch, so the result depends on names and values alone. */
@@ -198,15 +200,25 @@ static uint32_t heap_pop(struct builder *builder)
     return top;
 }
 
-static void keep_largest(struct builder *builder, uint32_t top, size_t limit)
+static void keep_largest(struct builder *builder, uint32_t top,
+                         const struct call_tree_options *options)
 {
-    for (uint32_t index = top; limit--;) {
-        const struct branch *branch = &builder->branches.items[index];
-        for (uint32_t child = branch->first_child; child < branch->end_child; child++)
-            heap_push(builder, child);
-        if (!builder->heap.count)
-            break;
-        index = heap_pop(builder);
+    size_t allowed = options->limit ? options->limit : SIZE_MAX;
+    uint32_t index = top;
+    for (size_t kept = 0; kept < CALL_TREE_MAX_NODES; kept++) {
+        const struct branch *branches = builder->branches.items;
+        uint32_t child = branches[index].first_child;
+        uint32_t end = branches[index].end_child;
+        if (options->free_chains && index != top && child < end &&
+            branches[child].node.is_whole_parent) {
+            index = child;
+        } else {
+            for (; child < end; child++)
+                heap_push(builder, child);
+            if (!builder->heap.count || !allowed--)
+                break;
+            index = heap_pop(builder);
+        }
         expand(builder, index);
     }
 }
@@ -247,7 +259,15 @@ static struct error *descend(struct builder *builder, const char *path, u32_vect
     return NULL;
 }
 
-static void list_nodes(struct builder *builder, uint32_t top, struct call_tree *tree)
+static int compare_weights(const void *left, const void *right)
+{
+    int order =
+        COMPARE(((const struct branch *)right)->weight, ((const struct branch *)left)->weight);
+    return order ? order : compare_names(left, right);
+}
+
+static void list_nodes(struct builder *builder, uint32_t top, bool largest_first,
+                       struct call_tree *tree)
 {
     struct branch *branches = builder->branches.items;
     CLEANUP(vector_deinit) u32_vector pending = {0};
@@ -255,6 +275,9 @@ static void list_nodes(struct builder *builder, uint32_t top, struct call_tree *
     while (pending.count) {
         uint32_t index = pending.items[--pending.count];
         struct branch *branch = &branches[index];
+        if (largest_first)
+            qsort(branches + branch->first_child, branch->end_child - branch->first_child,
+                  sizeof(*branches), compare_weights);
         for (uint32_t child = branch->end_child; child-- > branch->first_child;) {
             branches[child].node.depth = index == top ? 0 : branch->node.depth + 1;
             if (branches[child].kept)
@@ -285,9 +308,8 @@ struct error *call_tree_build(const struct profile *profile,
     uint32_t top = 0;
     expand(&builder, top);
     TRY(descend(&builder, options->path, &tree->path, &top));
-    keep_largest(&builder, top,
-                 MIN(options->limit ? options->limit : SIZE_MAX, CALL_TREE_MAX_NODES));
-    list_nodes(&builder, top, tree);
+    keep_largest(&builder, top, options);
+    list_nodes(&builder, top, options->largest_first, tree);
     return NULL;
 }
 

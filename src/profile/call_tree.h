@@ -14,9 +14,11 @@
 
 struct call_tree_options {
     size_t column;
-    const char *path; /* where to start: names joined by `;`, with `\;` and `\\`; or NULL */
-    size_t limit;     /* keep this many of the largest nodes; 0 for all */
-    bool invert;      /* leaves at the top, and callers below them */
+    const char *path;   /* where to start: names joined by `;`, with `\;` and `\\`; or NULL */
+    size_t limit;       /* keep this many of the largest nodes; 0 for all */
+    bool invert;        /* leaves at the top, and callers below them */
+    bool largest_first; /* order children by size, not by name */
+    bool free_chains;   /* a node that is its whole parent does not count towards the limit */
 };
 
 struct call_node {
@@ -25,6 +27,7 @@ struct call_node {
     int64_t total;
     int64_t self; /* of the stacks that end here */
     int64_t pruned;
+    bool is_whole_parent; /* its parent has no self and no other child */
 };
 
 struct call_tree {
@@ -33,7 +36,7 @@ struct call_tree {
     int64_t total;                  /* of the whole profile */
     u32_vector path;                /* the names that lead to `top` */
     struct call_node top;           /* its frame is 0 if the path is empty */
-    VECTOR(struct call_node) nodes; /* below `top`, in pre-order, with children sorted by name */
+    VECTOR(struct call_node) nodes; /* below `top`, in pre-order */
 };
 
 /* `tree` must be zeroed. A path that the profile does not have is ERROR_NOT_FOUND. */

@@ -172,12 +172,6 @@ static inline void value_add(int64_t *sum, int64_t value)
         *sum = value < 0 ? INT64_MIN : INT64_MAX;
 }
 
-static inline void value_subtract(int64_t *sum, int64_t value)
-{
-    if (UNLIKELY(__builtin_sub_overflow(*sum, value, sum)))
-        *sum = value < 0 ? INT64_MAX : INT64_MIN;
-}
-
 /* Differences have negative values, which rank by their size. */
 static inline uint64_t value_magnitude(int64_t value)
 {

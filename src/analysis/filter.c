@@ -1,0 +1,129 @@
+#include "analysis/filter.h"
+
+#include <inttypes.h>
+
+#include "analysis/selector.h"
+#include "base/units.h"
+#include "profile/merge.h"
+
+enum expression {
+    FOCUS,
+    IGNORE,
+    HIDE,
+    EXPRESSION_COUNT,
+};
+
+#define BIT(expression) (1U << (expression))
+
+struct filter {
+    struct selector where;
+    struct pattern *patterns[EXPRESSION_COUNT]; /* NULL if not given */
+    bool is_empty;
+};
+
+static void filter_deinit(struct filter *filter)
+{
+    selector_deinit(&filter->where);
+    for (size_t i = 0; i < EXPRESSION_COUNT; i++)
+        pattern_destroy(filter->patterns[i]);
+}
+
+static struct error *compile(const struct filter_request *request, struct filter *filter)
+{
+    static const char *const names[] = {"focus", "ignore", "hide"};
+    const char *sources[] = {request->focus, request->ignore, request->hide};
+    if (request->where)
+        TRY(error_wrap(selector_parse(request->where, &filter->where), "where"));
+    filter->is_empty = !filter->where.matchers.count;
+    for (size_t i = 0; i < EXPRESSION_COUNT; i++) {
+        if (!sources[i] || !*sources[i])
+            continue;
+        TRY(error_wrap(pattern_create(span_of(sources[i]), PATTERN_ANYWHERE, &filter->patterns[i]),
+                       "%s", names[i]));
+        filter->is_empty = false;
+    }
+    return NULL;
+}
+
+struct error *filter_check(const struct filter_request *request)
+{
+    CLEANUP(filter_deinit) struct filter filter = {0};
+    return compile(request, &filter);
+}
+
+/* By frame id: a bit for each expression that its name matches. */
+static struct error *match_frames(const struct filter *filter, const struct profile *profile,
+                                  uint8_t *frames)
+{
+    CLEANUP(freep) uint8_t *names = xcalloc(interner_count(&profile->strings), 1);
+    for (uint32_t id = 1; id <= profile->frames.count; id++) {
+        uint32_t name = profile_frame(profile, id)->name;
+        bool tried = names[name] & BIT(EXPRESSION_COUNT);
+        for (size_t i = 0; i < EXPRESSION_COUNT && !tried; i++) {
+            bool matches = false;
+            if (filter->patterns[i])
+                TRY(pattern_match(filter->patterns[i], profile_string(profile, name), &matches));
+            names[name] |= BIT(EXPRESSION_COUNT) | (matches ? BIT(i) : 0);
+        }
+        frames[id] = names[name];
+    }
+    return NULL;
+}
+
+static struct error *match_labels(const struct selector *selector, const struct profile *profile,
+                                  struct label_list labels, bool *matches)
+{
+    CLEANUP(freep) struct label_pair *pairs = xcalloc(labels.count, sizeof(*pairs));
+    CLEANUP(freep) struct short_text *numbers = xcalloc(labels.count, sizeof(*numbers));
+    for (size_t i = 0; i < labels.count; i++) {
+        struct label label = labels.items[i];
+        if (!label.text)
+            snprintf(numbers[i].text, sizeof(numbers[i].text), "%" PRId64, label.number);
+        pairs[i].key = profile_string(profile, label.key);
+        pairs[i].value =
+            label.text ? profile_string(profile, label.text) : span_of(numbers[i].text);
+    }
+    return selector_match(selector, pairs, labels.count, matches);
+}
+
+static struct error *copy_matching(const struct filter *filter, const struct profile *from,
+                                   struct profile *into)
+{
+    CLEANUP(freep) uint8_t *frames = xcalloc(from->frames.count + 1, 1);
+    TRY(match_frames(filter, from, frames));
+    CLEANUP(freep) bool *hidden = xcalloc(from->frames.count + 1, sizeof(*hidden));
+    for (uint32_t id = 1; id <= from->frames.count; id++)
+        hidden[id] = frames[id] & BIT(HIDE);
+    CLEANUP(freep) uint8_t *stacks = xcalloc(from->stacks.count + 1, 1);
+    for (uint32_t id = 1; id <= from->stacks.count; id++)
+        stacks[id] = stacks[profile_stack(from, id).parent] | frames[profile_stack(from, id).frame];
+    CLEANUP(freep) bool *selected = xcalloc(interner_count(&from->label_sets), sizeof(*selected));
+    for (uint32_t id = 0; id < interner_count(&from->label_sets); id++)
+        TRY(match_labels(&filter->where, from, profile_labels(from, id), &selected[id]));
+
+    CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(into, from);
+    copier.hidden = hidden;
+    profile_copy_header(&copier);
+    unsigned wanted = filter->patterns[FOCUS] ? BIT(FOCUS) : 0;
+    for (size_t s = 0; s < from->samples.count; s++) {
+        struct sample sample = from->samples.items[s];
+        if (!selected[sample.labels] ||
+            (stacks[sample.stack] & (BIT(FOCUS) | BIT(IGNORE))) != wanted)
+            continue;
+        int64_t *sums = profile_add_sample(into, profile_copy_sample(&copier, sample));
+        for (size_t i = 0; i < from->types.count; i++)
+            value_add(&sums[i], profile_values(from, s)[i]);
+    }
+    return NULL;
+}
+
+struct error *filter_apply(const struct filter_request *request, const struct profile *profile,
+                           struct profile *storage, const struct profile **result)
+{
+    CLEANUP(filter_deinit) struct filter filter = {0};
+    TRY(compile(request, &filter));
+    if (!filter.is_empty)
+        TRY(copy_matching(&filter, profile, storage));
+    *result = filter.is_empty ? profile : storage;
+    return NULL;
+}

@@ -1,0 +1,77 @@
+#include "analysis/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include "base/alloc.h"
+
+/* Steps for one text: a few milliseconds, and far more than a sane expression takes. */
+#define MATCH_LIMIT 1000000
+#define HEAP_LIMIT_KIB 16384
+#define SOURCE_LIMIT 16384
+
+struct pattern {
+    char *source;
+    pcre2_code *code;
+    pcre2_match_data *data;
+    pcre2_match_context *context;
+};
+
+struct reason {
+    char text[256];
+};
+
+static struct reason reason_for(int code)
+{
+    struct reason reason;
+    pcre2_get_error_message(code, (PCRE2_UCHAR *)reason.text, sizeof(reason.text));
+    return reason;
+}
+
+struct error *pattern_create(struct span source, enum pattern_extent extent,
+                             struct pattern **pattern)
+{
+    if (source.length > SOURCE_LIMIT)
+        return error_create(ERROR_USAGE, "a regular expression is over the limit of %d bytes",
+                            SOURCE_LIMIT);
+    CLEANUP(freep) char *text = xmemdup(source.data, source.length);
+    uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOTALL | PCRE2_NEVER_BACKSLASH_C;
+    if (extent == PATTERN_WHOLE)
+        options |= PCRE2_ANCHORED | PCRE2_ENDANCHORED;
+    int fault;
+    size_t offset;
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)text, source.length, options, &fault, &offset, NULL);
+    if (!code)
+        return error_create(ERROR_USAGE, "\"%s\" is not a regular expression: %s at offset %zu",
+                            text, reason_for(fault).text, offset);
+    struct pattern *made = xmalloc(sizeof(*made));
+    *made = (struct pattern){MOVE(text), code, allocated(pcre2_match_data_create(1, NULL)),
+                             allocated(pcre2_match_context_create(NULL))};
+    pcre2_set_match_limit(made->context, MATCH_LIMIT);
+    pcre2_set_heap_limit(made->context, HEAP_LIMIT_KIB);
+    *pattern = made;
+    return NULL;
+}
+
+void pattern_destroy(struct pattern *pattern)
+{
+    if (!pattern)
+        return;
+    pcre2_match_context_free(pattern->context);
+    pcre2_match_data_free(pattern->data);
+    pcre2_code_free(pattern->code);
+    free(pattern->source);
+    free(pattern);
+}
+
+struct error *pattern_match(struct pattern *pattern, struct span text, bool *matches)
+{
+    int result = pcre2_match(pattern->code, (PCRE2_SPTR)(text.data ? text.data : ""), text.length,
+                             0, 0, pattern->data, pattern->context);
+    if (result < 0 && result != PCRE2_ERROR_NOMATCH)
+        return error_create(ERROR_USAGE, "the regular expression \"%s\" takes too much work (%s)",
+                            pattern->source, reason_for(result).text);
+    *matches = result >= 0;
+    return NULL;
+}

@@ -1,0 +1,38 @@
+/*
+ * The text rendering that analyses share: right-aligned columns of numbers, then a name. The name
+ * comes last, so that neither its length nor its script can upset the columns.
+ */
+#pragma once
+
+#include "profile/measure.h"
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_HEADING,
+    STYLE_FAINT,
+    STYLE_KERNEL,
+    STYLE_MARKER,
+};
+
+struct table {
+    struct strbuf *out;
+    bool coloured;
+    struct measure measure;
+    int64_t total;   /* what shares are of */
+    int value_width; /* grows with table_fit */
+};
+
+/* Makes value columns wide enough for `value`. Call it for each, before adding any. */
+void table_fit(struct table *table, int64_t value);
+
+/* "cpu: 1.76 s in total", with no newline. */
+void table_add_title(const struct table *table);
+void table_add_value_heading(const struct table *table, const char *heading);
+void table_add_value(const struct table *table, int64_t value);
+void table_add_share_heading(const struct table *table, const char *heading);
+void table_add_share(const struct table *table, int64_t value);
+/* `text` may be any bytes: control characters are escaped. */
+void table_add_text(const struct table *table, enum style style, struct span text);
+PRINTF_LIKE(2, 3) void table_add_note(const struct table *table, const char *format, ...);
+
+enum style style_of_kind(enum frame_kind kind);

@@ -1,0 +1,290 @@
+#include "analysis/top.h"
+
+#include "analysis/table.h"
+
+#define DEFAULT_LIMIT 30
+
+static const char *const grouping_names[] = {
+    [TOP_BY_FUNCTION] = "function",
+    [TOP_BY_FILE] = "file",
+    [TOP_BY_LINE] = "line",
+    [TOP_BY_MODULE] = "module",
+};
+
+/* What the frames of one row have in common. */
+struct row_key {
+    uint32_t name; /* string; 0 if unknown */
+    uint32_t line;
+    uint32_t function;
+};
+
+static struct row_key key_of(const struct frame *frame, enum top_grouping by)
+{
+    if (by == TOP_BY_FUNCTION || frame->kind == FRAME_MARKER)
+        return (struct row_key){frame->name};
+    if (by == TOP_BY_LINE && frame->file)
+        return (struct row_key){frame->file, frame->line, frame->name};
+    if (by == TOP_BY_LINE)
+        return (struct row_key){frame->name, frame->line};
+    return (struct row_key){by == TOP_BY_FILE ? frame->file : frame->module};
+}
+
+static struct top_row make_row(struct top *top, struct row_key key)
+{
+    struct top_row row = {
+        .name = key.name ? profile_string(top->profile, key.name) : span_of(MARKER_UNKNOWN),
+        .function = profile_string(top->profile, key.function),
+    };
+    if (key.line) {
+        CLEANUP(strbuf_deinit) struct strbuf name = {0};
+        strbuf_add_span(&name, row.name);
+        strbuf_printf(&name, ":%u", key.line);
+        row.name = (struct span){arena_copy(&top->names, name.data, name.length), name.length};
+    }
+    return row;
+}
+
+/* Makes the rows, and returns each frame's. */
+static uint32_t *group_frames(struct top *top)
+{
+    const struct profile *profile = top->profile;
+    uint32_t *row_of_frame = xcalloc(profile->frames.count + 1, sizeof(*row_of_frame));
+    CLEANUP(interner_deinit) struct interner keys = {0};
+    for (uint32_t id = 1; id <= profile->frames.count; id++) {
+        struct row_key key = key_of(profile_frame(profile, id), top->by);
+        if (span_is(profile_string(profile, key.name), MARKER_UNKNOWN))
+            key.name = 0;
+        row_of_frame[id] = interner_add(&keys, (struct span){(const char *)&key, sizeof(key)}) - 1;
+        if (row_of_frame[id] == top->rows.count)
+            vector_push(&top->rows, make_row(top, key));
+    }
+    return row_of_frame;
+}
+
+/* The tree of stacks, by stack id. */
+struct node {
+    int64_t total;
+    uint32_t first_child;
+    uint32_t next_sibling;
+};
+
+static void link_nodes(const struct profile *profile, struct node *nodes)
+{
+    for (uint32_t id = (uint32_t)profile->stacks.count; id; id--) {
+        struct node *parent = &nodes[profile_stack(profile, id).parent];
+        value_add(&parent->total, nodes[id].total);
+        nodes[id].next_sibling = parent->first_child;
+        parent->first_child = id;
+    }
+}
+
+struct row_state {
+    uint32_t entered; /* how often it is on the path that is being walked */
+    uint64_t largest; /* the total behind its `frame` */
+};
+
+/* Walks the tree. A row takes a subtree's total only where it is outermost, so recursion is once.
+ */
+static void add_totals(struct top *top, const uint32_t *row_of_frame, const struct node *nodes)
+{
+    CLEANUP(freep) struct row_state *states = xcalloc(top->rows.count, sizeof(*states));
+    for (uint32_t id = nodes[0].first_child; id;) {
+        uint32_t frame = profile_stack(top->profile, id).frame;
+        struct top_row *row = &top->rows.items[row_of_frame[frame]];
+        struct row_state *state = &states[row_of_frame[frame]];
+        if (!state->entered++)
+            value_add(&row->total, nodes[id].total);
+        if (!row->frame || value_magnitude(nodes[id].total) > state->largest) {
+            row->frame = frame;
+            state->largest = value_magnitude(nodes[id].total);
+        }
+        uint32_t next = nodes[id].first_child;
+        while (!next && id) {
+            struct stack stack = profile_stack(top->profile, id);
+            states[row_of_frame[stack.frame]].entered--;
+            next = nodes[id].next_sibling;
+            id = stack.parent;
+        }
+        id = next;
+    }
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct top_row *a = left;
+    const struct top_row *b = right;
+    int order = COMPARE(value_magnitude(b->self), value_magnitude(a->self));
+    order = order ? order : COMPARE(value_magnitude(b->total), value_magnitude(a->total));
+    order = order ? order : span_compare(a->name, b->name);
+    return order ? order : span_compare(a->function, b->function);
+}
+
+void top_build(const struct profile *profile, size_t column, enum top_grouping by, struct top *top)
+{
+    *top = (struct top){profile, measure_of(profile, column), by, profile_total(profile, column)};
+    CLEANUP(freep) uint32_t *row_of_frame = group_frames(top);
+    CLEANUP(freep) struct node *nodes = xcalloc(profile->stacks.count + 1, sizeof(*nodes));
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        uint32_t stack = profile->samples.items[i].stack;
+        int64_t value = profile_values(profile, i)[column];
+        value_add(&nodes[stack].total, value);
+        if (stack)
+            value_add(&top->rows.items[row_of_frame[profile_stack(profile, stack).frame]].self,
+                      value);
+    }
+    top->no_stack = nodes[0].total;
+    link_nodes(profile, nodes);
+    add_totals(top, row_of_frame, nodes);
+    vector_sort(&top->rows, compare_rows);
+    while (top->rows.count && !vector_last(&top->rows).self && !vector_last(&top->rows).total)
+        top->rows.count--;
+}
+
+void top_deinit(struct top *top)
+{
+    vector_deinit(&top->rows);
+    arena_deinit(&top->names);
+}
+
+static size_t rows_shown(const struct top *top, size_t limit)
+{
+    return limit ? MIN(limit, top->rows.count) : top->rows.count;
+}
+
+static void write_row_json(const struct top *top, const struct top_row *row,
+                           struct json_writer *json)
+{
+    const struct profile *profile = top->profile;
+    const struct frame *frame = profile_frame(profile, row->frame);
+    json_begin_object(json);
+    json_add_string(json_key(json, "name"), row->name);
+    measure_add_json(&top->measure, "self", row->self, json);
+    measure_add_json(&top->measure, "total", row->total, json);
+    if (top->by == TOP_BY_LINE) {
+        json_add_string(json_key(json, "function"), profile_string(profile, frame->name));
+        json_add_int(json_key(json, "line"), frame->line);
+    }
+    if (top->by == TOP_BY_LINE || top->by == TOP_BY_FUNCTION) {
+        json_add_string(json_key(json, "file"), profile_string(profile, frame->file));
+        json_add_string(json_key(json, "module"), profile_string(profile, frame->module));
+        json_add_text(json_key(json, "kind"), frame_kind_name(frame->kind));
+    }
+    json_end_object(json);
+}
+
+void top_write_json(const struct top *top, size_t limit, struct strbuf *out)
+{
+    struct json_writer json = {out};
+    size_t shown = rows_shown(top, limit);
+    json_begin_object(&json);
+    measure_add_json_header(&top->measure, top->total, &json);
+    json_add_text(json_key(&json, "by"), grouping_names[top->by]);
+    measure_add_json(&top->measure, "no_stack", top->no_stack, &json);
+    json_add_int(json_key(&json, "omitted"), (int64_t)(top->rows.count - shown));
+    json_begin_array(json_key(&json, "functions"));
+    for (size_t i = 0; i < shown; i++)
+        write_row_json(top, &top->rows.items[i], &json);
+    json_end_array(&json);
+    json_end_object(&json);
+}
+
+static void write_row_text(const struct top *top, const struct top_row *row,
+                           const struct table *table)
+{
+    table_add_value(table, row->self);
+    table_add_share(table, row->self);
+    table_add_value(table, row->total);
+    table_add_share(table, row->total);
+    table_add_text(table, style_of_kind(profile_frame(top->profile, row->frame)->kind), row->name);
+    if (row->function.length) {
+        strbuf_add_text(table->out, "  ");
+        table_add_text(table, STYLE_FAINT, row->function);
+    }
+    strbuf_add_char(table->out, '\n');
+}
+
+static void write_omissions(const struct top *top, size_t shown, const struct table *table)
+{
+    int64_t rest = 0;
+    for (size_t i = shown; i < top->rows.count; i++)
+        value_add(&rest, top->rows.items[i].self);
+    if (shown < top->rows.count) {
+        table_add_note(table, "%s more, with a self of %s together, are not shown",
+                       format_count((int64_t)(top->rows.count - shown)).text,
+                       measure_format(&top->measure, rest).text);
+        strbuf_add_char(table->out, '\n');
+    }
+    if (top->no_stack) {
+        table_add_note(table, "%s of the total has no stack",
+                       measure_format(&top->measure, top->no_stack).text);
+        strbuf_add_char(table->out, '\n');
+    }
+}
+
+void top_write_text(const struct top *top, size_t limit, bool coloured, struct strbuf *out)
+{
+    struct table table = {out, coloured, top->measure, top->total};
+    size_t shown = rows_shown(top, limit);
+    for (size_t i = 0; i < shown; i++) {
+        table_fit(&table, top->rows.items[i].self);
+        table_fit(&table, top->rows.items[i].total);
+    }
+    table_add_title(&table);
+    strbuf_add_char(out, '\n');
+    if (shown) {
+        table_add_value_heading(&table, "self");
+        table_add_share_heading(&table, "self%");
+        table_add_value_heading(&table, "total");
+        table_add_share_heading(&table, "total%");
+        table_add_text(&table, STYLE_HEADING, span_of(grouping_names[top->by]));
+        strbuf_add_char(out, '\n');
+    }
+    for (size_t i = 0; i < shown; i++)
+        write_row_text(top, &top->rows.items[i], &table);
+    write_omissions(top, shown, &table);
+}
+
+struct settings {
+    size_t limit;
+    enum top_grouping by;
+};
+
+static struct error *read_settings(const struct analysis_request *request,
+                                   struct settings *settings)
+{
+    TRY(analysis_limit(request, DEFAULT_LIMIT, &settings->limit));
+    const char *by = request->by && *request->by ? request->by : grouping_names[TOP_BY_FUNCTION];
+    for (size_t i = 0; i < ARRAY_SIZE(grouping_names); i++) {
+        if (strcmp(by, grouping_names[i]) == 0) {
+            settings->by = (enum top_grouping)i;
+            return NULL;
+        }
+    }
+    return error_create(ERROR_USAGE, "by: \"%s\" is not function, file, line or module", by);
+}
+
+static struct error *check(const struct analysis_request *request)
+{
+    return read_settings(request, &(struct settings){0});
+}
+
+static struct error *run(const struct analysis_request *request, const struct profile *profile,
+                         size_t column, struct strbuf *out)
+{
+    struct settings settings = {0};
+    TRY(read_settings(request, &settings));
+    CLEANUP(top_deinit) struct top top = {0};
+    top_build(profile, column, settings.by, &top);
+    if (request->rendering == RENDER_JSON)
+        top_write_json(&top, settings.limit, out);
+    else
+        top_write_text(&top, settings.limit, request->rendering == RENDER_COLOURED_TEXT, out);
+    return NULL;
+}
+
+const struct analysis top_analysis = {
+    .name = "top",
+    .parameters = (const struct parameter[]){TOP_PARAMETERS(PARAMETER){0}},
+    .check = check,
+    .run = run,
+};

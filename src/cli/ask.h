@@ -1,0 +1,39 @@
+/* What the commands that run an analysis share. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "cli/command.h"
+#include "cli/sources.h"
+
+struct ask_settings {
+    struct analysis_request request;
+    bool json;
+    const char *output;
+};
+
+/* Turns a list of parameters into flags, whose group is a struct analysis_request. */
+#define PARAMETER_FLAG(name, field, kind, argument, help) \
+    {name, 0, OPTION_##kind, offsetof(struct analysis_request, field), argument, NULL, help},
+
+/* --type and the filters; the group is a struct analysis_request. */
+extern const struct option_spec common_flags[];
+/* --json and --output; the group is a struct ask_settings. */
+extern const struct option_spec ask_flags[];
+
+/* The option groups of a command whose settings are a struct ask_settings. */
+/* clang-format off */
+#define ASK_OPTION_GROUPS(PARAMETERS) \
+    (const struct option_group[]){ \
+        {(const struct option_spec[]){PARAMETERS(PARAMETER_FLAG) {0}}, \
+         offsetof(struct ask_settings, request)}, \
+        {common_flags, offsetof(struct ask_settings, request)}, \
+        {ask_flags, 0}, \
+        {0}, \
+    }
+/* clang-format on */
+
+/* Loads the sources, runs the analysis, and prints its answer. */
+MUST_USE struct error *ask(const struct analysis *analysis, const struct ask_settings *settings,
+                           const text_vector *sources);
+/* Whether text for that descriptor should be coloured: on a terminal, unless NO_COLOR is set. */
+bool wants_colour(int fd);

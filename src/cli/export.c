@@ -1,0 +1,78 @@
+#include <unistd.h>
+
+#include "base/file.h"
+#include "cli/ask.h"
+#include "formats/format.h"
+
+struct settings {
+    struct analysis_request request;
+    const char *format;
+    const char *output;
+};
+
+static const struct option_spec flags[] = {
+    {"format", 0, OPTION_TEXT, offsetof(struct settings, format), "NAME", NULL,
+     "The format (default: by the output's extension, else pprof)"},
+    {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE", "-",
+     "Write the profile here"},
+    {0},
+};
+
+static struct error *choose_format(const struct settings *settings, const struct format **format)
+{
+    /* An extension that we do not know promises something that pprof would not be. */
+    bool has_extension = strchr(path_basename(settings->output), '.');
+    TRY(format_choose_writer(settings->format, settings->output,
+                             has_extension ? NULL : &pprof_format, format));
+    if ((*format)->is_binary && strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO))
+        return error_create(
+            ERROR_USAGE, "%s is binary, and not for a terminal; give -o FILE or another --format",
+            (*format)->name);
+    return NULL;
+}
+
+static const char *title_of(const text_vector *sources)
+{
+    if (!sources->count)
+        return DEFAULT_PROFILE_PATH;
+    bool is_one_file = sources->count == 1 && strcmp(sources->items[0], "-") != 0;
+    return is_one_file ? path_basename(sources->items[0]) : NULL;
+}
+
+static struct error *run(const void *opaque, const text_vector *operands, int *status UNUSED)
+{
+    const struct settings *settings = opaque;
+    const struct format *format;
+    TRY(choose_format(settings, &format));
+    TRY(filter_check(&settings->request.filter));
+    TRY(file_check_writable(settings->output));
+
+    CLEANUP(profile_deinit) struct profile loaded = {0};
+    TRY(sources_load(operands, &loaded));
+    CLEANUP(profile_deinit) struct profile storage = {0};
+    const struct profile *profile;
+    TRY(filter_apply(&settings->request.filter, &loaded, &storage, &profile));
+
+    struct write_options options = {.type = settings->request.type, .title = title_of(operands)};
+    CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
+    TRY(format_write(format, profile, &options, &bytes));
+    return file_write(settings->output, strbuf_span(&bytes));
+}
+
+static const struct option_group groups[] = {
+    {flags, 0},
+    {common_flags, offsetof(struct settings, request)},
+    {0},
+};
+
+const struct command export_command = {
+    .name = "export",
+    .summary = "Convert, merge or filter profiles",
+    .operands = "[SOURCE...]",
+    .details =
+        "The formats are pprof (.pb.gz), folded (.folded) and html (.html), a flame graph\n"
+        "in one file. pprof keeps every type; there, --type sets the default.\n\n" SOURCES_HELP,
+    .options.groups = groups,
+    .settings_size = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,16 @@
+/* The SOURCE operands of a command. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define DEFAULT_PROFILE_PATH "smolder.pb.gz"
+
+#define SOURCES_HELP                                                                  \
+    "A SOURCE is a profile file in any readable format, plain or compressed; \"-\"\n" \
+    "is standard input, and none means " DEFAULT_PROFILE_PATH ". Several sources merge."
+
+/*
+ * Reads them all and merges them into `profile`, which must be empty and needs its deinit in any
+ * case. Skipped lines are reported on standard error.
+ */
+MUST_USE struct error *sources_load(const text_vector *sources, struct profile *profile);
