@@ -57,6 +57,16 @@ static inline void cursor_skip(struct cursor *cursor, uint64_t length)
     cursor_bytes(cursor, length);
 }
 
+/* Copies the next `size` bytes, which need not be aligned; zeros on failure. */
+static inline void cursor_read(struct cursor *cursor, void *destination, size_t size)
+{
+    struct span bytes = cursor_bytes(cursor, size);
+    if (LIKELY(bytes.length == size))
+        memcpy(destination, bytes.data, size);
+    else
+        memset(destination, 0, size);
+}
+
 /* A cursor over the next `length` bytes, which `cursor` skips. If they are not there both fail. */
 static inline struct cursor cursor_sub(struct cursor *cursor, uint64_t length)
 {

@@ -12,6 +12,8 @@ sources += files(
   'log.c',
   'map.c',
   'protobuf.c',
+  'mapped_file.c',
+  'safe_open.c',
   'strbuf.c',
   'text.c',
   'units.c',

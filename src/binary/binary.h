@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <elf.h>
+
 #include "base/error.h"
 #include "base/span.h"
 
@@ -62,3 +64,32 @@ struct region binary_section(struct binary *binary, const char *name);
  * for once, never over the network, and owned by `binary`.
  */
 struct binary *binary_debug_file(struct binary *binary);
+
+/* For the parsers of this layer. */
+
+/* Takes `bytes`, which came from malloc, even on failure. */
+MUST_USE struct error *binary_create_in_memory(char *bytes, size_t length, const char *path,
+                                               struct binary **binary);
+/* The whole file. */
+struct span binary_bytes(const struct binary *binary);
+/* The root that it was created with. */
+int binary_root(const struct binary *binary);
+
+/* The headers, which are our own copies, by index; NULL beyond the last. */
+const Elf64_Phdr *binary_program_header(const struct binary *binary, size_t index);
+const Elf64_Shdr *binary_section_header(const struct binary *binary, size_t index);
+/* The index of the section of that name that has contents, or 0. Inflates nothing. */
+size_t binary_find_section(const struct binary *binary, const char *name);
+struct region binary_section_at(struct binary *binary, size_t index);
+
+/* What is loaded from `address` to the end of its segment; else empty. */
+struct span binary_bytes_from(const struct binary *binary, uint64_t address);
+/* Whether the address lies in an executable segment. Separate debug files know this too. */
+bool binary_is_code(const struct binary *binary, uint64_t address);
+/* The value of a tag of the dynamic segment, or 0. */
+uint64_t binary_dynamic_value(const struct binary *binary, uint64_t tag);
+/* The table whose address and size in bytes two such tags give; else empty. */
+struct span binary_dynamic_table(const struct binary *binary, uint64_t address_tag,
+                                 uint64_t size_tag);
+/* The contents of a note; else empty. */
+struct span binary_note(const struct binary *binary, const char *owner, uint32_t type);

@@ -4,7 +4,9 @@
  */
 #pragma once
 
+#include "base/interner.h"
 #include "binary/binary.h"
+#include "binary/source_frame.h"
 
 struct go_table;
 
@@ -22,3 +24,9 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 /* How many bytes the function has moved the stack pointer down by when it reaches `address`. */
 bool go_table_frame_size(const struct go_table *table, const struct go_function *function,
                          uint64_t address, uint32_t *size);
+/*
+ * Appends the frames at `address`, innermost first, and keeps their strings in `strings`. Adds
+ * nothing for the padding after a function.
+ */
+void go_table_add_frames(const struct go_table *table, const struct go_function *function,
+                         uint64_t address, struct interner *strings, source_frame_vector *frames);

@@ -5,17 +5,8 @@
  */
 #pragma once
 
-#include "base/vector.h"
 #include "binary/binary.h"
-
-struct source_frame {
-    const char *function; /* demangled; NULL if only the line is known */
-    const char *file;     /* NULL if unknown */
-    uint32_t line;        /* 0 if unknown */
-    uint32_t start_line;  /* of the function; 0 if unknown */
-};
-
-typedef VECTOR(struct source_frame) source_frame_vector;
+#include "binary/source_frame.h"
 
 struct symbolizer;
 

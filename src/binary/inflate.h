@@ -1,0 +1,21 @@
+/* The compression formats that ELF files use. */
+#pragma once
+
+#include "base/span.h"
+
+/* The most that one section may inflate to. */
+#define INFLATED_SIZE_LIMIT MiB(1024)
+#define MINI_DEBUG_INFO_LIMIT MiB(128)
+
+/* Bytes from malloc, with a NUL after them. `data` is NULL if the input is damaged or too large. */
+struct inflated {
+    char *data;
+    size_t length;
+};
+
+/* A section with the flag SHF_COMPRESSED: zlib or zstd. */
+struct inflated inflate_section(struct span section);
+/* The older kind, whose name starts with ".zdebug". */
+struct inflated inflate_zdebug_section(struct span section);
+/* The xz stream of .gnu_debugdata. */
+struct inflated inflate_mini_debug_info(struct span section);
