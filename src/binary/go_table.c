@@ -6,6 +6,7 @@
 #include "binary/go_table.h"
 
 #include "base/cursor.h"
+#include "binary/symbol_name.h"
 
 enum layout {
     GO_1_16, /* holds addresses */
@@ -17,7 +18,6 @@ enum layout {
 #define GO_BUILD_ID_NOTE 4
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
-#define NAME_LIMIT KiB(16)
 
 /* Words of moduledata. */
 enum {
@@ -58,12 +58,6 @@ static struct span span_from(struct span bytes, uint64_t offset)
 {
     struct cursor cursor = cursor_at(bytes, offset);
     return cursor_bytes(&cursor, cursor_left(&cursor));
-}
-
-static struct span string_at(struct span strings, uint64_t offset)
-{
-    struct cursor cursor = cursor_at(strings, offset);
-    return cursor_string(&cursor);
 }
 
 /* The size of each of the two fields that index a function: its address and its record. */
@@ -253,7 +247,7 @@ static struct go_function function_at(const struct go_table *table, uint64_t ind
     return (struct go_function){
         .start = function_start(table, index),
         .end = function_start(table, index + 1),
-        .name = string_at(table->names, read_record(table, record).name),
+        .name = name_at(table->names, read_record(table, record).name),
         .record = record,
     };
 }
@@ -371,12 +365,6 @@ bool go_table_frame_size(const struct go_table *table, const struct go_function 
     return true;
 }
 
-static const char *keep(struct interner *strings, struct span text)
-{
-    text.length = MIN(text.length, NAME_LIMIT);
-    return text.length ? interner_get(strings, interner_add(strings, text)).data : NULL;
-}
-
 static struct source_frame frame_at(const struct go_table *table, const struct record *record,
                                     uint64_t offset, struct interner *strings)
 {
@@ -387,7 +375,7 @@ static struct source_frame frame_at(const struct go_table *table, const struct r
     uint32_t name =
         u32_at(table->package_files, (uint64_t)record->first_file + (uint64_t)file, UINT32_MAX);
     return (struct source_frame){
-        .file = keep(strings, string_at(table->file_names, name)),
+        .file = name_keep(strings, name_at(table->file_names, name)),
         .line = (uint32_t)line,
     };
 }
@@ -411,7 +399,7 @@ void go_table_add_frames(const struct go_table *table, const struct go_function 
             break;
         }
         struct source_frame frame = frame_at(table, &record, offset, strings);
-        frame.function = keep(strings, string_at(table->names, call.name));
+        frame.function = name_keep(strings, name_at(table->names, call.name));
         frame.start_line = call.start_line;
         vector_push(frames, frame);
         offset = call.call_offset;
@@ -421,7 +409,7 @@ void go_table_add_frames(const struct go_table *table, const struct go_function 
     struct source_frame frame = {0};
     if (index < 0)
         frame = frame_at(table, &record, offset, strings);
-    frame.function = keep(strings, function->name);
+    frame.function = name_keep(strings, function->name);
     frame.start_line = record.start_line;
     vector_push(frames, frame);
 }

@@ -1,1 +1,5 @@
 unit_tests += []
+
+# The driver of tests/e2e/test_symbols.py. Being a test is what gets it built with the others.
+symbolize = executable('symbolize', 'symbolize.c', dependencies: core, build_by_default: false)
+test('binary/symbolize_refuses_text', symbolize, args: files('symbolize.c'), should_fail: true)
