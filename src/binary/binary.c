@@ -163,7 +163,6 @@ struct error *binary_create_in_memory(char *bytes, size_t length, const char *pa
 
 struct error *binary_create_vdso(struct binary **binary)
 {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel passes the address as a number
     const Elf64_Ehdr *image = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (!image)
         return error_create(ERROR_UNSUPPORTED, "this kernel maps no vDSO");

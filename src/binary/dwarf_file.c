@@ -9,7 +9,6 @@
 static const char section_names[][NAME_SIZE] = {
     "",
     ".shstrtab",
-    /* Left as a placeholder, without which libdw refuses a dwz file that has only strings. */
     ".debug_line",
     ".debug_info",
     ".debug_abbrev",
@@ -22,7 +21,7 @@ static const char section_names[][NAME_SIZE] = {
 };
 enum {
     NAMES_SECTION = 1,
-    FIRST_REAL_SECTION = 3,
+    LINE_SECTION = 2,
     SECTION_COUNT = ARRAY_SIZE(section_names)
 };
 
@@ -69,11 +68,14 @@ static void build_image(struct image *image, uint16_t machine)
 
 static bool lend_sections(Elf *elf, struct binary *binary)
 {
-    for (size_t i = FIRST_REAL_SECTION; i < SECTION_COUNT; i++) {
+    for (size_t i = LINE_SECTION; i < SECTION_COUNT; i++) {
         Elf_Data *data = elf_getdata(elf_getscn(elf, i), NULL);
         if (!data)
             return false;
         struct span bytes = binary_section(binary, section_names[i]).bytes;
+        /* Without the placeholder, libdw would refuse a dwz file that has only strings. */
+        if (i == LINE_SECTION && !bytes.length)
+            continue;
         data->d_buf = (void *)bytes.data;
         data->d_size = bytes.length;
     }

@@ -89,7 +89,7 @@ static bool is_scope(int tag)
            tag == DW_TAG_union_type || tag == DW_TAG_module || tag == DW_TAG_subprogram;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_LIMIT
+/* Recurses at most NESTING_LIMIT deep. */
 static void index_scopes(struct dwarf_unit *unit, struct walk *walk, Dwarf_Die *parent,
                          uint32_t scope)
 {
@@ -112,7 +112,7 @@ static void index_scopes(struct dwarf_unit *unit, struct walk *walk, Dwarf_Die *
     walk->depth--;
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): bounded by NESTING_LIMIT
+/* Recurses at most NESTING_LIMIT deep. */
 static void index_calls(const struct dwarf_unit *unit, struct function *function, struct walk *walk,
                         Dwarf_Die *parent, uint32_t caller)
 {
