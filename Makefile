@@ -37,7 +37,7 @@ example: all
 demo: needs-build example
 	@exec scripts/demo
 
-test: needs-test test-unit test-sanitized test-e2e
+test: needs-test test-unit test-sanitized test-e2e test-browser
 
 # A build that was set up before cmocka was installed has no tests, so look for it again.
 define run_unit_tests
@@ -51,8 +51,11 @@ test-unit: all
 test-sanitized: build-asan/build.ninja
 	$(call run_unit_tests,build-asan)
 
-test-e2e: all
+test-e2e: example
 	$(PYTEST) tests/e2e
+
+test-browser: example $(NODE_TOOLS)
+	npm --prefix web test
 
 test-matrix: needs-test needs-matrix all
 	$(PYTEST) tests/matrix

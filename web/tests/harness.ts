@@ -1,0 +1,183 @@
+// Runs the built program and a real browser. `npm test` runs us in web/.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { createInterface } from "node:readline";
+import type { TestContext } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { chromium, type BrowserContextOptions, type Page } from "playwright-core";
+import { ROW_HEIGHT } from "../src/flame/layout";
+
+export const ROOT = path.resolve("..");
+const SMOLDER = process.env.SMOLDER_BINARY ?? path.join(ROOT, "build/smolder");
+const PATIENCE_MS = 30_000;
+
+/** Not in /tmp when we can help it, since Ubuntu's Chromium is a snap that has its own. */
+export function scratchFolder(): string {
+  const build = path.join(ROOT, "build");
+  const folder = mkdtempSync(path.join(existsSync(build) ? build : tmpdir(), "browser-test-"));
+  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+export function smolder(...args: string[]): void {
+  execFileSync(SMOLDER, args, { stdio: "pipe" });
+}
+
+export interface Server {
+  url: string;
+  stop: () => Promise<void>;
+}
+
+/** Starts a program that prints its address as `smolder serve` does, and stops it after the test. */
+export async function start(
+  t: TestContext,
+  program: string,
+  args: string[],
+  env = {},
+): Promise<Server> {
+  const child = spawn(program, args, { env: { ...process.env, ...env } });
+  let messages = "";
+  child.stderr.on("data", (bytes: Buffer) => (messages += bytes.toString()));
+  const closed = once(child, "close");
+  const stop = async () => {
+    child.kill("SIGTERM");
+    await closed;
+  };
+  t.after(stop);
+  for await (const line of createInterface({ input: child.stdout })) {
+    const url = /^listening on (\S+)/.exec(line)?.[1];
+    if (!url) continue;
+    child.stdout.resume();
+    return { url, stop };
+  }
+  await closed;
+  throw new Error(`${program} did not start: ${messages}`);
+}
+
+export function serve(t: TestContext, data = scratchFolder(), listen = "127.0.0.1:0") {
+  return start(t, SMOLDER, ["serve", "--data", data, "--listen", listen]);
+}
+
+/** Uploads folded stacks as of `age` seconds ago. */
+export async function upload(
+  server: Server,
+  service: string,
+  folded: string | Uint8Array,
+  age = 30,
+) {
+  const time = String(Math.floor(Date.now() / 1000) - age);
+  const query = new URLSearchParams({ service, time }).toString();
+  const response = await fetch(`${server.url}/api/v1/profiles?${query}`, {
+    method: "POST",
+    body: folded,
+  });
+  assert.equal(response.status, 200, await response.text());
+}
+
+function findChromium(): string {
+  const folders = (process.env.PATH ?? "").split(":");
+  const found =
+    process.env.CHROMIUM ??
+    ["chromium", "chromium-browser", "google-chrome"]
+      .flatMap((name) => folders.map((folder) => path.join(folder, name)))
+      .find((file) => existsSync(file));
+  assert.ok(found, "Chromium is not on the PATH; install it, or set CHROMIUM to its path");
+  return found;
+}
+
+interface VisitOptions extends BrowserContextOptions {
+  /** The test makes requests fail on purpose, which Chromium reports on the console. */
+  requestsMayFail?: boolean;
+}
+
+/**
+ * Opens `url` and takes `steps`. Every visit fails on a script error, a breach of the page's policy,
+ * a dialog, or a request to anywhere else.
+ */
+export async function visit(
+  url: string,
+  steps: (page: Page) => Promise<void>,
+  options: VisitOptions = {},
+) {
+  const browser = await chromium.launch({
+    executablePath: findChromium(),
+    args: ["--disable-gpu", "--disable-quic"],
+  });
+  try {
+    const page = await browser.newPage({ viewport: { width: 1280, height: 720 }, ...options });
+    page.setDefaultTimeout(PATIENCE_MS);
+    const home = url.startsWith("file:") ? url.replace(/#.*/, "") : `${new URL(url).origin}/`;
+    const faults: string[] = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("dialog", (dialog) => {
+      faults.push(`dialog: ${dialog.message()}`);
+      void dialog.dismiss();
+    });
+    page.on("request", (request) => {
+      if (!request.url().startsWith(home)) faults.push(`request to ${request.url()}`);
+    });
+    page.on("console", (message) => {
+      const expected = options.requestsMayFail && message.text().startsWith("Failed to load");
+      if (message.type() === "error" && !expected) faults.push(message.text());
+    });
+    await page.goto(url);
+    await steps(page);
+    assert.deepEqual(faults, []);
+  } finally {
+    await browser.close();
+  }
+}
+
+/** Tries until `check` stops throwing, for the page answers in its own time. */
+export async function eventually(check: () => Promise<void>): Promise<void> {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(30)) {
+    try {
+      await check();
+      return;
+    } catch {
+      // The last try, below, reports it.
+    }
+  }
+  await check();
+}
+
+/** The elements' text, with each run of white space as one space, must come to be `expected`. */
+export function expectText(page: Page, selector: string, expected: string | RegExp) {
+  return eventually(async () => {
+    const texts = await page.locator(selector).allInnerTexts();
+    const text = texts.join(" ").replace(/\s+/g, " ").trim();
+    if (typeof expected === "string") assert.equal(text, expected);
+    else assert.match(text, expected);
+  });
+}
+
+/** Points at a row of the graph as it is scrolled now, `across` of the way from the left. */
+export async function pointAt(page: Page, row: number, across: number): Promise<void> {
+  const box = await page.locator(".rows").boundingBox();
+  assert.ok(box);
+  await page.mouse.move(box.x + across * box.width, box.y + (row + 0.5) * ROW_HEIGHT);
+}
+
+/** Clicks there, once the frame there is `name`. */
+export async function clickFrame(page: Page, row: number, across: number, name: string) {
+  await pointAt(page, row, across);
+  await expectText(page, ".tooltip strong", name);
+  await page.mouse.down();
+  await page.mouse.up();
+}
+
+/** What is painted near the top of that row of the canvas, as "r,g,b,a". */
+export function colorAt(page: Page, row: number, across: number): Promise<string> {
+  return page.locator("canvas").evaluate(
+    (canvas: HTMLCanvasElement, at) => {
+      const [x, y] = [at.across * canvas.width, at.y * devicePixelRatio];
+      return canvas.getContext("2d")?.getImageData(x, y, 1, 1).data.join() ?? "";
+    },
+    { across, y: row * ROW_HEIGHT + 2 },
+  );
+}
