@@ -4,7 +4,6 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
 import path from "node:path";
 import { createInterface } from "node:readline";
 import type { TestContext } from "node:test";
@@ -16,10 +15,9 @@ export const ROOT = path.resolve("..");
 const SMOLDER = process.env.SMOLDER_BINARY ?? path.join(ROOT, "build/smolder");
 const PATIENCE_MS = 30_000;
 
-/** Not in /tmp when we can help it, since Ubuntu's Chromium is a snap that has its own. */
+/** Not in /tmp, since Ubuntu's Chromium is a snap that has its own. */
 export function scratchFolder(): string {
-  const build = path.join(ROOT, "build");
-  const folder = mkdtempSync(path.join(existsSync(build) ? build : tmpdir(), "browser-test-"));
+  const folder = mkdtempSync(path.join(ROOT, "build/browser-test-"));
   process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
@@ -64,12 +62,7 @@ export function serve(t: TestContext, data = scratchFolder(), listen = "127.0.0.
 }
 
 /** Uploads folded stacks as of `age` seconds ago. */
-export async function upload(
-  server: Server,
-  service: string,
-  folded: string | Uint8Array,
-  age = 30,
-) {
+export async function upload(server: Server, service: string, folded: BodyInit, age = 30) {
   const time = String(Math.floor(Date.now() / 1000) - age);
   const query = new URLSearchParams({ service, time }).toString();
   const response = await fetch(`${server.url}/api/v1/profiles?${query}`, {
@@ -135,12 +128,13 @@ export async function visit(
 
 /** Tries until `check` stops throwing, for the page answers in its own time. */
 export async function eventually(check: () => Promise<void>): Promise<void> {
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await sleep(30)) {
+  const deadline = Date.now() + PATIENCE_MS;
+  while (Date.now() < deadline) {
     try {
       await check();
       return;
     } catch {
-      // The last try, below, reports it.
+      await sleep(30);
     }
   }
   await check();
