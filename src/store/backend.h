@@ -1,0 +1,37 @@
+/*
+ * What a kind of store implements. To add one: make a folder, put a `struct store` first in its own
+ * struct, point that at a const table of these operations, and give it an open function. Checking
+ * an upload and choosing its columns happen before it gets here, so all stores agree on those.
+ */
+#pragma once
+
+#include "store/columns.h"
+#include "store/store.h"
+
+/* An upload that is within every limit. */
+struct checked_upload {
+    const struct profile *profile;
+    series_label_vector labels; /* sorted by key; no repeats, no empty values */
+    column_vector columns;
+    int64_t time;
+    const char *idempotency_key;
+};
+
+/* Each keeps the promises of the function in store.h with its name. */
+struct store_operations {
+    struct error *(*add)(struct store *store, const struct checked_upload *upload);
+    struct error *(*merge)(struct store *store, const struct store_query *query,
+                           struct profile *result);
+    struct error *(*list)(struct store *store, const struct store_query *query,
+                          struct series_list *list);
+    void (*close)(struct store *store);
+};
+
+struct store {
+    const struct store_operations *operations;
+};
+
+/* Whether the query's selector takes a series with these labels. */
+MUST_USE struct error *store_query_match(const struct store_query *query,
+                                         const struct series_label *labels, size_t count,
+                                         bool *matches);

@@ -1,0 +1,19 @@
+/*
+ * Answers queries. Each runs on one snapshot of the database, and they share no connection, lock or
+ * dictionary with the writer. A few run at once and the rest wait, which bounds their memory.
+ */
+#pragma once
+
+#include "store/backend.h"
+
+struct readers;
+
+struct readers *readers_create(const char *path, size_t cache_limit);
+/* Accepts NULL. */
+void readers_destroy(struct readers *readers);
+
+/* Thread-safe. */
+MUST_USE struct error *readers_merge(struct readers *readers, const struct store_query *query,
+                                     struct profile *result);
+MUST_USE struct error *readers_list(struct readers *readers, const struct store_query *query,
+                                    struct series_list *list);

@@ -1,0 +1,326 @@
+/*
+ * Invariants:
+ * - Only the leader touches the connection, the cache and the packer.
+ * - A block is written in the same transaction as the first vector that needs it.
+ * - Between transactions the cached dictionaries hold nothing that is not committed. They grow in
+ *   place during one, so a rollback drops them all.
+ */
+#include "store/sqlite/writer.h"
+
+#include "base/clock.h"
+#include "profile/merge.h"
+#include "store/sqlite/dictionary_cache.h"
+#include "store/sqlite/entries.h"
+#include "store/sqlite/schema.h"
+
+/* Every period stores the service's stacks again, and a query reads each period that it touches. */
+#define DICTIONARY_PERIOD (SECOND * 60 * 60 * 24 * 28)
+
+/* An upload that waits for its commit. It lives on its caller's stack. */
+struct pending {
+    const struct checked_upload *upload;
+    struct error *error;
+    bool done;
+};
+
+typedef VECTOR(struct pending *) pending_vector;
+
+struct writer {
+    pthread_mutex_t lock; /* guards `queue`, `has_leader` and each `done` */
+    pthread_cond_t committed;
+    pending_vector queue;
+    bool has_leader;
+
+    struct database database;
+    struct dictionary_cache cache;
+    struct packer packer;
+    size_t dictionary_limit;
+};
+
+/* One of the upload's samples, under its key in the dictionary. */
+struct keyed_sample {
+    uint64_t key;
+    size_t index;
+};
+
+/* What the columns of one upload share. */
+struct insertion {
+    const struct checked_upload *upload;
+    int64_t dictionary;
+    VECTOR(struct keyed_sample) samples; /* sorted by key, which may repeat */
+    struct strbuf labels;
+    /* Counts and CPU times reduce to the same vector, which is then stored once. */
+    struct interner vectors;
+    i64_vector vector_ids; /* of vector N, at N - 1 */
+};
+
+static void insertion_deinit(struct insertion *insertion)
+{
+    vector_deinit(&insertion->samples);
+    strbuf_deinit(&insertion->labels);
+    interner_deinit(&insertion->vectors);
+    vector_deinit(&insertion->vector_ids);
+}
+
+static struct error *claim_receipt(struct database *database, const char *service, const char *key,
+                                   bool *is_repeat)
+{
+    int64_t found = 0;
+    TRY(database_get(database, &found, "SELECT 1 FROM receipts WHERE service = ? AND key = ?",
+                     SQL_TEXT(service), SQL_TEXT(key)));
+    *is_repeat = found;
+    if (found)
+        return NULL;
+    return database_run(database, "INSERT INTO receipts (service, key, arrival) VALUES (?, ?, ?)",
+                        SQL_TEXT(service), SQL_TEXT(key), SQL_INT(clock_wall()));
+}
+
+static struct error *choose_dictionary(struct database *database, const char *service, int64_t time,
+                                       int64_t *id)
+{
+    *id = 0;
+    TRY(database_get(database, id,
+                     "SELECT id FROM dictionaries WHERE service = ?1 AND sealed = 0"
+                     " AND last_time >= ?2 AND first_time <= ?2 LIMIT 1",
+                     SQL_TEXT(service), SQL_INT(time)));
+    if (*id)
+        return NULL;
+    int64_t first = time - time % DICTIONARY_PERIOD;
+    int64_t last = first;
+    value_add(&last, DICTIONARY_PERIOD - 1);
+    TRY(database_run(database,
+                     "INSERT INTO dictionaries (service, first_time, last_time, sealed)"
+                     " VALUES (?, ?, ?, 0)",
+                     SQL_TEXT(service), SQL_INT(first), SQL_INT(last)));
+    *id = database_last_id(database);
+    return NULL;
+}
+
+static bool sample_is_zero(const struct profile *profile, size_t sample)
+{
+    for (size_t i = 0; i < profile->types.count; i++) {
+        if (profile_values(profile, sample)[i])
+            return false;
+    }
+    return true;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct keyed_sample *a = left;
+    const struct keyed_sample *b = right;
+    return a->key != b->key ? COMPARE(a->key, b->key) : COMPARE(a->index, b->index);
+}
+
+static void key_samples(struct insertion *insertion, struct dictionary *dictionary)
+{
+    const struct profile *profile = insertion->upload->profile;
+    CLEANUP(profile_copier_deinit)
+    struct profile_copier copier = profile_copier_init(&dictionary->tables, profile);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (sample_is_zero(profile, i))
+            continue;
+        struct sample sample = profile_copy_sample(&copier, profile->samples.items[i]);
+        uint64_t key = entry_key(sample.labels, dictionary_number_stack(dictionary, sample.stack));
+        vector_push(&insertion->samples, (struct keyed_sample){key, i});
+    }
+    vector_sort(&insertion->samples, compare_keys);
+}
+
+/* Keys the samples, and stores what that added to the dictionary. */
+static struct error *extend_dictionary(struct writer *writer, struct insertion *insertion)
+{
+    struct database *database = &writer->database;
+    CLEANUP(dictionary_returnp) struct cached_dictionary *cached = NULL;
+    TRY(dictionary_borrow(&writer->cache, database, insertion->dictionary, &cached));
+    struct dictionary_extent before = dictionary_extent(&cached->dictionary);
+    key_samples(insertion, &cached->dictionary);
+
+    CLEANUP(strbuf_deinit) struct strbuf block = {0};
+    dictionary_encode(&cached->dictionary, before, &block);
+    if (!block.length)
+        return NULL;
+    struct span packed;
+    TRY(packer_pack(&writer->packer, strbuf_span(&block), &packed));
+    TRY(database_run(database, "INSERT INTO blocks (dictionary, data) VALUES (?, ?)",
+                     SQL_INT(cached->id), SQL_BLOB(packed)));
+    cached->last_block = database_last_id(database);
+    if (dictionary_size(&cached->dictionary) <= writer->dictionary_limit)
+        return NULL;
+    return database_run(database, "UPDATE dictionaries SET sealed = 1 WHERE id = ?",
+                        SQL_INT(cached->id));
+}
+
+static struct error *choose_series(struct database *database, const struct column *column,
+                                   struct span labels, int64_t *id)
+{
+    *id = 0;
+    TRY(database_get(database, id,
+                     "SELECT id FROM series WHERE type = ? AND unit = ? AND labels = ?",
+                     SQL_TEXT(column->type), SQL_TEXT(column->unit), SQL_BLOB(labels)));
+    if (*id)
+        return NULL;
+    TRY(database_run(database, "INSERT INTO series (type, unit, labels) VALUES (?, ?, ?)",
+                     SQL_TEXT(column->type), SQL_TEXT(column->unit), SQL_BLOB(labels)));
+    *id = database_last_id(database);
+    return NULL;
+}
+
+/* Returns their total. */
+static int64_t gather_entries(const struct insertion *insertion, const struct column *column,
+                              entry_vector *entries)
+{
+    int64_t total = 0;
+    vector_for_each(sample, &insertion->samples) {
+        const int64_t *values = profile_values(insertion->upload->profile, sample->index);
+        int64_t value = value_multiply(values[column->source], column->factor);
+        if (entries->count && vector_last(entries).key == sample->key)
+            value_add(&vector_last(entries).value, value);
+        else if (value)
+            vector_push(entries, (struct entry){sample->key, value});
+        value_add(&total, value);
+    }
+    return total;
+}
+
+static struct error *insert_vector(struct writer *writer, struct insertion *insertion,
+                                   const entry_vector *entries, int64_t *id)
+{
+    CLEANUP(strbuf_deinit) struct strbuf plain = {0};
+    entries_encode(entries, &plain);
+    uint32_t number = interner_add(&insertion->vectors, strbuf_span(&plain));
+    if (number > insertion->vector_ids.count) {
+        struct span packed;
+        TRY(packer_pack(&writer->packer, strbuf_span(&plain), &packed));
+        TRY(database_run(&writer->database, "INSERT INTO vectors (data) VALUES (?)",
+                         SQL_BLOB(packed)));
+        vector_push(&insertion->vector_ids, database_last_id(&writer->database));
+    }
+    *id = insertion->vector_ids.items[number - 1];
+    return NULL;
+}
+
+static struct error *insert_column(struct writer *writer, struct insertion *insertion,
+                                   const struct column *column)
+{
+    const struct checked_upload *upload = insertion->upload;
+    CLEANUP(vector_deinit) entry_vector entries = {0};
+    int64_t total = gather_entries(insertion, column, &entries);
+    int64_t scale = entries_reduce(&entries);
+    int64_t vector = 0;
+    int64_t series = 0;
+    TRY(insert_vector(writer, insertion, &entries, &vector));
+    TRY(choose_series(&writer->database, column, strbuf_span(&insertion->labels), &series));
+    return database_run(&writer->database,
+                        "INSERT INTO profiles"
+                        " (series, time, vector, dictionary, scale, total, duration, period)"
+                        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                        SQL_INT(series), SQL_INT(upload->time), SQL_INT(vector),
+                        SQL_INT(insertion->dictionary), SQL_INT(scale), SQL_INT(total),
+                        SQL_INT(MAX(upload->profile->duration, 0)), SQL_INT(column->period));
+}
+
+static struct error *insert_upload(struct writer *writer, const struct checked_upload *upload)
+{
+    const char *service =
+        series_label_value(upload->labels.items, upload->labels.count, LABEL_SERVICE);
+    bool is_repeat = false;
+    if (upload->idempotency_key)
+        TRY(claim_receipt(&writer->database, service, upload->idempotency_key, &is_repeat));
+    if (is_repeat)
+        return NULL;
+    CLEANUP(insertion_deinit) struct insertion insertion = {.upload = upload};
+    blob_add_labels(&insertion.labels, &upload->labels);
+    TRY(choose_dictionary(&writer->database, service, upload->time, &insertion.dictionary));
+    TRY(extend_dictionary(writer, &insertion));
+    vector_for_each(column, &upload->columns)
+        TRY(insert_column(writer, &insertion, column));
+    return NULL;
+}
+
+static struct error *transact(struct writer *writer, struct pending **group, size_t count)
+{
+    struct error *error = database_script(&writer->database, "BEGIN IMMEDIATE");
+    for (size_t i = 0; i < count && !error; i++)
+        error = insert_upload(writer, group[i]->upload);
+    if (!error)
+        error = database_script(&writer->database, "COMMIT");
+    if (error) {
+        database_roll_back(&writer->database);
+        dictionary_cache_clear(&writer->cache);
+    }
+    return error_wrap(error, "cannot store the profile");
+}
+
+static void write_group(struct writer *writer, const pending_vector *group)
+{
+    struct error *error = transact(writer, group->items, group->count);
+    if (group->count == 1) {
+        group->items[0]->error = error;
+    } else if (error) {
+        /* One upload may be to blame, so each gets a try of its own. */
+        error_destroy(error);
+        vector_for_each(pending, group)
+            (*pending)->error = transact(writer, pending, 1);
+    }
+}
+
+/* Called with the lock, which it gives up while it writes. */
+static void lead(struct writer *writer)
+{
+    CLEANUP(vector_deinit) pending_vector group = writer->queue;
+    writer->queue = (pending_vector){0};
+    writer->has_leader = true;
+    pthread_mutex_unlock(&writer->lock);
+    write_group(writer, &group);
+    pthread_mutex_lock(&writer->lock);
+    vector_for_each(pending, &group)
+        (*pending)->done = true;
+    writer->has_leader = false;
+    pthread_cond_broadcast(&writer->committed);
+}
+
+struct error *writer_add(struct writer *writer, const struct checked_upload *upload)
+{
+    struct pending pending = {.upload = upload};
+    pthread_mutex_lock(&writer->lock);
+    vector_push(&writer->queue, &pending);
+    while (!pending.done) {
+        if (writer->has_leader)
+            pthread_cond_wait(&writer->committed, &writer->lock);
+        else
+            lead(writer);
+    }
+    pthread_mutex_unlock(&writer->lock);
+    return pending.error;
+}
+
+struct error *writer_create(const char *path, struct sqlite_store_limits limits,
+                            struct writer **writer)
+{
+    struct writer *created = xcalloc(1, sizeof(*created));
+    pthread_mutex_init(&created->lock, NULL);
+    pthread_cond_init(&created->committed, NULL);
+    dictionary_cache_init(&created->cache, limits.cache);
+    created->dictionary_limit = limits.dictionary;
+    struct error *error = database_open(path, true, &created->database);
+    if (!error)
+        error = schema_prepare(&created->database);
+    if (error)
+        writer_destroy(created);
+    else
+        *writer = created;
+    return error;
+}
+
+void writer_destroy(struct writer *writer)
+{
+    if (!writer)
+        return;
+    database_close(&writer->database);
+    dictionary_cache_deinit(&writer->cache);
+    packer_deinit(&writer->packer);
+    pthread_cond_destroy(&writer->committed);
+    pthread_mutex_destroy(&writer->lock);
+    free(writer);
+}

@@ -1,0 +1,122 @@
+#include "store/store.h"
+
+#include <ctype.h>
+
+#include "analysis/selector.h"
+#include "store/backend.h"
+
+void series_list_deinit(struct series_list *list)
+{
+    vector_deinit(&list->series);
+    arena_deinit(&list->arena);
+}
+
+const char *series_label_value(const struct series_label *labels, size_t count, const char *key)
+{
+    for (size_t i = count; i--;) {
+        if (strcmp(labels[i].key, key) == 0)
+            return labels[i].value;
+    }
+    return "";
+}
+
+struct error *store_query_match(const struct store_query *query, const struct series_label *labels,
+                                size_t count, bool *matches)
+{
+    *matches = true;
+    if (!query->selector)
+        return NULL;
+    CLEANUP(vector_deinit) VECTOR(struct label_pair) pairs = {0};
+    for (size_t i = 0; i < count; i++)
+        vector_push(&pairs, (struct label_pair){span_of(labels[i].key), span_of(labels[i].value)});
+    return selector_match(query->selector, pairs.items, count, matches);
+}
+
+static bool is_key(const char *text)
+{
+    const char *at = text;
+    while (isalnum((unsigned char)*at) || (uint8_t)*at >= 0x80 || (*at && strchr("_.-/:", *at)))
+        at++;
+    return at != text && !*at;
+}
+
+/* Keys are those that a selector can spell without quotes. */
+static struct error *check_label(struct series_label label)
+{
+    if (strlen(label.key) > STORE_MAX_NAME)
+        return error_create(ERROR_USAGE, "the label key \"%.32s...\" is longer than %d bytes",
+                            label.key, STORE_MAX_NAME);
+    if (!is_key(label.key))
+        return error_create(
+            ERROR_USAGE,
+            "\"%s\" is not a label key: use letters, digits and any of _ . - / :", label.key);
+    if (strlen(label.value) > STORE_MAX_VALUE)
+        return error_create(ERROR_USAGE, "the value of the label \"%s\" is longer than %d bytes",
+                            label.key, STORE_MAX_VALUE);
+    return NULL;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+    const struct series_label *a = left;
+    const struct series_label *b = right;
+    return strcmp(a->key, b->key);
+}
+
+static struct error *choose_labels(const struct upload *upload, series_label_vector *labels)
+{
+    CLEANUP(interner_deinit) struct interner seen = {0};
+    for (size_t i = upload->label_count; i--;) {
+        struct series_label label = upload->labels[i];
+        TRY(check_label(label));
+        size_t known = interner_count(&seen);
+        if (interner_add(&seen, span_of(label.key)) == known && *label.value)
+            vector_push(labels, label);
+    }
+    if (labels->count > STORE_MAX_LABELS)
+        return error_create(ERROR_USAGE, "the upload has %zu labels; the limit is %d",
+                            labels->count, STORE_MAX_LABELS);
+    if (!*series_label_value(labels->items, labels->count, LABEL_SERVICE))
+        return error_create(ERROR_USAGE, "the upload names no service");
+    vector_sort(labels, compare_keys);
+    return NULL;
+}
+
+static void checked_upload_deinit(struct checked_upload *upload)
+{
+    vector_deinit(&upload->labels);
+    vector_deinit(&upload->columns);
+}
+
+struct error *store_add(struct store *store, const struct upload *upload)
+{
+    if (upload->time < 0)
+        return error_create(ERROR_USAGE, "the upload's time is before 1970");
+    if (upload->idempotency_key && strlen(upload->idempotency_key) > STORE_MAX_VALUE)
+        return error_create(ERROR_USAGE, "the idempotency key is longer than %d bytes",
+                            STORE_MAX_VALUE);
+    CLEANUP(checked_upload_deinit) struct checked_upload checked = {0};
+    checked.profile = upload->profile;
+    checked.time = upload->time;
+    checked.idempotency_key = upload->idempotency_key;
+    TRY(choose_labels(upload, &checked.labels));
+    TRY(columns_choose(upload->profile, &checked.columns));
+    return store->operations->add(store, &checked);
+}
+
+struct error *store_merge(struct store *store, const struct store_query *query,
+                          struct profile *result)
+{
+    return store->operations->merge(store, query, result);
+}
+
+struct error *store_list(struct store *store, const struct store_query *query,
+                         struct series_list *list)
+{
+    return store->operations->list(store, query, list);
+}
+
+void store_close(struct store *store)
+{
+    store->operations->close(store);
+}

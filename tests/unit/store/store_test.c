@@ -1,0 +1,532 @@
+/* The SQLite store, through the store interface. */
+#include "../unit.h"
+
+#include <ftw.h>
+#include <inttypes.h>
+#include <math.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "analysis/selector.h"
+#include "base/clock.h"
+#include "base/strbuf.h"
+#include "store/sqlite/database.h"
+#include "store/sqlite/sqlite_store.h"
+
+#define DAY (SECOND * 60 * 60 * 24)
+#define EPOCH (1700000000 * SECOND)
+
+/* Each test starts with an empty store. */
+static char *folder;
+static struct store *store;
+
+static void reopen(struct sqlite_store_limits limits)
+{
+    if (store)
+        store_close(MOVE(store));
+    assert_ok(sqlite_store_open(folder, limits, &store));
+}
+
+static int set_up(void **state UNUSED)
+{
+    folder = xstrdup("/tmp/smolder-store-XXXXXX");
+    assert_non_null(mkdtemp(folder));
+    reopen(SQLITE_STORE_LIMITS);
+    return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status UNUSED, int flag UNUSED,
+                        struct FTW *place UNUSED)
+{
+    return remove(path);
+}
+
+static int tear_down(void **state UNUSED)
+{
+    if (store)
+        store_close(MOVE(store));
+    int status = nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    free(folder);
+    return status;
+}
+
+/* Changes or reads the database behind the store's back. */
+static int64_t run_sql(const char *sql)
+{
+    CLEANUP(freep) char *path = xasprintf("%s/smolder.db", folder);
+    CLEANUP(database_close) struct database database = {0};
+    int64_t number = 0;
+    assert_ok(database_open(path, true, &database));
+    assert_ok(database_run_values(&database, sql, NULL, &number));
+    return number;
+}
+
+static struct profile profile_of_type(const char *type, const char *unit)
+{
+    struct profile profile = {0};
+    profile_add_type(&profile, span_of(type), span_of(unit));
+    return profile;
+}
+
+/* Adds to the first column of a stack such as "main;work". */
+static void add_stack(struct profile *profile, const char *names, int64_t value)
+{
+    uint32_t stack = 0;
+    for (struct span rest = span_of(names), name; span_split(&rest, ';', &name);) {
+        struct frame frame = {.name = profile_add_string(profile, name)};
+        stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
+    }
+    value_add(profile_add_sample(profile, (struct sample){.stack = stack}), value);
+}
+
+static struct error *upload_as(const struct profile *profile, const char *service, const char *host,
+                               int64_t time, const char *key)
+{
+    struct series_label labels[] = {{"service", service}, {"host", host}};
+    return store_add(store, &(struct upload){profile, labels, ARRAY_SIZE(labels), time, key});
+}
+
+static struct error *upload_cpu(const char *service, const char *stack, int64_t value,
+                                const char *key)
+{
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("cpu", "nanoseconds");
+    add_stack(&profile, stack, value);
+    return upload_as(&profile, service, "a", EPOCH, key);
+}
+
+static struct error *merge(const char *text, const char *type, int64_t from, int64_t to,
+                           struct profile *result)
+{
+    CLEANUP(selector_deinit) struct selector selector = {0};
+    TRY(selector_parse(text, &selector));
+    return store_merge(store, &(struct store_query){&selector, type, from, to}, result);
+}
+
+static int64_t total_of(const char *selector, const char *type)
+{
+    CLEANUP(profile_deinit) struct profile result = {0};
+    assert_ok(merge(selector, type, 0, INT64_MAX, &result));
+    return profile_total(&result, 0);
+}
+
+/* The property test. */
+
+enum {
+    UPLOAD_COUNT = 520,
+    STACK_COUNT = 60000,
+};
+
+struct past_upload {
+    struct profile profile;
+    int service, host;
+    int64_t time;
+};
+
+static const char *const services[] = {"cart", "search"};
+static const char *const hosts[] = {"", "one", "two"};
+static const char *const types[] = {"samples", "cpu", "inuse_space"};
+
+/* Stack N spells N in base 16, so stacks share callers and some are prefixes of others. */
+static uint32_t generate_stack(struct profile *profile, uint64_t number)
+{
+    uint32_t stack = 0;
+    for (uint32_t depth = 0; number; number /= 16, depth++) {
+        char name[] = {'f', (char)(number % 16), (char)('0' + depth)}; /* may hold a NUL */
+        struct frame frame = {
+            .name = profile_add_string(profile, (struct span){name, sizeof(name)}),
+            .file = profile_add_text(profile, depth % 2 ? "a.c" : ""),
+            .module = profile_add_text(profile, number % 2 ? "/lib/x.so" : "/bin/y"),
+            .build_id = profile_add_text(profile, number % 4 ? "c0ffee" : ""),
+            .line = (uint32_t)(number % 16) * 1000,
+            .start_line = depth,
+            .kind = (uint16_t)(number % 16 % FRAME_KIND_COUNT),
+            .inlined = depth % 2,
+        };
+        stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
+    }
+    return stack;
+}
+
+static uint32_t generate_labels(struct profile *profile, uint64_t *seed)
+{
+    struct label labels[] = {
+        {profile_add_text(profile, "thread"),
+         profile_add_text(profile, random_below(seed, 2) ? "main" : "worker")},
+        {profile_add_text(profile, "size"), 0, (int64_t)random_below(seed, 3) - 1,
+         profile_add_text(profile, "bytes")},
+    };
+    return profile_add_labels(profile, labels, random_below(seed, 3));
+}
+
+static void generate_upload(uint64_t *seed, struct past_upload *upload)
+{
+    struct profile *profile = &upload->profile;
+    upload->service = (int)random_below(seed, ARRAY_SIZE(services));
+    upload->host = (int)random_below(seed, ARRAY_SIZE(hosts));
+    upload->time = EPOCH + (int64_t)random_below(seed, 90) * DAY; /* out of order, and with ties */
+    profile_add_type(profile, span_of("samples"), span_of("count"));
+    profile_add_type(profile, span_of("cpu"), span_of("nanoseconds"));
+    profile_add_type(profile, span_of("inuse_space"), span_of("bytes"));
+    for (uint64_t left = random_below(seed, 8) ? random_below(seed, 250) : 0; left; left--) {
+        uint64_t number = random_below(seed, random_below(seed, 2) ? STACK_COUNT : 50);
+        struct sample sample = {generate_stack(profile, number)};
+        sample.labels = generate_labels(profile, seed);
+        sample.time = (int64_t)random_below(seed, 2) * upload->time;
+        int64_t count = (int64_t)random_below(seed, 12) - 1;
+        int64_t *values = profile_add_sample(profile, sample);
+        values[0] += count;
+        values[1] += count * 10101010;
+        values[2] += (int64_t)random_below(seed, 40) - 5;
+    }
+}
+
+static void describe_string(const struct profile *profile, uint32_t id, struct strbuf *out)
+{
+    strbuf_add_span(out, profile_string(profile, id));
+    strbuf_add_char(out, '|');
+}
+
+/* All that there is to a sample but its time, free of any profile's ids. */
+static void describe_sample(const struct profile *profile, struct sample sample, struct strbuf *out)
+{
+    strbuf_set_length(out, 0);
+    for (uint32_t id = sample.stack; id; id = profile_stack(profile, id).parent) {
+        const struct frame *frame = profile_frame(profile, profile_stack(profile, id).frame);
+        describe_string(profile, frame->name, out);
+        describe_string(profile, frame->file, out);
+        describe_string(profile, frame->module, out);
+        describe_string(profile, frame->build_id, out);
+        uint32_t numbers[] = {frame->line, frame->start_line, frame->kind, frame->inlined};
+        strbuf_add(out, numbers, sizeof(numbers));
+    }
+    struct label_list labels = profile_labels(profile, sample.labels);
+    for (const char *const *key = (const char *const[]){"thread", "size", NULL}; *key; key++) {
+        for (size_t i = 0; i < labels.count; i++) {
+            if (strcmp(profile_text(profile, labels.items[i].key), *key) != 0)
+                continue;
+            strbuf_printf(out, "%s=%" PRId64, *key, labels.items[i].number);
+            describe_string(profile, labels.items[i].text, out);
+            describe_string(profile, labels.items[i].unit, out);
+        }
+    }
+}
+
+/* Sums by description. Doubles hold the test's sums exactly. */
+struct tally {
+    struct interner samples;
+    VECTOR(double) sums;
+};
+
+static void tally_add(struct tally *tally, const struct profile *profile, size_t column,
+                      double weight)
+{
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        describe_sample(profile, profile->samples.items[i], &text);
+        uint32_t id = interner_add(&tally->samples, strbuf_span(&text));
+        vector_resize(&tally->sums, interner_count(&tally->samples));
+        tally->sums.items[id] += (double)profile_values(profile, i)[column] * weight;
+    }
+}
+
+/* A service or host of -1 means any. Returns how many samples the answer had. */
+static size_t check_query(const struct past_upload *uploads, size_t count, int service, int host,
+                          size_t type, int64_t from, int64_t to)
+{
+    bool is_level = type == 2;
+    bool selected[UPLOAD_COUNT];
+    int snapshots[ARRAY_SIZE(services)][ARRAY_SIZE(hosts)] = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct past_upload *upload = &uploads[i];
+        selected[i] = (service < 0 || upload->service == service) &&
+                      (host < 0 || upload->host == host) && upload->time >= from &&
+                      upload->time < to;
+        snapshots[upload->service][upload->host] += selected[i];
+    }
+    struct tally difference = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (selected[i])
+            tally_add(&difference, &uploads[i].profile, type,
+                      is_level ? 1.0 / snapshots[uploads[i].service][uploads[i].host] : 1);
+    }
+
+    CLEANUP(freep)
+    char *selector =
+        xasprintf("{service=~\"%s\",host=~\"%s\"}", service < 0 ? ".*" : services[service],
+                  host < 0 ? ".*" : hosts[host]);
+    CLEANUP(profile_deinit) struct profile result = {0};
+    assert_ok(merge(selector, types[type], from, to, &result));
+    tally_add(&difference, &result, 0, -1);
+
+    /* Amounts are exact. Each mean is rounded down or up, and their total to the nearest. */
+    double total = 0;
+    vector_for_each(sum, &difference.sums) {
+        assert_true(is_level ? fabs(*sum) < 0.99999 : *sum == 0);
+        total += *sum;
+    }
+    assert_true(fabs(total) < 0.50001);
+    interner_deinit(&difference.samples);
+    vector_deinit(&difference.sums);
+    return result.samples.count;
+}
+
+static void check_random_query(uint64_t *seed, const struct past_upload *uploads, size_t count)
+{
+    int service = (int)random_below(seed, ARRAY_SIZE(services) + 1) - 1;
+    int host = (int)random_below(seed, ARRAY_SIZE(hosts) + 1) - 1;
+    size_t type = random_below(seed, ARRAY_SIZE(types));
+    int64_t from = EPOCH + ((int64_t)random_below(seed, 90) - 10) * DAY;
+    int64_t to = from + (int64_t)random_below(seed, 70) * DAY + (int64_t)random_below(seed, 2);
+    check_query(uploads, count, service, host, type, from, to);
+}
+
+TEST(any_query_equals_the_plain_merge_of_the_uploads)
+{
+    /* The small limits make dictionaries seal, and drop out of the caches, all the time. */
+    const struct sqlite_store_limits limits[] = {SQLITE_STORE_LIMITS, {KiB(200), KiB(300)}};
+    uint64_t seed = 2;
+    struct past_upload *uploads = xcalloc(UPLOAD_COUNT, sizeof(*uploads));
+    for (size_t count = 1; count <= UPLOAD_COUNT; count++) {
+        struct past_upload *upload = &uploads[count - 1];
+        generate_upload(&seed, upload);
+        assert_ok(upload_as(&upload->profile, services[upload->service], hosts[upload->host],
+                            upload->time, NULL));
+        if (count % 5 == 0)
+            check_random_query(&seed, uploads, count);
+        if (count % 65 == 0)
+            reopen(limits[count / 65 % 2]);
+    }
+    for (size_t type = 0; type < ARRAY_SIZE(types); type++)
+        assert_true(check_query(uploads, UPLOAD_COUNT, -1, -1, type, 0, INT64_MAX) > 0);
+    assert_true(check_query(uploads, UPLOAD_COUNT, -1, -1, 1, 0, INT64_MAX) > 20000);
+    assert_true(run_sql("SELECT count(*) FROM dictionaries WHERE sealed") > 0);
+    for (size_t i = 0; i < UPLOAD_COUNT; i++)
+        profile_deinit(&uploads[i].profile);
+    free(uploads);
+}
+
+/* Examples. */
+
+TEST(levels_average_over_time_and_add_across_series)
+{
+    const struct {
+        const char *host;
+        int64_t value;
+    } snapshots[] = {{"a", 100}, {"a", 200}, {"a", 0}, {"b", 7}};
+    for (size_t i = 0; i < ARRAY_SIZE(snapshots); i++) {
+        CLEANUP(profile_deinit) struct profile profile = profile_of_type("goroutine", "count");
+        add_stack(&profile, "main", snapshots[i].value);
+        assert_ok(upload_as(&profile, "cart", snapshots[i].host, EPOCH + (int64_t)i, NULL));
+    }
+    assert_int_equal(total_of("{}", "goroutine"), 100 + 7);
+}
+
+TEST(counts_with_a_cpu_period_and_times_in_any_unit_are_all_cpu)
+{
+    const char *const counted[] = {"samples", "cpu"};
+    for (size_t i = 0; i < ARRAY_SIZE(counted); i++) {
+        CLEANUP(profile_deinit) struct profile profile = profile_of_type(counted[i], "count");
+        profile.period_type.name = profile_add_text(&profile, "cpu");
+        profile.period_type.unit = profile_add_text(&profile, "milliseconds");
+        profile.period = 10;
+        add_stack(&profile, "main", 3);
+        assert_ok(upload_as(&profile, "cart", "a", EPOCH, NULL));
+    }
+    CLEANUP(profile_deinit) struct profile timed = profile_of_type("cpu", "microseconds");
+    add_stack(&timed, "main", 5);
+    assert_ok(upload_as(&timed, "cart", "a", EPOCH, NULL));
+    assert_int_equal(total_of("{}", "cpu"), 60 * MILLISECOND + 5 * MICROSECOND);
+    assert_int_equal(total_of("{}", "samples"), 3);
+    assert_int_equal(run_sql("SELECT count(*) FROM vectors"), 3);
+}
+
+TEST(different_units_are_never_added)
+{
+    CLEANUP(profile_deinit) struct profile cycles = profile_of_type("cpu", "cycles");
+    add_stack(&cycles, "main", 5);
+    assert_ok(upload_as(&cycles, "odd", "a", EPOCH, NULL));
+    assert_ok(upload_cpu("cart", "main", 7, NULL));
+    CLEANUP(profile_deinit) struct profile result = {0};
+    assert_fails(merge("{}", "cpu", 0, INT64_MAX, &result), ERROR_USAGE, "cycles");
+    assert_int_equal(total_of("{service=\"cart\"}", "cpu"), 7);
+}
+
+TEST(extreme_values_survive_and_sums_do_not_wrap)
+{
+    assert_ok(upload_cpu("low", "main", INT64_MIN, NULL));
+    assert_ok(upload_cpu("high", "main", INT64_MAX, NULL));
+    assert_ok(upload_cpu("high", "main", INT64_MAX, NULL));
+    assert_true(total_of("{service=\"low\"}", "cpu") == INT64_MIN);
+    assert_true(total_of("{service=\"high\"}", "cpu") == INT64_MAX);
+}
+
+TEST(a_repeated_key_counts_once_for_each_service)
+{
+    assert_ok(upload_cpu("cart", "main", 1, "key"));
+    assert_ok(upload_cpu("cart", "main", 10, "key"));
+    reopen(SQLITE_STORE_LIMITS);
+    assert_ok(upload_cpu("cart", "main", 100, "key"));
+    assert_ok(upload_cpu("search", "main", 1000, "key"));
+    assert_int_equal(total_of("{}", "cpu"), 1001);
+}
+
+TEST(a_failed_upload_leaves_nothing_behind)
+{
+    const char *const tables[] = {"receipts", "dictionaries", "blocks",
+                                  "vectors",  "series",       "profiles"};
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+        const char *service = tables[i];
+        CLEANUP(freep)
+        char *trap = xasprintf("CREATE TRIGGER trap BEFORE INSERT ON %s"
+                               " BEGIN SELECT RAISE(ABORT, 'trapped'); END",
+                               tables[i]);
+        run_sql(trap);
+        assert_fails(upload_cpu(service, "main;work", 1, "key"), ERROR_SYSTEM, "trapped");
+        for (size_t j = 0; j < ARRAY_SIZE(tables); j++) {
+            CLEANUP(freep) char *count = xasprintf("SELECT count(*) FROM %s", tables[j]);
+            assert_int_equal(run_sql(count), i);
+        }
+        run_sql("DROP TRIGGER trap");
+        assert_ok(upload_cpu(service, "main;work", 1, "key"));
+        assert_int_equal(total_of("{}", "cpu"), i + 1);
+    }
+}
+
+enum {
+    THREAD_COUNT = 8,
+    UPLOADS_PER_THREAD = 25,
+};
+
+/* Returns the first surprise, since only the main thread may assert. */
+static void *upload_and_query(void *service)
+{
+    bool doomed = strcmp(service, "doomed") == 0;
+    for (int64_t i = 1; i <= UPLOADS_PER_THREAD; i++) {
+        CLEANUP(freep) char *stack = xasprintf("main;%s;%" PRId64, (char *)service, i);
+        CLEANUP(error_destroyp) struct error *error = upload_cpu(service, stack, 1, NULL);
+        if (doomed != (error != NULL))
+            return doomed ? error_create(ERROR_SYSTEM, "a doomed upload passed") : MOVE(error);
+        CLEANUP(profile_deinit) struct profile result = {0};
+        TRY(merge("{}", "cpu", 0, INT64_MAX, &result));
+        if (!doomed && profile_total(&result, 0) < i)
+            return error_create(ERROR_SYSTEM, "an acknowledged upload is not visible");
+    }
+    return NULL;
+}
+
+TEST(concurrent_uploads_all_count_and_one_that_fails_takes_no_other_with_it)
+{
+    run_sql("CREATE TRIGGER trap BEFORE INSERT ON dictionaries WHEN new.service = 'doomed'"
+            " BEGIN SELECT RAISE(ABORT, 'trapped'); END");
+    pthread_t threads[THREAD_COUNT];
+    for (size_t i = 0; i < THREAD_COUNT; i++) {
+        const char *service = i ? services[i % 2] : "doomed";
+        assert_int_equal(pthread_create(&threads[i], NULL, upload_and_query, (void *)service), 0);
+    }
+    void *errors[THREAD_COUNT];
+    for (size_t i = 0; i < THREAD_COUNT; i++)
+        pthread_join(threads[i], &errors[i]);
+    for (size_t i = 0; i < THREAD_COUNT; i++)
+        assert_ok(errors[i]);
+    reopen(SQLITE_STORE_LIMITS);
+    assert_int_equal(total_of("{}", "cpu"), (THREAD_COUNT - 1) * UPLOADS_PER_THREAD);
+}
+
+TEST(an_open_snapshot_does_not_hold_up_an_upload)
+{
+    CLEANUP(freep) char *path = xasprintf("%s/smolder.db", folder);
+    CLEANUP(database_close) struct database reader = {0};
+    assert_ok(database_open(path, false, &reader));
+    assert_ok(database_script(&reader, "BEGIN; SELECT * FROM profiles"));
+    assert_ok(upload_cpu("cart", "main", 1, NULL));
+    assert_int_equal(total_of("{}", "cpu"), 1);
+}
+
+TEST(labels_are_checked_sorted_and_listed)
+{
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("cpu", "nanoseconds");
+    add_stack(&profile, "main", 4);
+    struct series_label labels[] = {
+        {"zone", "old"}, {"service", "it's"}, {"env", "gone"}, {"zone", "new"}, {"env", ""},
+    };
+    struct upload upload = {&profile, labels, ARRAY_SIZE(labels), EPOCH, NULL};
+    assert_ok(store_add(store, &upload));
+    upload.time += SECOND;
+    assert_ok(store_add(store, &upload));
+
+    CLEANUP(series_list_deinit) struct series_list list = {0};
+    assert_ok(store_list(store, &(struct store_query){.to = EPOCH}, &list));
+    assert_int_equal(list.series.count, 0);
+    assert_ok(store_list(store, &(struct store_query){.to = INT64_MAX}, &list));
+    assert_int_equal(list.series.count, 1);
+    struct series series = list.series.items[0];
+    assert_int_equal(series.label_count, 2);
+    assert_string_equal(series.labels[0].value, "it's");
+    assert_string_equal(series.labels[1].value, "new");
+    assert_int_equal(series.profiles, 2);
+    assert_int_equal(series.total, 8);
+    assert_int_equal(series.last_seen, EPOCH + SECOND);
+
+    upload.label_count = 1;
+    assert_fails(store_add(store, &upload), ERROR_USAGE, "no service");
+    labels[0].key = "a b";
+    assert_fails(store_add(store, &upload), ERROR_USAGE, "not a label key");
+}
+
+TEST(damage_is_reported_and_never_misread)
+{
+    assert_ok(upload_cpu("cart", "main;work", 1, NULL));
+    const char *const harms[] = {
+        "UPDATE blocks SET data = substr(data, 1, length(data) - 4) || x'00000000'",
+        "DELETE FROM blocks",
+        "UPDATE vectors SET data = x'01'",
+        "DELETE FROM vectors",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(harms); i++) {
+        run_sql(harms[i]);
+        CLEANUP(profile_deinit) struct profile result = {0};
+        assert_fails(merge("{}", "cpu", 0, INT64_MAX, &result), ERROR_SYSTEM, "damaged");
+    }
+}
+
+TEST(a_folder_in_use_or_in_another_format_is_refused)
+{
+    struct store *second = NULL;
+    assert_fails(sqlite_store_open(folder, SQLITE_STORE_LIMITS, &second), ERROR_SYSTEM,
+                 "another server");
+    store_close(MOVE(store));
+    run_sql("PRAGMA user_version = 99");
+    assert_fails(sqlite_store_open(folder, SQLITE_STORE_LIMITS, &second), ERROR_UNSUPPORTED,
+                 "format version 99");
+    run_sql("PRAGMA application_id = 7");
+    assert_fails(sqlite_store_open(folder, SQLITE_STORE_LIMITS, &second), ERROR_INPUT,
+                 "not Smolder's");
+}
+
+TEST(a_new_database_can_give_space_back)
+{
+    assert_int_equal(run_sql("PRAGMA auto_vacuum"), 2);
+    assert_int_equal(run_sql("PRAGMA page_size"), 8192);
+}
+
+#define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        STORE_TEST(any_query_equals_the_plain_merge_of_the_uploads),
+        STORE_TEST(levels_average_over_time_and_add_across_series),
+        STORE_TEST(counts_with_a_cpu_period_and_times_in_any_unit_are_all_cpu),
+        STORE_TEST(different_units_are_never_added),
+        STORE_TEST(extreme_values_survive_and_sums_do_not_wrap),
+        STORE_TEST(a_repeated_key_counts_once_for_each_service),
+        STORE_TEST(a_failed_upload_leaves_nothing_behind),
+        STORE_TEST(concurrent_uploads_all_count_and_one_that_fails_takes_no_other_with_it),
+        STORE_TEST(an_open_snapshot_does_not_hold_up_an_upload),
+        STORE_TEST(labels_are_checked_sorted_and_listed),
+        STORE_TEST(damage_is_reported_and_never_misread),
+        STORE_TEST(a_folder_in_use_or_in_another_format_is_refused),
+        STORE_TEST(a_new_database_can_give_space_back),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
