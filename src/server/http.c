@@ -1,0 +1,155 @@
+#include "server/http.h"
+
+#include <inttypes.h>
+#include <microhttpd.h>
+
+#include "base/units.h"
+
+enum {
+    UNAVAILABLE_RETRY_SECONDS = 5
+};
+
+static const char security_policy[] =
+    "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+static unsigned status_of(enum error_kind kind)
+{
+    switch (kind) {
+    case ERROR_USAGE:
+    case ERROR_INPUT:
+    case ERROR_UNSUPPORTED:
+        return MHD_HTTP_BAD_REQUEST;
+    case ERROR_NOT_FOUND:
+        return MHD_HTTP_NOT_FOUND;
+    case ERROR_PERMISSION:
+        return MHD_HTTP_FORBIDDEN;
+    case ERROR_TOO_LARGE:
+        return MHD_HTTP_CONTENT_TOO_LARGE;
+    case ERROR_SYSTEM:
+        break;
+    }
+    return MHD_HTTP_SERVICE_UNAVAILABLE;
+}
+
+/* Stops at a %00, which would cut the text short unseen. */
+static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind UNUSED,
+                                     const char *name, size_t name_length, const char *value,
+                                     size_t value_length)
+{
+    struct request *request = context;
+    if (strlen(name) != name_length || (value && strlen(value) != value_length)) {
+        vector_push(&request->parameters, (struct request_parameter){name, NULL});
+        return MHD_NO;
+    }
+    if (name_length)
+        vector_push(&request->parameters, (struct request_parameter){name, value ? value : ""});
+    return MHD_YES;
+}
+
+struct error *request_read_parameters(struct request *request)
+{
+    MHD_get_connection_values_n(request->connection, MHD_GET_ARGUMENT_KIND, add_parameter, request);
+    if (request->parameters.count && !vector_last(&request->parameters).value)
+        return error_create(ERROR_USAGE, "the parameter \"%s\" contains a NUL byte",
+                            vector_last(&request->parameters).name);
+    return NULL;
+}
+
+void request_deinit(struct request *request)
+{
+    vector_deinit(&request->parameters);
+}
+
+const char *request_header(const struct request *request, const char *name)
+{
+    return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+const char *request_parameter(const struct request *request, const char *name)
+{
+    const char *value = "";
+    vector_for_each(parameter, &request->parameters) {
+        if (strcmp(parameter->name, name) == 0)
+            value = parameter->value;
+    }
+    return *value ? value : NULL;
+}
+
+struct error *request_time(const struct request *request, const char *name, int64_t *time)
+{
+    const char *text = request_parameter(request, name);
+    return text ? error_wrap(parse_time(text, request->arrival, time), "%s", name) : NULL;
+}
+
+struct json_writer response_begin_json(struct response *response)
+{
+    response->content_type = "application/json";
+    struct json_writer json = {&response->body};
+    json_begin_object(&json);
+    return json;
+}
+
+void response_end_json(struct json_writer *json)
+{
+    json_end_object(json);
+    strbuf_add_char(json->out, '\n');
+}
+
+void response_set_error(struct response *response, const struct error *error)
+{
+    if (!response->status)
+        response->status = status_of(error->kind);
+    if (response->status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        response->retry_seconds = UNAVAILABLE_RETRY_SECONDS;
+    response->download_extension = NULL;
+    strbuf_set_length(&response->body, 0);
+    struct json_writer json = response_begin_json(response);
+    json_add_text(json_key(&json, "error"), error->message);
+    response_end_json(&json);
+}
+
+/* No value comes from the request. */
+static bool add_headers(const struct response *response, struct MHD_Response *reply)
+{
+    CLEANUP(freep) char *retry = NULL;
+    CLEANUP(freep) char *disposition = NULL;
+    if (response->retry_seconds)
+        retry = xasprintf("%" PRId64, response->retry_seconds);
+    if (response->download_extension)
+        disposition = xasprintf("attachment; filename=\"profile%s\"", response->download_extension);
+    const char *const headers[][2] = {
+        {"Content-Type", response->content_type},
+        {"Content-Disposition", disposition},
+        {"Allow", response->allow},
+        {"Retry-After", retry},
+        {"Cache-Control", "no-cache"},
+        {"Content-Security-Policy", security_policy},
+        {"Cross-Origin-Resource-Policy", "same-origin"},
+        {"Referrer-Policy", "same-origin"},
+        {"X-Content-Type-Options", "nosniff"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
+        if (headers[i][1] &&
+            MHD_add_response_header(reply, headers[i][0], headers[i][1]) != MHD_YES)
+            return false;
+    }
+    return true;
+}
+
+bool response_send(struct response *response, const struct request *request)
+{
+    size_t length = response->body.length;
+    char *body = strbuf_detach(&response->body);
+    struct MHD_Response *reply =
+        MHD_create_response_from_buffer(length, body, MHD_RESPMEM_MUST_FREE);
+    if (!reply) {
+        free(body);
+        return false;
+    }
+    unsigned status = response->status ? response->status : MHD_HTTP_OK;
+    bool queued = add_headers(response, reply) &&
+                  MHD_queue_response(request->connection, status, reply) == MHD_YES;
+    MHD_destroy_response(reply);
+    return queued;
+}

@@ -1,0 +1,58 @@
+#include "server/routes.h"
+
+#include "server/ingest.h"
+#include "server/listings.h"
+#include "server/page.h"
+#include "server/query.h"
+
+static struct error *handle_health(const struct request *request UNUSED, struct response *response)
+{
+    response->content_type = "text/plain; charset=utf-8";
+    strbuf_add_text(&response->body, "ok\n");
+    return NULL;
+}
+
+static struct error *handle_readiness(const struct request *request, struct response *response)
+{
+    if (request->stopping)
+        return error_create(ERROR_SYSTEM, "the server is shutting down");
+    return handle_health(request, response);
+}
+
+static struct error *handle_page(const struct request *request, struct response *response)
+{
+    struct page_asset asset;
+    if (!page_find(request->path, &asset))
+        return error_create(ERROR_NOT_FOUND, "the page has no file %s", request->path);
+    response->content_type = asset.content_type;
+    strbuf_add_span(&response->body, asset.bytes);
+    return NULL;
+}
+
+static const struct {
+    const char *path;
+    struct route route;
+} routes[] = {
+    {"/api/v1/profiles", {ROUTE_UPLOAD, handle_upload}},
+    {"/otlp/v1/profiles/pprof", {ROUTE_UPLOAD, handle_sentinel_upload}},
+    {"/api/v1/export", {ROUTE_QUERY, handle_export}},
+    {"/api/v1/services", {ROUTE_QUERY, handle_services}},
+    {"/api/v1/types", {ROUTE_QUERY, handle_types}},
+    {"/api/v1/labels", {ROUTE_QUERY, handle_labels}},
+    {"/healthz", {ROUTE_PROBE, handle_health}},
+    {"/readyz", {ROUTE_PROBE, handle_readiness}},
+};
+
+const struct route *route_find(const char *path)
+{
+    static const struct route analysis = {ROUTE_QUERY, handle_analysis};
+    static const struct route page = {ROUTE_PAGE, handle_page};
+    for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
+        if (strcmp(path, routes[i].path) == 0)
+            return &routes[i].route;
+    }
+    if (analysis_at_path(path))
+        return &analysis;
+    struct page_asset asset;
+    return page_find(path, &asset) ? &page : NULL;
+}

@@ -1,0 +1,23 @@
+/*
+ * What the server answers. To add a route, write a handler and give it a row in routes.c. An
+ * analysis needs neither: each one in analysis/ is served under /api/v1/ by its name.
+ */
+#pragma once
+
+#include "server/http.h"
+
+enum route_kind {
+    ROUTE_PROBE,  /* GET or HEAD, under any Host: it tells nothing of the data */
+    ROUTE_PAGE,   /* GET or HEAD */
+    ROUTE_QUERY,  /* GET or HEAD, a few at a time */
+    ROUTE_UPLOAD, /* POST, within the limits on size and rate */
+};
+
+struct route {
+    enum route_kind kind;
+    /* Runs once the whole body is there, in many threads at once. An error replaces the body. */
+    struct error *(*handle)(const struct request *request, struct response *response);
+};
+
+/* NULL if there is none. */
+const struct route *route_find(const char *path);
