@@ -1,1 +1,1 @@
-unit_tests += ['store/store']
+unit_tests += ['store/blobs', 'store/store']
