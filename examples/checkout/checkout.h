@@ -9,10 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CATALOG_SIZE 100000
+#define CATALOG_SIZE 4000
 #define CATEGORY_COUNT 40
 #define MAX_LINES 512
-#define MAX_MESSAGE 65536
+#define MAX_MESSAGE 16384
 
 /* main.c */
 

@@ -5,7 +5,7 @@
 
 #define PROMOTION_COUNT 240
 #define VOUCHER_CENTS 90000
-#define VOUCHER_CANDIDATES 14
+#define VOUCHER_CANDIDATES 15
 
 /* By category, and within one the dearest first. */
 static int compare_lines(const void *left, const void *right)

@@ -25,7 +25,7 @@ export const FAMILIES = {
   library: { label: "Library", hue: 47, spread: 7, light: [84, 71], dark: [56, 31] },
   jit: { label: "JIT", hue: 152, spread: 10, light: [45, 72], dark: [38, 31] },
   kernel: { label: "Kernel", hue: 208, spread: 8, light: [72, 79], dark: [44, 39] },
-  marker: { label: "Cut or lost", hue: 285, spread: 0, light: [55, 42], dark: [80, 78] },
+  marker: { label: "Cut, lost or unnamed", hue: 285, spread: 0, light: [55, 42], dark: [80, 78] },
 } as const satisfies Record<string, Family>;
 
 /** For the root and for rests, and for frames that a search passes over. */

@@ -24,7 +24,9 @@ function describe(tree: Tree, box: Box): { name: string; self?: number; note: st
     case "frame": {
       const { name, self, kind, module, inlined } = box.node;
       const origin = module || (kind === "kernel" || kind === "jit" ? kind : "");
-      const facts = [kind === "marker" ? "Not a function: marks what was cut or lost" : origin];
+      const facts = [
+        kind === "marker" ? "Not a function: it marks what was cut, lost or left unnamed" : origin,
+      ];
       if (inlined) facts.push("inlined");
       return { name, self, note: facts.filter(Boolean).join(" · ") };
     }
