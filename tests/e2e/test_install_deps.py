@@ -8,7 +8,7 @@ import pytest
 
 from harness import ROOT
 
-BUILD_PROGRAMS = ["gcc", "meson", "ninja", "pkg-config", "clang", "bpftool", "node", "npm"]
+BUILD_PROGRAMS = ["make", "gcc", "meson", "ninja", "pkg-config", "clang", "bpftool", "node", "npm"]
 
 
 @pytest.fixture
