@@ -386,3 +386,12 @@ def test_debuginfod_is_asked_only_when_set(debuginfod_url, monkeypatch, tmp_path
     monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "second-cache"))
     build("gcc", "shapes.c", "-O1", output=served)
     assert not any(split.stacks())
+
+
+@pytest.mark.parametrize("command", [
+    ["clang++", "-O2", "-gdwarf-5", "-o", "program", SOURCES / "shapes.cpp"],
+    ["go", "build", "-ldflags=-s -w", "-o", "program", SOURCES / "shapes.go"],
+], ids=["cpp", "go"])
+def test_damaged_copies_give_an_error_or_fewer_names(command):
+    run(*command)
+    run(DRIVER.parent.parent / "binary_damaged_elf_test", "program", 200)

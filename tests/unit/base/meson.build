@@ -1,1 +1,2 @@
 unit_tests += []
+unit_tests += ['base/safe_open']

@@ -1,4 +1,10 @@
-unit_tests += []
+unit_tests += [
+  'binary/binary',
+  'binary/damaged_elf',
+  'binary/kallsyms',
+  'binary/perf_map',
+  'binary/symbol_name',
+]
 
 # The driver of tests/e2e/test_symbols.py. Being a test is what gets it built with the others.
 symbolize = executable('symbolize', 'symbolize.c', dependencies: core, build_by_default: false)
