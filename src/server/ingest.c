@@ -58,7 +58,6 @@ static void acknowledge(const struct request *request, const struct read_report 
                         struct response *response)
 {
     struct json_writer json = response_begin_json(response);
-    json_add_text(json_key(&json, "format"), report->format->name);
     json_add_int(json_key(&json, "skipped_lines"), (int64_t)report->skipped_lines);
     json_begin_array(json_key(&json, "ignored_parameters"));
     vector_for_each(parameter, &request->parameters) {

@@ -136,7 +136,8 @@ static struct error *gather(struct server *server, struct exchange *exchange, st
         return error_create(ERROR_USAGE, "%s takes no body", exchange->request.path);
     TRY(check_size(server, exchange->received));
     strbuf_add_span(&exchange->body, bytes);
-    int64_t held = server->body_bytes += (int64_t)bytes.length;
+    server->body_bytes += (int64_t)bytes.length;
+    int64_t held = atomic_load(&server->body_bytes);
     if (held > BODY_BUDGET && held / 2 > server->limits.upload_size)
         return error_create(ERROR_SYSTEM, "too many large uploads are in progress; try again");
     return NULL;
@@ -263,7 +264,7 @@ struct error *server_start(int listener, struct store *store, struct server_limi
     sem_init(&started->queries, 0, MAX_QUERIES);
     started->daemon = start_daemon(started, listener);
     if (!started->daemon) {
-        closep(&listener);
+        /* The library may have closed the listener, and a leak is safer than a second close. */
         server_free(started);
         return error_create(ERROR_SYSTEM, "cannot start the HTTP server's thread");
     }

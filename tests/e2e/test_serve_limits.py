@@ -2,6 +2,7 @@
 
 import gzip
 import socket
+from contextlib import ExitStack, closing
 from urllib.parse import urlsplit
 
 import pytest
@@ -53,6 +54,18 @@ def test_the_rate_limit_refuses_uploads_but_not_queries():
         assert "--max-uploads-per-minute" in refusal.error
         assert 1 <= int(refusal.headers["Retry-After"]) <= 30
         assert server.total() == 2 * PERIOD
+
+
+def test_connections_are_limited():
+    with Server() as server, ExitStack() as connections:
+        for _ in range(256):
+            connection = connections.enter_context(closing(server.connect()))
+            connection.request("GET", "/healthz")
+            assert connection.getresponse().read() == b"ok\n"
+        with pytest.raises(ConnectionError):
+            server.get("/healthz")
+        connection.request("GET", "/api/v1/top")
+        assert connection.getresponse().status == 200
 
 
 def test_other_hosts_and_origins_are_refused():

@@ -3,10 +3,12 @@
 import itertools
 import os
 import resource
+import shutil
 import signal
 import socket
 import sqlite3
 import stat
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -16,7 +18,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import ROOT, smolder
+from harness import ROOT, SMOLDER, smolder
 from serving import PERIOD, TIMEOUT, Server, cpu_profile, environment
 
 ONE = cpu_profile({"main": 1})
@@ -119,6 +121,20 @@ def test_flags_are_also_variables():
         server.upload(b"main 1\n")
         server.upload(b"main 1\n", status=429)
     assert Path("a/b/smolder.db").exists()
+
+
+@pytest.mark.parametrize("variable, folder", [
+    ("XDG_DATA_HOME", "smolder"),
+    ("HOME", ".local/share/smolder"),
+])
+def test_a_user_s_store_is_in_their_data_folder(variable, folder):
+    nobody = {"user": 65534} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as home:
+        os.chmod(home, 0o777)
+        variables = environment(**{"XDG_DATA_HOME": "", variable: home})
+        program = shutil.copy(SMOLDER, Path(home, "program"))  # the checkout may be private
+        with Server(data=None, env=variables, executable=program, **nobody):
+            assert Path(home, folder, "smolder.db").exists()
 
 
 @pytest.mark.parametrize("flags, status, cause", [
