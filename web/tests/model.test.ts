@@ -51,6 +51,21 @@ test("pruned and narrow callees are drawn as one rest, and their own callees not
   assert.deepEqual(rows, [["root,0,100"], ["a,0,100"], ["wide,0,50", "rest,50,10"]]);
 });
 
+test("a rest that hides a match is drawn, however narrow", () => {
+  const tree = treeOf(
+    ["a", 0, 1000],
+    ["thin", 1, 5],
+    ["needle", 2, 5],
+    ["b", 0, 1000],
+    ["c", 1, 5],
+  );
+  const rests = layOut(tree, 100, matcherFor("needle"))[2];
+  assert.deepEqual(
+    rests?.map((box) => [box.total, box.role === "rest" && box.hidesMatch]),
+    [[5, true]],
+  );
+});
+
 test("a search counts recursion once, and admits what pruning hides", () => {
   const tree = treeOf(["fib", 0, 6, 1], ["fib", 1, 4], ["io", 0, 4, 1], ["Fib_2", 1, 2]);
   const measure = (search: string) => measureMatches(tree, matcherFor(search) ?? assert.fail());

@@ -28,15 +28,17 @@ export const FAMILIES = {
   marker: { label: "Cut, lost or unnamed", hue: 285, spread: 0, light: [55, 42], dark: [80, 78] },
 } as const satisfies Record<string, Family>;
 
-/** For the root and for rests, and for frames that a search passes over. */
-export const PLAIN: Record<Theme, Record<"neutral" | "faded", Paint>> = {
+/** For the root and rests; for what a search passes over; and for a rest that hides a match. */
+export const PLAIN: Record<Theme, Record<"neutral" | "faded" | "marked", Paint>> = {
   light: {
     neutral: { fill: "#e4e0db", text: "#211e1b" },
     faded: { fill: "#f0eeeb", text: "#736d66" },
+    marked: { fill: "#57514b", text: "#fffaf5" },
   },
   dark: {
     neutral: { fill: "#3d3936", text: "#eeebe7" },
     faded: { fill: "#292625", text: "#968f88" },
+    marked: { fill: "#d6d0c9", text: "#211e1b" },
   },
 };
 

@@ -24,7 +24,8 @@ const NARROWEST_LABEL = 28;
 
 function paintFor(box: Box, { theme, matches }: Scene): Paint {
   if (box.role === "root") return PLAIN[theme].neutral;
-  if (box.role === "rest") return PLAIN[theme][matches ? "faded" : "neutral"];
+  if (box.role === "rest")
+    return PLAIN[theme][box.hidesMatch ? "marked" : matches ? "faded" : "neutral"];
   return matches && !matches(box.node.name) ? PLAIN[theme].faded : paintOf(box.node, theme);
 }
 

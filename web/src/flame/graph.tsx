@@ -49,7 +49,10 @@ export function Graph({ tree, matches, onZoom }: Props) {
   const [scrollTop, setScrollTop] = useState(0);
   // We keep the pointer rather than the frame under it, so the tooltip outlives a refresh.
   const [pointer, setPointer] = useState<Point>();
-  const rows = useMemo(() => layOut(tree, viewport.width), [tree, viewport.width]);
+  const rows = useMemo(
+    () => layOut(tree, viewport.width, matches),
+    [tree, viewport.width, matches],
+  );
 
   const zoom = useMemo(() => encodePath(tree.path), [tree.path]);
   useLayoutEffect(() => {

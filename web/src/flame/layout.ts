@@ -1,5 +1,6 @@
 // Places a tree's nodes in rows, root first. Horizontal measures are CSS pixels.
 
+import type { Matcher } from "./search";
 import type { Path, Tree, TreeNode } from "./tree";
 
 export const ROW_HEIGHT = 20;
@@ -15,7 +16,7 @@ export type Box = {
   | { role: "root"; name: string; self: number }
   | { role: "frame"; node: TreeNode; parent: Box }
   /** Callees that were pruned or are too narrow. Left blank, they would read as self time. */
-  | { role: "rest"; parent: Box }
+  | { role: "rest"; parent: Box; hidesMatch: boolean }
 );
 
 /** Each row is ordered from left to right. */
@@ -26,9 +27,10 @@ interface Caller {
   box: Box;
   next: number;
   rest: number;
+  hidesMatch?: boolean;
 }
 
-export function layOut(tree: Tree, width: number): Rows {
+export function layOut(tree: Tree, width: number, matches?: Matcher): Rows {
   const scale = width / tree.value;
   const name = tree.path.at(-1) ?? "all";
   const root: Box = {
@@ -41,7 +43,8 @@ export function layOut(tree: Tree, width: number): Rows {
     self: tree.self,
   };
   const rows: Rows = [[root]];
-  const callers: Caller[] = [{ box: root, next: 0, rest: tree.pruned }];
+  const top: Caller = { box: root, next: 0, rest: tree.pruned };
+  const callers = [top];
 
   const place = (caller: Caller, total: number) => {
     const [row, left] = [caller.box.row + 1, caller.next];
@@ -51,16 +54,18 @@ export function layOut(tree: Tree, width: number): Rows {
   const add = (box: Box) => (rows[box.row] ??= []).push(box);
   const closeDownTo = (depth: number) => {
     for (const caller of callers.splice(depth)) {
-      if (caller.rest * scale >= NARROWEST) add({ role: "rest", ...place(caller, caller.rest) });
+      const { rest, hidesMatch = false } = caller;
+      if (hidesMatch || rest * scale >= NARROWEST)
+        add({ role: "rest", hidesMatch, ...place(caller, rest) });
     }
   };
 
   for (const node of tree.nodes) {
-    const caller = callers[node.depth];
-    if (!caller) continue; // beneath a frame that was too narrow
     closeDownTo(node.depth + 1);
+    const caller = callers.at(-1) ?? top; // the nearest that is wide enough to draw
     if (node.total * scale < NARROWEST) {
-      caller.rest += node.total;
+      if (caller.box.row === node.depth) caller.rest += node.total;
+      caller.hidesMatch ||= matches?.(node.name);
     } else {
       const box: Box = { role: "frame", node, ...place(caller, node.total) };
       add(box);

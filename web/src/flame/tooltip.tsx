@@ -18,7 +18,7 @@ function describe(tree: Tree, box: Box): { name: string; self?: number; note: st
       return { ...box, note: tree.path.length > 0 ? "Click to zoom out" : "" };
     case "rest":
       return {
-        name: "Smaller frames",
+        name: `Smaller frames${box.hidesMatch ? ", with a match" : ""}`,
         note: `Too narrow to draw${box.parent.role === "root" ? "" : " until you zoom in"}`,
       };
     case "frame": {

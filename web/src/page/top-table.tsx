@@ -15,7 +15,7 @@ export function TopTable({ request, search, onSearch }: Props) {
     <section class="panel top" aria-label="Top functions">
       <header>
         <h2>Top functions</h2>
-        <span class="muted">of all samples, by self</span>
+        <span class="muted">by self, in all samples</span>
       </header>
       {request.data ? (
         <div class="scroll">
@@ -46,7 +46,7 @@ function Table({ top, search, onSearch }: { top: Top } & Omit<Props, "request">)
       <tbody>
         {top.functions.map(({ name, self, total }) => (
           <tr key={name} class={matches && (matches(name) ? "match" : "muted")}>
-            <td>
+            <td style={{ "--share": `${(100 * self) / largest}%` }}>
               <button
                 class="name"
                 title={name}
@@ -54,7 +54,6 @@ function Table({ top, search, onSearch }: { top: Top } & Omit<Props, "request">)
               >
                 {name}
               </button>
-              <div class="bar" style={{ width: `${(100 * self) / largest}%` }} />
             </td>
             {share(self)}
             {share(total)}
