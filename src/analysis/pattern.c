@@ -4,8 +4,9 @@
 #include <pcre2.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 
-/* Steps for one text: a few milliseconds, and far more than a sane expression takes. */
+/* Steps from one starting place: a few milliseconds, and far more than a sane expression takes. */
 #define MATCH_LIMIT 1000000
 #define HEAP_LIMIT_KIB 16384
 #define SOURCE_LIMIT 16384
@@ -35,7 +36,7 @@ struct error *pattern_create(struct span source, enum pattern_extent extent,
         return error_create(ERROR_USAGE, "a regular expression is over the limit of %d bytes",
                             SOURCE_LIMIT);
     CLEANUP(freep) char *text = xmemdup(source.data, source.length);
-    uint32_t options = PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | PCRE2_DOTALL | PCRE2_NEVER_BACKSLASH_C;
+    uint32_t options = PCRE2_UTF | PCRE2_DOTALL | PCRE2_NEVER_BACKSLASH_C;
     if (extent == PATTERN_WHOLE)
         options |= PCRE2_ANCHORED | PCRE2_ENDANCHORED;
     int fault;
@@ -65,10 +66,21 @@ void pattern_destroy(struct pattern *pattern)
     free(pattern);
 }
 
+static int try_match(struct pattern *pattern, struct span text)
+{
+    return pcre2_match(pattern->code, (PCRE2_SPTR)(text.data ? text.data : ""), text.length, 0, 0,
+                       pattern->data, pattern->context);
+}
+
 struct error *pattern_match(struct pattern *pattern, struct span text, bool *matches)
 {
-    int result = pcre2_match(pattern->code, (PCRE2_SPTR)(text.data ? text.data : ""), text.length,
-                             0, 0, pattern->data, pattern->context);
+    int result = try_match(pattern, text);
+    /* PCRE2's own mode for invalid text would let a part of it pass for the whole. */
+    if (result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21) {
+        CLEANUP(strbuf_deinit) struct strbuf repaired = {0};
+        utf8_add_repaired(&repaired, text);
+        result = try_match(pattern, strbuf_span(&repaired));
+    }
     if (result < 0 && result != PCRE2_ERROR_NOMATCH)
         return error_create(ERROR_USAGE, "the regular expression \"%s\" takes too much work (%s)",
                             pattern->source, reason_for(result).text);

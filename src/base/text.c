@@ -33,6 +33,12 @@ void utf8_add(struct strbuf *out, uint32_t character)
         strbuf_add_char(out, (char)(0x80 | (character >> (6 * following) & 0x3f)));
 }
 
+void utf8_add_repaired(struct strbuf *out, struct span text)
+{
+    while (text.length)
+        utf8_add(out, utf8_next(&text));
+}
+
 bool character_is_control(uint32_t character)
 {
     return character < 0x20 || (character >= 0x7f && character < 0xa0) ||

@@ -11,6 +11,8 @@
  */
 uint32_t utf8_next(struct span *text);
 void utf8_add(struct strbuf *out, uint32_t character);
+/* Appends `text` with each byte that is not valid UTF-8 replaced, as JSON and pages show it. */
+void utf8_add_repaired(struct strbuf *out, struct span text);
 
 /* Whether it could steer a terminal, break a line or reorder the text around it. */
 bool character_is_control(uint32_t character);

@@ -63,8 +63,6 @@ static bool folded_recognise(struct span bytes)
     enum {
         LINES_TO_TRY = 200
     };
-    if (looks_binary(bytes))
-        return false;
     int stacks = 0;
     int others = 0;
     for (struct span line; stacks + others < LINES_TO_TRY && take_line(&bytes, &line);) {

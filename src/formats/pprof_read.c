@@ -484,6 +484,15 @@ static bool is_profile_tag(uint64_t tag)
             tag == PB_TAG(PROFILE_COMMENT, PB_BYTES));
 }
 
+static bool looks_binary(struct span bytes)
+{
+    for (size_t i = 0; i < MIN(bytes.length, KiB(4)); i++) {
+        if ((uint8_t)bytes.data[i] < '\t')
+            return true;
+    }
+    return false;
+}
+
 /* There is no magic number, and a line of text can pass for a few fields. */
 bool pprof_recognise(struct span bytes)
 {

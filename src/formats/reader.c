@@ -41,15 +41,6 @@ bool take_line(struct span *rest, struct span *line)
     return true;
 }
 
-bool looks_binary(struct span bytes)
-{
-    for (size_t i = 0; i < MIN(bytes.length, KiB(4)); i++) {
-        if ((uint8_t)bytes.data[i] < '\t')
-            return true;
-    }
-    return false;
-}
-
 enum frame_kind guess_frame_kind(struct span name, struct span module)
 {
     if (span_is(name, MARKER_TRUNCATED) || span_is(name, MARKER_LOST) ||

@@ -20,7 +20,5 @@ void reader_skip_line(struct reader *reader, size_t number);
 /* Takes a line off `rest`, without its ending (LF or CRLF) or the blanks around it. */
 bool take_line(struct span *rest, struct span *line);
 struct span trim_blanks(struct span text);
-/* Whether the start of `bytes` has control characters that no text file would have. */
-bool looks_binary(struct span bytes);
 /* What a frame's name or module gives away, for formats that do not say. */
 enum frame_kind guess_frame_kind(struct span name, struct span module);

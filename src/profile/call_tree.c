@@ -1,5 +1,7 @@
 #include "profile/call_tree.h"
 
+#include "base/text.h"
+
 /* `weight` is the sum of the values' magnitudes: unlike `value`, it never grows down the tree. */
 struct amount {
     int64_t value;
@@ -234,6 +236,24 @@ static void take_path_name(const char **path, struct strbuf *name)
     *path = at + (*at == ';');
 }
 
+/* A path may come back from JSON, where a name that was not UTF-8 has been repaired. */
+static const struct branch *find_child(const struct builder *builder, const struct branch *parent,
+                                       struct span name)
+{
+    const struct branch *children = builder->branches.items + parent->first_child;
+    size_t count = parent->end_child - parent->first_child;
+    const struct branch *found =
+        bsearch(&(struct branch){.name = name}, children, count, sizeof(*children), compare_names);
+    CLEANUP(strbuf_deinit) struct strbuf repaired = {0};
+    for (size_t i = 0; !found && i < count; i++) {
+        strbuf_set_length(&repaired, 0);
+        utf8_add_repaired(&repaired, children[i].name);
+        if (span_equal(strbuf_span(&repaired), name))
+            found = &children[i];
+    }
+    return found;
+}
+
 static struct error *descend(struct builder *builder, const char *path, u32_vector *names,
                              uint32_t *top)
 {
@@ -242,9 +262,7 @@ static struct error *descend(struct builder *builder, const char *path, u32_vect
         take_path_name(&path, &name);
         const struct branch *branches = builder->branches.items;
         const struct branch *parent = &branches[*top];
-        const struct branch *child =
-            bsearch(&(struct branch){.name = strbuf_span(&name)}, branches + parent->first_child,
-                    parent->end_child - parent->first_child, sizeof(*child), compare_names);
+        const struct branch *child = find_child(builder, parent, strbuf_span(&name));
         if (!child && !*top)
             return error_create(ERROR_NOT_FOUND, "no stack %s with \"%s\"",
                                 builder->invert ? "ends" : "starts", strbuf_text(&name));
