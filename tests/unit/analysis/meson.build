@@ -1,1 +1,2 @@
-unit_tests += []
+unit_tests += 'analysis/selector'
+unit_tests += 'analysis/analysis'

@@ -1,1 +1,3 @@
-unit_tests += []
+unit_support += files('profiles.c')
+unit_tests += 'profile/merge'
+unit_tests += 'profile/call_tree'

@@ -1,0 +1,141 @@
+"""`smolder top` and `smolder tree`, and the sources and filters that they share."""
+
+import gzip
+import os
+import pty
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import SMOLDER, smolder, smolder_json
+
+STACKS = """\
+main;serve;price;hash 60
+main;serve;price 10
+main;serve;walk;walk;walk 20
+main;log 10
+"""
+
+
+@pytest.fixture(autouse=True)
+def example(in_scratch_folder):
+    Path("a.folded").write_text(STACKS)
+
+
+def rows(*arguments):
+    answer = smolder_json("top", *arguments)
+    return [(row["name"], row["self"], row["total"]) for row in answer["functions"]]
+
+
+def test_top_is_an_aligned_table_that_says_what_it_left_out():
+    assert smolder("top", "a.folded", "--limit", 3).stdout == """\
+samples: 100 in total
+ self    self%  total   total%  function
+   60    60.0%     60    60.0%  hash
+   20    20.0%     20    20.0%  walk
+   10    10.0%     70    70.0%  price
+3 more, with a self of 10 together, are not shown
+"""
+
+
+def test_tree_collapses_chains_and_puts_the_largest_first():
+    assert smolder("tree", "a.folded", "--limit", 5).stdout == """\
+samples: 100 in total
+total   total%   self  function
+  100   100.0%      0  all
+  100   100.0%      0    main  (10 not shown)
+   90    90.0%      0      serve
+   70    70.0%     10        price
+   60    60.0%     60          hash
+   20    20.0%     20        walk > walk > walk
+"""
+
+
+def test_tree_starts_from_a_path_in_either_direction():
+    answer = smolder_json("tree", "a.folded", "--path", "main;serve", "--limit", 1)
+    assert answer == {
+        "type": "samples", "unit": "count", "total": 100, "path": ["main", "serve"],
+        "value": 90, "self": 0, "pruned": 20,
+        "nodes": [{"name": "price", "depth": 0, "total": 70, "self": 10, "pruned": 60,
+                   "kind": "unknown", "module": "", "inlined": False}],
+    }
+    inverted = smolder_json("tree", "a.folded", "--invert", "--path", "hash")
+    assert [node["name"] for node in inverted["nodes"]] == ["price", "serve", "main"]
+
+
+def test_filters():
+    assert smolder_json("top", "a.folded", "--focus", "^pr")["total"] == 70
+    assert smolder_json("top", "a.folded", "--focus", "serve", "--ignore", "hash")["total"] == 30
+    assert rows("a.folded", "--focus", "hash", "--hide", "hash|serve") == [
+        ("price", 60, 60), ("main", 0, 60)]
+    hidden = smolder_json("top", "a.folded", "--hide", ".")
+    assert (hidden["total"], hidden["no_stack"], hidden["functions"]) == (100, 100, [])
+
+
+def test_sources_merge_whatever_their_names_and_compression():
+    Path("misleading.json").write_bytes(gzip.compress(b"main;lo") + gzip.compress(b"g 5.5\n"))
+    smolder("export", "a.folded", "-o", "smolder.pb.gz")
+    assert rows() == rows("a.folded")
+    assert ("log", 25.5, 25.5) in rows("smolder.pb.gz", "misleading.json", "a.folded")
+    assert smolder("top", "-", input=STACKS).stdout == smolder("top", "a.folded").stdout
+
+
+def test_skipped_lines_are_reported():
+    done = smolder("top", "-", input=STACKS + "oops\nagain\n")
+    assert "skipped 2 lines" in done.stderr and "the first is line 5" in done.stderr
+
+
+def test_a_very_deep_stack_overflows_nothing():
+    Path("deep.folded").write_text("a;b;" * 50000 + "leaf 1\n")
+    smolder("export", "deep.folded", "deep.folded", "--hide", "x", "-o", "deep.pb.gz")
+    assert rows("deep.pb.gz") == [("leaf", 2, 2), ("a", 0, 2), ("b", 0, 2)]
+    assert "a > b > (99,997 more) > b > leaf" in smolder("tree", "deep.pb.gz").stdout
+    nodes = smolder_json("tree", "deep.pb.gz", "--invert", "--limit", 0)["nodes"]
+    assert nodes[-1]["depth"] == 100000
+
+
+def on_a_terminal(*arguments, **variables):
+    ours, theirs = pty.openpty()
+    environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", **variables}
+    subprocess.run([SMOLDER, *arguments], stdout=theirs, stderr=theirs, env=environment, timeout=60)
+    shown = os.read(ours, 65536)
+    os.close(ours)
+    os.close(theirs)
+    return shown
+
+
+@pytest.mark.parametrize("command", ["top", "tree"])
+def test_only_our_own_colours_reach_a_terminal(command):
+    Path("odd.folded").write_bytes(b"\x1b]0;title\x07;\xff\xc2\x9b 1\n")
+    shown = on_a_terminal(command, "odd.folded")
+    assert b"\x1b[1m" in shown and b"\x1b]" not in shown
+    assert "\ufffd\\x9b" in shown.decode()
+    assert b"\x1b" not in on_a_terminal(command, "odd.folded", NO_COLOR="1")
+    assert "\x1b" not in smolder(command, "odd.folded").stdout
+
+
+def test_binary_is_not_written_to_a_terminal():
+    assert b"not for a terminal" in on_a_terminal("export", "a.folded")
+
+
+@pytest.mark.parametrize("arguments, status, message", [
+    (["top"], 1, "there is no smolder.pb.gz here"),
+    (["top", "missing"], 1, "cannot open missing: No such file"),
+    (["top", "/dev/null"], 1, "/dev/null: it is empty"),
+    (["top", "."], 1, "Is a directory"),
+    (["top", SMOLDER], 1, "not a profile in a known format"),
+    (["top", "cut.gz"], 1, "cut.gz: the gzip data from byte 0 is cut short"),
+    (["top", "a.folded", "--type", "cpu"], 1, 'no type "cpu"; it has samples'),
+    (["top", '{service="x"}'], 2, "is a selector"),
+    (["top", "missing", "--by", "colour"], 2, "is not function, file, line or module"),
+    (["top", "missing", "--limit", "few"], 2, 'limit: "few"'),
+    (["top", "missing", "--focus", "("], 2, 'focus: "(" is not a regular expression'),
+    (["top", "missing", "--where", "{a=}"], 2, "at column 4"),
+    (["top", "missing", "-o", "no/folder"], 1, "cannot write no/folder"),
+    (["tree", "a.folded", "--path", "serve"], 1, 'no stack starts with "serve"'),
+])
+def test_faults_name_their_cause(arguments, status, message):
+    Path("cut.gz").write_bytes(gzip.compress(STACKS.encode())[:30])
+    done = smolder(*arguments, status=status)
+    assert message in done.stderr and not done.stdout
