@@ -1,7 +1,11 @@
 sources += files(
   'binary.c',
+  'cfi.c',
+  'cfi_entry.c',
+  'cfi_row.c',
   'debug_file.c',
   'debuginfod.c',
+  'dwarf_expression.c',
   'dwarf_file.c',
   'dwarf_frames.c',
   'dwarf_index.c',
