@@ -1,0 +1,323 @@
+/* The bpf sampler's user-space half: loads the program, ticks the CPUs, and merges two streams. */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "capture/bpf/kernel_check.h"
+#include "capture/bpf/ring.h"
+#include "capture/bpf/sideband.h"
+#include "capture/bpf/wire.h"
+#include "capture/procfs.h"
+#include "capture/sampler.h"
+#include "sampler.skel.h"
+
+/* After a process event, how long further ones wait, so that a burst costs one wake-up. */
+#define EVENT_PAUSE (4 * MILLISECOND)
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+
+struct bpf_sampler {
+    struct sampler base;
+    struct sampler_options options;
+    struct sampler_bpf *program;
+    struct ring ring;
+    struct sideband sideband;
+    fd_vector ticks;
+    bool watches_machine;
+    uint64_t lost_reported;
+
+    int interruption;
+    int any_poll;   /* wakes for the ring, an interruption, or a process event */
+    int quiet_poll; /* the same without the events */
+    int64_t quiet_until;
+};
+
+static struct bpf_sampler *unwrap(struct sampler *base)
+{
+    return (struct bpf_sampler *)base;
+}
+
+static void sampler_destroy(struct sampler *base)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    fd_vector_deinit(&sampler->ticks);
+    closep(&sampler->interruption);
+    closep(&sampler->any_poll);
+    closep(&sampler->quiet_poll);
+    sideband_deinit(&sampler->sideband);
+    ring_deinit(&sampler->ring);
+    sampler_bpf__destroy(sampler->program);
+    free(sampler);
+}
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+    return level == LIBBPF_WARN && getenv("SMOLDER_DEBUG") ? vfprintf(stderr, format, arguments)
+                                                           : 0;
+}
+
+/* About a second of middling stacks. */
+static size_t choose_ring_size(size_t cpus, int64_t period)
+{
+    uint64_t wanted = cpus * (uint64_t)(SECOND / period) * KiB(8);
+    size_t size = MiB(8);
+    while (size < wanted && size < (cpus <= 8 ? MiB(16) : MiB(64)))
+        size *= 2;
+    return size;
+}
+
+static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
+{
+    struct stat namespace;
+    if (fstatat(sampler->options.proc, "self/ns/pid", &namespace, 0) != 0)
+        return error_from_errno(errno, "cannot read /proc/self/ns/pid");
+    sampler->watches_machine =
+        sampler->options.everything && namespace.st_ino == FIRST_PID_NAMESPACE;
+
+    libbpf_set_print(print_libbpf);
+    struct sampler_bpf *program = sampler->program = sampler_bpf__open();
+    if (!program)
+        return error_from_errno(errno, "cannot open the BPF program");
+    program->rodata->our_namespace = (uint32_t) namespace.st_ino;
+    program->rodata->follow_children = sampler->options.children && !sampler->options.everything;
+    program->rodata->follow_everything = sampler->options.everything;
+    program->rodata->wake_level = ring_size / 4;
+    bpf_map__set_max_entries(program->maps.ring, (uint32_t)ring_size);
+    int failure = sampler_bpf__load(program);
+    if (failure == -EPERM)
+        return error_from_errno(EPERM, "cannot load the BPF program");
+    if (failure)
+        return error_create(ERROR_UNSUPPORTED,
+                            "the kernel refused the BPF program (%s); SMOLDER_DEBUG=1 shows why",
+                            strerror(-failure));
+    failure = sampler_bpf__attach(program);
+    if (failure)
+        return error_from_errno(-failure, "cannot attach to the scheduler's tracepoints");
+    return ring_init(&sampler->ring, bpf_map__fd(program->maps.ring), ring_size);
+}
+
+/* A timer for each task would start afresh in each process, and so miss the short ones. */
+static struct error *open_ticks(struct bpf_sampler *sampler, const u32_vector *cpus)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .sample_period = (uint64_t)sampler->options.period,
+        .disabled = 1,
+        .exclude_idle = 1,
+    };
+    vector_for_each(cpu, cpus) {
+        int fd = perf_event_open(attributes, -1, *cpu);
+        if (fd < 0)
+            return error_from_errno(errno, "cannot open a timer on CPU %u", *cpu);
+        vector_push(&sampler->ticks, fd);
+        if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(sampler->program->progs.on_tick)))
+            return error_from_errno(errno, "cannot attach the BPF program to CPU %u", *cpu);
+    }
+    return NULL;
+}
+
+/* Edge-triggered, so that data which is merely waiting wakes nobody. */
+static bool poll_add(int poll, int fd)
+{
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    return epoll_ctl(poll, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+static struct error *open_polls(struct bpf_sampler *sampler)
+{
+    sampler->interruption = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    sampler->any_poll = epoll_create1(EPOLL_CLOEXEC);
+    sampler->quiet_poll = epoll_create1(EPOLL_CLOEXEC);
+    int ring = bpf_map__fd(sampler->program->maps.ring);
+    bool added = poll_add(sampler->any_poll, ring) && poll_add(sampler->quiet_poll, ring) &&
+                 poll_add(sampler->any_poll, sampler->interruption) &&
+                 poll_add(sampler->quiet_poll, sampler->interruption);
+    vector_for_each(events, &sampler->sideband.rings)
+        added = added && poll_add(sampler->any_poll, events->fd);
+    return added ? NULL : error_from_errno(errno, "cannot set up polling");
+}
+
+static struct error *set_up(struct bpf_sampler *sampler)
+{
+    TRY(kernel_check(sampler->options.proc, sampler->options.period));
+    CLEANUP(vector_deinit) u32_vector cpus = {0};
+    TRY(list_online_cpus(&cpus));
+    TRY(load_program(sampler, choose_ring_size(cpus.count, sampler->options.period)));
+    TRY(open_ticks(sampler, &cpus));
+    TRY(sideband_init(&sampler->sideband, &cpus));
+    if (sampler->watches_machine)
+        TRY(sideband_watch_machine(&sampler->sideband));
+    return open_polls(sampler);
+}
+
+static struct error *sampler_open(const struct sampler_options *options, struct sampler **created)
+{
+    struct bpf_sampler *sampler = xmalloc(sizeof(*sampler));
+    *sampler = (struct bpf_sampler){
+        {&bpf_sampler_type}, *options, .interruption = -1, .any_poll = -1, .quiet_poll = -1};
+    struct error *error = set_up(sampler);
+    if (!error) {
+        *created = &sampler->base;
+        return NULL;
+    }
+    sampler_destroy(&sampler->base);
+    if (error->kind != ERROR_PERMISSION)
+        return error;
+    return error_wrap(error, "no permission to sample; %s",
+                      geteuid() ? "run as root (sudo), or with CAP_BPF and CAP_PERFMON"
+                                : "this root lacks CAP_BPF or CAP_PERFMON, or is confined (run a "
+                                  "container with --privileged)");
+}
+
+static int targets_map(const struct bpf_sampler *sampler)
+{
+    return bpf_map__fd(sampler->program->maps.targets);
+}
+
+static void report(const struct bpf_sampler *sampler, enum process_event_kind kind, uint32_t pid)
+{
+    const struct sampler_sink *sink = &sampler->options.sink;
+    sink->event(sink->context, &(struct process_event){kind, clock_monotonic(), pid});
+}
+
+static struct error *sampler_add(struct sampler *base, uint32_t pid)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    if (!sampler->options.everything) {
+        struct wire_target target = {0};
+        int failure = bpf_map_update_elem(targets_map(sampler), &pid, &target, BPF_NOEXIST);
+        if (failure && failure != -EEXIST)
+            return error_from_errno(-failure, "cannot follow process %u", pid);
+        /* If it exited first, nothing will remove it, and a stranger could take its id. */
+        if (!procfs_is_running(sampler->options.proc, pid)) {
+            bpf_map_delete_elem(targets_map(sampler), &pid);
+            return error_create(ERROR_NOT_FOUND, "process %u has ended", pid);
+        }
+    }
+    CLEANUP(error_destroyp)
+    struct error *unwatched = sampler->watches_machine
+                                  ? NULL
+                                  : sideband_watch(&sampler->sideband, sampler->options.proc, pid);
+    report(sampler, PROCESS_FOUND, pid);
+    if (unwatched) {
+        log_message("process %u: %s; its short-lived children may go unnamed", pid,
+                    unwatched->message);
+        report(sampler, PROCESS_SILENT, pid);
+    }
+    return NULL;
+}
+
+static bool sampler_has_targets(struct sampler *base)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    uint32_t pid;
+    return sampler->options.everything || !bpf_map_get_next_key(targets_map(sampler), NULL, &pid);
+}
+
+static void sampler_set_goroutine_slot(struct sampler *base, uint32_t pid, int32_t offset)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    struct wire_target target = {offset};
+    /* Being in the table makes a process a target, unless all of them are. */
+    if (!sampler->options.everything)
+        bpf_map_update_elem(targets_map(sampler), &pid, &target, BPF_EXIST);
+    else if (offset)
+        bpf_map_update_elem(targets_map(sampler), &pid, &target, BPF_ANY);
+    else
+        bpf_map_delete_elem(targets_map(sampler), &pid);
+}
+
+static void sampler_set_running(struct sampler *base, bool running)
+{
+    vector_for_each(tick, &unwrap(base)->ticks)
+        ioctl(*tick, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void sampler_wait(struct sampler *base, int64_t timeout)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    struct epoll_event events[64];
+    int64_t pause = __atomic_load_n(&sampler->quiet_until, __ATOMIC_RELAXED) - clock_monotonic();
+    if (pause > 0 && epoll_wait(sampler->quiet_poll, events, ARRAY_SIZE(events),
+                                (int)(pause / MILLISECOND) + 1) > 0)
+        return;
+    epoll_wait(sampler->any_poll, events, ARRAY_SIZE(events), (int)(timeout / MILLISECOND));
+}
+
+static void sampler_interrupt(struct sampler *base)
+{
+    eventfd_write(unwrap(base)->interruption, 1);
+}
+
+static void report_lost(struct bpf_sampler *sampler)
+{
+    uint64_t lost = __atomic_load_n(&sampler->program->bss->lost, __ATOMIC_ACQUIRE);
+    uint64_t unreported = lost - sampler->lost_reported;
+    sampler->lost_reported = lost;
+    const struct sampler_sink *sink = &sampler->options.sink;
+    int map = bpf_map__fd(sampler->program->maps.lost_by_pid);
+    uint32_t pid;
+    uint64_t count;
+    while (unreported && !bpf_map_get_next_key(map, NULL, &pid) &&
+           !bpf_map_lookup_and_delete_elem(map, &pid, &count)) {
+        count = MIN(count, unreported);
+        unreported -= count;
+        sink->lost(sink->context, pid, count);
+    }
+    if (unreported)
+        sink->lost(sink->context, 0, unreported);
+}
+
+static void sampler_drain(struct sampler *base)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    const struct sampler_sink *sink = &sampler->options.sink;
+    /*
+     * In this order: every snapshot older than `now` then lies before `end`, and every event that
+     * one of them depends on is collected.
+     */
+    int64_t now = clock_monotonic();
+    uint64_t end = ring_end(&sampler->ring);
+    if (sideband_collect(&sampler->sideband))
+        __atomic_store_n(&sampler->quiet_until, now + EVENT_PAUSE, __ATOMIC_RELAXED);
+    struct snapshot snapshot;
+    while (ring_peek(&sampler->ring, end, &snapshot)) {
+        sideband_deliver(&sampler->sideband, snapshot.time, sink);
+        sink->snapshot(sink->context, &snapshot);
+        ring_release(&sampler->ring);
+    }
+    if (ring_reached(&sampler->ring, end))
+        sideband_deliver(&sampler->sideband, now, sink);
+    /* Events that had to wait for a snapshot in the making should not wait for a timeout too. */
+    if (sampler->sideband.delivered < sampler->sideband.pending.count)
+        sampler_interrupt(base);
+    report_lost(sampler);
+}
+
+static struct sampler_counts sampler_counts(const struct sampler *base)
+{
+    const struct sampler_bpf__bss *shared = ((const struct bpf_sampler *)base)->program->bss;
+    return (struct sampler_counts){(int64_t)shared->kernel_time, shared->unfollowed};
+}
+
+const struct sampler_type bpf_sampler_type = {
+    .name = "bpf",
+    .create = sampler_open,
+    .destroy = sampler_destroy,
+    .add = sampler_add,
+    .has_targets = sampler_has_targets,
+    .set_goroutine_slot = sampler_set_goroutine_slot,
+    .set_running = sampler_set_running,
+    .wait = sampler_wait,
+    .interrupt = sampler_interrupt,
+    .drain = sampler_drain,
+    .counts = sampler_counts,
+};

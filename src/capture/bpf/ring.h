@@ -1,0 +1,32 @@
+/*
+ * Reads snapshots out of the BPF ring, in place. libbpf's reader frees each record before it shows
+ * the next, and a snapshot is several records.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+#include "capture/snapshot.h"
+
+struct ring {
+    uint64_t *consumer;
+    const uint64_t *producer;
+    const char *data;
+    size_t size;
+    size_t mapped;
+    VECTOR(struct memory_copy) copies;
+};
+
+/* `size` is the map's. A ring that is `{0}`, or whose init failed, can be deinited too. */
+MUST_USE struct error *ring_init(struct ring *ring, int map, size_t size);
+void ring_deinit(struct ring *ring);
+
+/* The position after the last record that has been begun. */
+uint64_t ring_end(const struct ring *ring);
+/*
+ * The next snapshot before `end`, which stays valid until ring_release. False if there is none, or
+ * if it is still being written.
+ */
+bool ring_peek(struct ring *ring, uint64_t end, struct snapshot *snapshot);
+void ring_release(struct ring *ring);
+bool ring_reached(const struct ring *ring, uint64_t end);

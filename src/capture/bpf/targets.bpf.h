@@ -1,0 +1,115 @@
+/* Which tasks are ours to look at. Nothing else of a task is read before this says so. */
+#pragma once
+
+#include "capture/bpf/kernel_types.bpf.h"
+#include "capture/bpf/wire.h"
+
+/* Set before loading. */
+const volatile __u32 our_namespace;
+const volatile bool follow_children;
+const volatile bool follow_everything;
+
+__u64 unfollowed;
+/* How deep our PID namespace is nested, plus one; 0 until a task has shown us. */
+__u32 level_plus_one;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, WIRE_MAX_TARGETS);
+    __type(key, __u32);
+    __type(value, struct wire_target);
+} targets SEC(".maps");
+
+struct ended_target {
+    __u64 start_time;
+    __u32 pid;
+};
+
+/*
+ * A process leaves `targets` when it begins to exit, so that its id can be used again, yet it still
+ * has its memory to free. It is known here meanwhile, by its id in the first namespace.
+ */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 1024);
+    __type(key, __u32);
+    __type(value, struct ended_target);
+} ended SEC(".maps");
+
+static __always_inline __u32 number_at_level(struct pid *pid, __u32 level)
+{
+    struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) +
+                          (__u64)level * bpf_core_type_size(struct upid);
+    return BPF_CORE_READ(number, ns, ns.inum) == our_namespace ? BPF_CORE_READ(number, nr) : 0;
+}
+
+/* The task's id in our PID namespace, or 0 if it has none there. */
+static __noinline __u32 number_of(struct task_struct *task)
+{
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    if (!pid)
+        return 0;
+    __u32 deepest = BPF_CORE_READ(pid, level);
+    __u32 known = level_plus_one;
+    if (known)
+        return known - 1 <= deepest ? number_at_level(pid, known - 1) : 0;
+    for (__u32 level = 0; level <= 32 && level <= deepest; level++) {
+        __u32 number = number_at_level(pid, level);
+        if (number) {
+            level_plus_one = level + 1;
+            return number;
+        }
+    }
+    return 0;
+}
+
+/* The process id of the current task if it is a target, else 0. */
+static __always_inline __u32 find_target(struct task_struct *task, struct wire_target *settings)
+{
+    __u32 pid = number_of(task->group_leader);
+    struct wire_target *target = pid ? bpf_map_lookup_elem(&targets, &pid) : 0;
+    if (target)
+        *settings = *target;
+    if (target || follow_everything)
+        return pid;
+    if (!(task->flags & PF_EXITING))
+        return 0;
+    __u32 tgid = task->tgid;
+    struct ended_target *gone = bpf_map_lookup_elem(&ended, &tgid);
+    return gone && gone->start_time == task->group_leader->start_time ? gone->pid : 0;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args *context)
+{
+    struct task_struct *child = (void *)context->args[1];
+    if (!follow_children || BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
+        return 0;
+    __u32 parent_pid = number_of(bpf_get_current_task_btf()->group_leader);
+    struct wire_target *parent = bpf_map_lookup_elem(&targets, &parent_pid);
+    if (!parent)
+        return 0;
+    __u32 pid = number_of(child);
+    if (pid && bpf_map_update_elem(&targets, &pid, parent, BPF_ANY))
+        __sync_fetch_and_add(&unfollowed, 1);
+    return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (task->signal->live.counter)
+        return 0;
+    __u32 pid = number_of(task->group_leader);
+    if (!bpf_map_lookup_elem(&targets, &pid))
+        return 0;
+    struct ended_target gone;
+    __builtin_memset(&gone, 0, sizeof(gone));
+    gone.start_time = task->group_leader->start_time;
+    gone.pid = pid;
+    __u32 tgid = task->tgid;
+    bpf_map_update_elem(&ended, &tgid, &gone, BPF_ANY);
+    bpf_map_delete_elem(&targets, &pid);
+    return 0;
+}

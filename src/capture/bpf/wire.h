@@ -1,0 +1,67 @@
+/*
+ * What the BPF program and user space share.
+ *
+ * A snapshot is one `wire_sample` in the ring, followed by its chunks. Other CPUs' records may come
+ * between them. The sample is reserved first and committed last, so once it can be read, so can
+ * all its chunks.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    WIRE_REGISTERS = 16,
+    WIRE_MAX_STACK = 768 << 10, /* copied from one stack */
+    WIRE_MAX_CHUNK = 64 << 10,
+    WIRE_MAX_KERNEL_FRAMES = 127,
+    WIRE_MAX_TARGETS = 16384,
+};
+
+enum wire_kind {
+    WIRE_SAMPLE,
+    WIRE_MEMORY,        /* bytes from `address` on */
+    WIRE_KERNEL_FRAMES, /* 64-bit addresses */
+    WIRE_FRAME_LINKS,   /* struct wire_frame_link */
+};
+
+enum wire_flags {
+    WIRE_HAS_USER = 1,
+    WIRE_IN_SYSCALL = 2,
+    WIRE_IN_EXEC = 4,
+    WIRE_FOREIGN_CODE = 8,
+};
+
+struct wire_header {
+    __u16 kind;
+    __u16 cpu;
+    __u32 count; /* of a sample's chunks, or of a chunk's bytes */
+};
+
+struct wire_sample {
+    struct wire_header header;
+    __u64 time;
+    __u32 pid, tid;
+    char thread_name[16];
+    __u64 flags;
+    __u64 image, code_pages;
+    __u64 resume_pc, resume_sp;
+    __u64 pc;
+    __u64 registers[WIRE_REGISTERS];
+};
+
+struct wire_chunk {
+    struct wire_header header;
+    __u64 address;
+    __u8 data[];
+};
+
+/* The two words that a frame pointer points at. */
+struct wire_frame_link {
+    __u64 address;
+    __u64 words[2];
+};
+
+/* Keyed by process id in our namespace. */
+struct wire_target {
+    __s32 goroutine_slot;
+};

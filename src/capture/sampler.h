@@ -1,0 +1,64 @@
+/*
+ * The interface of samplers. To add one: write its `struct sampler_type` in a folder of its own,
+ * and list it in sampler.c. A sampler is for one thread at a time, except where noted.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "capture/snapshot.h"
+
+/* Each process's snapshots and events arrive in the order in which they happened. */
+struct sampler_sink {
+    void *context;
+    void (*snapshot)(void *context, const struct snapshot *snapshot);
+    void (*event)(void *context, const struct process_event *event);
+    /* Samples that were due but found no room. `pid` is 0 if we do not know whose. */
+    void (*lost)(void *context, uint32_t pid, uint64_t count);
+};
+
+struct sampler_options {
+    int64_t period;  /* CPU time between samples */
+    bool children;   /* follow the future descendants of targets */
+    bool everything; /* every process in our PID namespace is a target */
+    int proc;        /* borrowed, from procfs_open */
+    struct sampler_sink sink;
+};
+
+struct sampler_counts {
+    int64_t kernel_time; /* spent taking snapshots */
+    uint64_t unfollowed; /* new processes for which the table of targets had no room */
+};
+
+/* The first member of each sampler's own struct. */
+struct sampler {
+    const struct sampler_type *type;
+};
+
+struct sampler_type {
+    const char *name;
+    MUST_USE struct error *(*create)(const struct sampler_options *options,
+                                     struct sampler **sampler);
+    void (*destroy)(struct sampler *sampler);
+
+    /* Makes a process a target, with all its threads, and reports it as PROCESS_FOUND. */
+    MUST_USE struct error *(*add)(struct sampler *sampler, uint32_t pid);
+    bool (*has_targets)(struct sampler *sampler);
+    /* Says where, from its thread pointer, a process keeps the running goroutine; 0 if nowhere. */
+    void (*set_goroutine_slot)(struct sampler *sampler, uint32_t pid, int32_t offset);
+
+    /* Starts or stops taking snapshots. Events are followed all the while. Thread-safe. */
+    void (*set_running)(struct sampler *sampler, bool running);
+    /* Sleeps until there is work that should not wait, or for `timeout`. Needs no lock. */
+    void (*wait)(struct sampler *sampler, int64_t timeout);
+    /* Ends a `wait` in another thread. */
+    void (*interrupt)(struct sampler *sampler);
+    /* Hands the sink all that has happened. */
+    void (*drain)(struct sampler *sampler);
+    struct sampler_counts (*counts)(const struct sampler *sampler);
+};
+
+extern const struct sampler_type bpf_sampler_type;
+
+/* `name` is a sampler's, or "auto" for the best that works here. */
+MUST_USE struct error *sampler_create(const char *name, const struct sampler_options *options,
+                                      struct sampler **sampler);
