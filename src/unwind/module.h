@@ -1,0 +1,84 @@
+/*
+ * A binary, and all that we have worked out about the addresses in it. Each address is worked out
+ * once, so a sample costs a hash lookup a frame.
+ *
+ * A module is for one thread at a time. Sites never move or change, and they, `path` and `binary`
+ * may be read from any thread for as long as the module lives.
+ */
+#pragma once
+
+#include "base/interner.h"
+#include "base/map.h"
+#include "binary/cfi.h"
+#include "binary/go_table.h"
+#include "unwind/arch/arch.h"
+
+/* How to get from a frame to its caller. */
+enum site_kind {
+    SITE_OPAQUE, /* we cannot read the file */
+    SITE_RULES,
+    SITE_ROOT,
+    SITE_SIGNAL_RETURN,
+    SITE_NO_RULES,
+    SITE_GO,
+};
+
+/* Go functions that the runtime enters, or leaves, in a way of its own. */
+enum go_role {
+    GO_ORDINARY,
+    GO_INJECTED,       /* a signal handler made it look called */
+    GO_SWITCH,         /* moves to the system stack, and comes back */
+    GO_SWITCH_MARK,    /* stands for a GO_SWITCH on the goroutine's stack */
+    GO_GROW,           /* moves to the system stack, and may not come back */
+    GO_SCHEDULER,      /* chooses another goroutine */
+    GO_BORROWS_STACK,  /* moves only the stack pointer, to call the vDSO */
+    GO_REPLACES_STACK, /* for part of its length it has no caller */
+    GO_CALLED_FROM_C,
+};
+
+struct site {
+    struct module *module;
+    uint64_t address;        /* the one to name */
+    uint64_t function_start; /* 0 if unknown */
+    uint8_t kind;
+    /*
+     * A return to here would enter the next function from the top. That is how makecontext and its
+     * kin end a fiber's stack.
+     */
+    bool planted;
+    uint8_t hint;              /* SITE_NO_RULES: enum code_hint */
+    uint8_t role;              /* SITE_GO: enum go_role */
+    uint32_t frame_size;       /* SITE_GO */
+    const struct cfi_row *row; /* SITE_RULES; only the rules in use are there */
+    /* SITE_NO_RULES: the function starts at or after `floor`; see arch.find_frame_setup. */
+    uint64_t floor, frame_setup;
+};
+
+struct module {
+    char *path;
+    struct binary *binary; /* NULL if the file could not be read */
+    const struct arch *arch;
+    struct cfi *cfi;
+    struct go_table *go;
+    int32_t goroutine_slot;
+    struct map sites;
+    struct arena site_memory;
+    struct interner rows;
+    size_t users; /* counted by whoever holds on to it */
+};
+
+/* Takes `binary`, which may be NULL. */
+struct module *module_create(const struct arch *arch, const char *path, struct binary *binary);
+void module_destroy(struct module *module);
+
+const struct site *module_add_site(struct module *module, uint64_t address);
+
+/* For a return address, pass the byte before it. */
+static inline const struct site *module_site(struct module *module, uint64_t address)
+{
+    const struct site *site = map_get(&module->sites, address);
+    return LIKELY(site) ? site : module_add_site(module, address);
+}
+
+/* The call that ends at `return_address`. */
+struct call module_find_call(const struct module *module, uint64_t return_address);

@@ -1,0 +1,85 @@
+/* The state of one walk up a stack, and the ways to take a step. Private to unwind/. */
+#pragma once
+
+#include "capture/snapshot.h"
+#include "unwind/address_space.h"
+
+enum step {
+    STEP_ON,
+    STEP_ROOT,  /* there is no caller */
+    STEP_STUCK, /* there may be one, but we cannot be sure of it */
+};
+
+struct walk {
+    const struct arch *arch;
+    const struct address_space *space;
+    const struct snapshot *snapshot;
+    size_t copy; /* the piece of memory that was read last */
+
+    uint64_t pc, sp;
+    /* The frame was interrupted at `pc`. Otherwise that is where a call will return to. */
+    bool exact;
+    /* Most saved registers are never needed, so they are noted by address and read on demand. */
+    uint64_t known, deferred;
+    uint64_t registers[SNAPSHOT_REGISTERS];
+
+    bool goroutine_changed; /* the snapshot's resume point is not, or no longer, this stack's */
+};
+
+bool walk_search_memory(struct walk *walk, uint64_t address, size_t size, uint64_t *value);
+
+static inline bool walk_read(struct walk *walk, uint64_t address, uint64_t *value)
+{
+    if (LIKELY(walk->copy < walk->snapshot->copy_count)) {
+        const struct memory_copy *copy = &walk->snapshot->copies[walk->copy];
+        uint64_t offset = address - copy->address;
+        if (LIKELY(offset < copy->bytes.length && copy->bytes.length - offset >= sizeof(*value))) {
+            memcpy(value, copy->bytes.data + offset, sizeof(*value));
+            return true;
+        }
+    }
+    return walk_search_memory(walk, address, sizeof(*value), value);
+}
+
+static inline bool walk_register(struct walk *walk, uint64_t number, uint64_t *value)
+{
+    if (number == walk->arch->sp || number == walk->arch->pc) {
+        *value = number == walk->arch->sp ? walk->sp : walk->pc;
+        return true;
+    }
+    if (number >= SNAPSHOT_REGISTERS || !(walk->known >> number & 1))
+        return false;
+    *value = walk->registers[number];
+    return !(walk->deferred >> number & 1) || walk_read(walk, *value, value);
+}
+
+/* Notes that the caller's register is saved at `address`. */
+static inline void walk_defer(struct walk *walk, unsigned number, uint64_t address)
+{
+    walk->registers[number] = address;
+    walk->known |= UINT64_C(1) << number;
+    walk->deferred |= UINT64_C(1) << number;
+}
+
+/* Moves to the caller whose stack pointer is `sp`, with its return address just beneath. */
+static inline enum step walk_return(struct walk *walk, uint64_t sp)
+{
+    walk->sp = sp;
+    walk->exact = false;
+    return walk_read(walk, sp - sizeof(uint64_t), &walk->pc) ? STEP_ON : STEP_STUCK;
+}
+
+/* A word of the stack, seen as a return address. */
+struct return_point {
+    const struct mapping *mapping; /* NULL if it does not point at code */
+    const struct site *site;       /* NULL for generated code */
+    struct call call;              /* its target is in the module of `site` */
+};
+
+struct return_point walk_examine(const struct walk *walk, uint64_t return_address);
+
+enum step step_by_rules(struct walk *walk, const struct cfi_row *row);
+enum step step_out_of_signal(struct walk *walk);
+/* `site` is NULL for generated code. */
+enum step step_without_rules(struct walk *walk, const struct site *site);
+enum step step_in_go(struct walk *walk, const struct site *site);
