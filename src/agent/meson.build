@@ -1,1 +1,4 @@
-sources += files()
+sources += files(
+  'agent.c',
+  'service.c',
+)

@@ -1,10 +1,15 @@
 sources += files(
   'ask.c',
+  'child.c',
   'export.c',
   'options.c',
+  'record.c',
+  'sampling.c',
   'serve.c',
   'serve_options.c',
   'sources.c',
+  'supervisor.c',
   'top.c',
   'tree.c',
+  'up.c',
 )

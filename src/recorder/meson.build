@@ -1,1 +1,9 @@
-sources += files()
+sources += files(
+  'collector.c',
+  'jit_names.c',
+  'modules.c',
+  'namer.c',
+  'processes.c',
+  'recorder.c',
+  'tally.c',
+)

@@ -56,6 +56,13 @@ static struct error *check_label(struct series_label label)
     return NULL;
 }
 
+struct error *store_check_labels(const struct series_label *labels, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        TRY(check_label(labels[i]));
+    return NULL;
+}
+
 static int compare_keys(const void *left, const void *right)
 {
     const struct series_label *a = left;

@@ -68,6 +68,9 @@ void series_list_deinit(struct series_list *list);
 /* The value of that label, or "". */
 const char *series_label_value(const struct series_label *labels, size_t count, const char *key);
 
+/* Says whether an upload could carry these labels, so that a fault is found before the work. */
+MUST_USE struct error *store_check_labels(const struct series_label *labels, size_t count);
+
 /*
  * Returns once the upload is durable. A failure stores none of it: ERROR_SYSTEM may pass on a
  * retry, and other kinds are the upload's fault.

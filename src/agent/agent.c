@@ -1,0 +1,105 @@
+#include "agent/agent.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+#include "agent/service.h"
+#include "base/log.h"
+
+enum {
+    MAX_WAITING = 256,
+};
+
+struct agent {
+    struct agent_options options;
+    char host[HOST_NAME_MAX + 1];
+    struct recorder *recorder;
+    service_profile_vector waiting; /* the oldest first */
+    uint64_t dropped;               /* samples */
+    char *last_failure;
+};
+
+struct error *agent_create(const struct agent_options *options, struct agent **agent)
+{
+    TRY(store_check_labels(options->labels, options->label_count));
+    CLEANUP(agent_destroyp) struct agent *created = xmalloc(sizeof(*created));
+    *created = (struct agent){*options};
+    gethostname(created->host, sizeof(created->host) - 1);
+    struct recorder_options *recording = &created->options.recorder;
+    recording->children = true;
+    recording->everything = !options->command;
+    bool one_service = *series_label_value(options->labels, options->label_count, LABEL_SERVICE);
+    recording->find_service = one_service ? NULL : service_find;
+    TRY(recorder_create(recording, &created->recorder));
+    if (options->command)
+        TRY(recorder_add_command(created->recorder, options->command));
+    recorder_start(created->recorder);
+    *agent = MOVE(created);
+    return NULL;
+}
+
+void agent_destroy(struct agent *agent)
+{
+    recorder_destroyp(&agent->recorder);
+    service_profiles_deinit(&agent->waiting);
+    free(agent->last_failure);
+    free(agent);
+}
+
+static struct error *deliver(struct agent *agent, const struct service_profile *entry)
+{
+    if (!entry->profile.samples.count)
+        return NULL;
+    CLEANUP(vector_deinit) series_label_vector labels = {0};
+    vector_push(&labels, (struct series_label){LABEL_SERVICE, entry->service});
+    vector_push(&labels, (struct series_label){"host", agent->host});
+    vector_append(&labels, agent->options.labels, agent->options.label_count);
+    struct upload upload = {&entry->profile, labels.items, labels.count, entry->profile.start};
+    return agent->options.deliver(agent->options.context, &upload);
+}
+
+/* A lasting fault is said once. */
+static void report(struct agent *agent, const struct error *error)
+{
+    if (agent->last_failure && strcmp(agent->last_failure, error->message) == 0)
+        return;
+    log_message("cannot keep a profile: %s", error->message);
+    free(agent->last_failure);
+    agent->last_failure = xstrdup(error->message);
+}
+
+static void flush(struct agent *agent, size_t may_wait)
+{
+    service_profile_vector *waiting = &agent->waiting;
+    recorder_take(agent->recorder, waiting);
+    size_t kept = 0;
+    for (size_t i = 0; i < waiting->count; i++) {
+        struct service_profile *entry = &waiting->items[i];
+        CLEANUP(error_destroyp) struct error *error = deliver(agent, entry);
+        if (error)
+            report(agent, error);
+        if (error && error->kind == ERROR_SYSTEM && waiting->count - i <= may_wait) {
+            waiting->items[kept++] = *entry;
+            continue;
+        }
+        if (error)
+            agent->dropped += (uint64_t)profile_total(&entry->profile, 0);
+        free(entry->service);
+        profile_deinit(&entry->profile);
+    }
+    waiting->count = kept;
+}
+
+void agent_flush(struct agent *agent)
+{
+    flush(agent, MAX_WAITING);
+}
+
+struct recorder_counts agent_finish(struct agent *agent)
+{
+    recorder_stop(agent->recorder);
+    flush(agent, 0);
+    struct recorder_counts counts = recorder_counts(agent->recorder);
+    counts.lost += agent->dropped;
+    return counts;
+}

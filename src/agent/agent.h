@@ -1,0 +1,30 @@
+/* Profiles continuously, and hands on a labelled profile for each service whenever it is told. */
+#pragma once
+
+#include "recorder/recorder.h"
+#include "store/store.h"
+
+struct agent;
+
+struct agent_options {
+    struct recorder_options recorder; /* the sampler and the frequency; the agent sets the rest */
+    /* A child of ours that is about to exec; or 0 for every process in our PID namespace. */
+    uint32_t command;
+    /* Borrowed. They override `host` and `service`. */
+    const struct series_label *labels;
+    size_t label_count;
+
+    /* After an ERROR_SYSTEM, the upload is offered again at the next flush. */
+    struct error *(*deliver)(void *context, const struct upload *upload);
+    void *context;
+};
+
+/* Starts sampling. */
+MUST_USE struct error *agent_create(const struct agent_options *options, struct agent **agent);
+void agent_destroy(struct agent *agent);
+DEFINE_POINTER_CLEANUP(struct agent, agent_destroy)
+
+/* Delivers what was sampled since the last flush. Failures are reported, and end nothing. */
+void agent_flush(struct agent *agent);
+/* Stops sampling, and flushes. Profiles that were never delivered count as lost. */
+struct recorder_counts agent_finish(struct agent *agent);

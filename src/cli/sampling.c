@@ -1,0 +1,112 @@
+#include "cli/sampling.h"
+
+#include "base/units.h"
+#include "profile/merge.h"
+
+enum {
+    MAX_FREQUENCY = 50000,
+};
+
+#define FIELD(name) offsetof(struct sampling_settings, name)
+
+const struct option_spec sampling_options[] = {
+    {"type", 0, OPTION_TEXT, FIELD(types), "TYPE", "cpu", "what to measure"},
+    {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "attach a label; may be repeated"},
+    {"sampler", 0, OPTION_TEXT, FIELD(sampler), "NAME", "auto", "auto or bpf"},
+    {0},
+};
+
+void label_set_deinit(struct label_set *set)
+{
+    vector_deinit(&set->labels);
+    arena_deinit(&set->keys);
+}
+
+static uint32_t extend_labels(const struct label_set *set, struct profile *profile, uint32_t id)
+{
+    CLEANUP(vector_deinit) VECTOR(struct label) labels = {0};
+    struct label_list own = profile_labels(profile, id);
+    for (size_t i = 0; i < own.count; i++) {
+        const char *key = profile_text(profile, own.items[i].key);
+        if (!*series_label_value(set->labels.items, set->labels.count, key))
+            vector_push(&labels, own.items[i]);
+    }
+    vector_for_each(given, &set->labels) {
+        struct label label = {profile_add_text(profile, given->key)};
+        label.text = profile_add_text(profile, given->value);
+        if (label.text)
+            vector_push(&labels, label);
+    }
+    return profile_add_labels(profile, labels.items, labels.count);
+}
+
+void label_set_attach(const struct label_set *set, struct profile *profile)
+{
+    struct profile labelled = {0};
+    struct profile_copier copier = profile_copier_init(&labelled, profile);
+    profile_copy_header(&copier);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        struct sample sample = profile_copy_sample(&copier, profile->samples.items[i]);
+        sample.labels = extend_labels(set, &labelled, sample.labels);
+        int64_t *values = profile_add_sample(&labelled, sample);
+        for (size_t column = 0; column < labelled.types.count; column++)
+            value_add(&values[column], profile_values(profile, i)[column]);
+    }
+    profile_copier_deinit(&copier);
+    profile_deinit(profile);
+    *profile = labelled;
+}
+
+static struct error *add_label(struct label_set *set, const char *text)
+{
+    size_t length = strcspn(text, "=");
+    if (!length || !text[length])
+        return error_create(ERROR_USAGE, "--label: \"%s\" is not KEY=VALUE", text);
+    struct series_label label = {arena_copy(&set->keys, text, length), text + length + 1};
+    vector_for_each(earlier, &set->labels) {
+        if (strcmp(earlier->key, label.key) == 0) {
+            *earlier = label;
+            return NULL;
+        }
+    }
+    vector_push(&set->labels, label);
+    return NULL;
+}
+
+struct error *sampling_prepare(const struct sampling_settings *settings, int64_t frequency,
+                               struct recorder_options *options, struct label_set *labels)
+{
+    if (frequency < 1 || frequency > MAX_FREQUENCY)
+        return error_create(ERROR_USAGE, "--frequency must be from 1 to %d", MAX_FREQUENCY);
+    struct span types = span_of(settings->types);
+    for (struct span type; span_split(&types, ',', &type);) {
+        if (!span_is(type, "cpu") && !span_is(type, "samples"))
+            return error_create(ERROR_USAGE,
+                                "--type: cannot record \"%.*s\"; the types are cpu "
+                                "and samples",
+                                (int)type.length, type.data);
+    }
+    vector_for_each(text, &settings->labels)
+        TRY(add_label(labels, *text));
+    options->sampler = settings->sampler;
+    options->frequency = frequency;
+    return NULL;
+}
+
+static void add_count(struct strbuf *out, uint64_t count, const char *what)
+{
+    strbuf_printf(out, "%s%s %s", out->length ? ", " : "", format_count((int64_t)count).text, what);
+}
+
+void describe_losses(const struct recorder_counts *counts, struct strbuf *out)
+{
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    add_count(&text, counts->lost, "lost");
+    add_count(&text, counts->truncated, "truncated");
+    add_count(&text, counts->unnamed, "with a frame that has no symbol");
+    if (counts->unfollowed)
+        add_count(&text, counts->unfollowed, "processes not followed (too many at once)");
+    if (counts->event_losses)
+        add_count(&text, counts->event_losses, "overflows of process events");
+    strbuf_add_span(out, strbuf_span(&text));
+}

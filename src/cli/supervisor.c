@@ -1,0 +1,68 @@
+#include "cli/supervisor.h"
+
+#include <unistd.h>
+
+#include "base/clock.h"
+
+struct error *supervisor_init(struct supervisor *supervisor, const text_vector *command)
+{
+    *supervisor = (struct supervisor){.has_command = command->count};
+    sigset_t *signals = &supervisor->signals;
+    sigemptyset(signals);
+    sigaddset(signals, SIGINT);
+    sigaddset(signals, SIGTERM);
+    sigaddset(signals, SIGQUIT);
+    sigaddset(signals, SIGCHLD);
+    /* Under nohup, a hang-up is nobody's business. */
+    struct sigaction hang_up;
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+        sigaddset(signals, SIGHUP);
+    sigset_t before;
+    sigprocmask(SIG_BLOCK, signals, &before);
+    if (command->count)
+        TRY(child_fork(command->items, &before, &supervisor->child));
+    /* A closed pipe on standard error must not cost the profile. */
+    signal(SIGPIPE, SIG_IGN);
+    return NULL;
+}
+
+void supervisor_deinit(struct supervisor *supervisor)
+{
+    child_cancel(&supervisor->child);
+}
+
+static void pass_on(const struct child *child, const siginfo_t *signal)
+{
+    /* The terminal signals our whole group, and the command may have signalled its own. */
+    bool has_it = getpgid(child->pid) == getpgrp() &&
+                  ((signal->si_code == SI_KERNEL && signal->si_signo != SIGHUP) ||
+                   signal->si_pid == child->pid);
+    if (!has_it)
+        kill(child->pid, signal->si_signo);
+}
+
+enum wake_reason supervisor_wait(struct supervisor *supervisor, int64_t deadline)
+{
+    for (;;) {
+        if (supervisor->has_command && child_reap(&supervisor->child))
+            return WAKE_COMMAND_ENDED;
+        int64_t left = deadline - clock_monotonic();
+        struct timespec timeout = {MAX(left, 0) / SECOND, MAX(left, 0) % SECOND};
+        siginfo_t signal;
+        int number = sigtimedwait(&supervisor->signals, &signal, &timeout);
+        if (number > 0 && number != SIGCHLD) {
+            if (supervisor->child.pid)
+                pass_on(&supervisor->child, &signal);
+            return WAKE_SIGNAL;
+        }
+        if (clock_monotonic() >= deadline)
+            return WAKE_DEADLINE;
+    }
+}
+
+int supervisor_finish(struct supervisor *supervisor)
+{
+    while (supervisor->child.pid)
+        supervisor_wait(supervisor, NO_DEADLINE);
+    return supervisor->child.status;
+}

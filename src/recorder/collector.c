@@ -1,0 +1,127 @@
+#include "recorder/collector.h"
+
+enum {
+    MAX_ANCESTORS = 64,
+};
+
+static const char *name_of(const struct process *process, const char *thread)
+{
+    return process->name ? process->name : thread;
+}
+
+/* A process that has gone takes the service that its nearest living ancestor declares. */
+static char *look_up_service(struct collector *collector, const struct process *process)
+{
+    char *service = NULL;
+    uint32_t pid = process->pid;
+    for (int i = 0; pid && i < MAX_ANCESTORS; i++) {
+        if (collector->options.find_service(collector->processes.proc, pid, &service))
+            break;
+        const struct process *known = process_table_find(&collector->processes, pid);
+        pid = known ? known->parent : 0;
+    }
+    return service;
+}
+
+static const char *service_of(struct collector *collector, struct process *process,
+                              const char *thread)
+{
+    if (!collector->options.find_service)
+        return "";
+    if (!process->service)
+        process->service = look_up_service(collector, process);
+    if (!process->service)
+        process->service = xstrdup(name_of(process, thread));
+    return process->service;
+}
+
+static uint32_t add_task(struct collector *collector, struct process *process, const char *thread,
+                         uint32_t tid)
+{
+    bool ids = collector->options.label_ids;
+    return tally_add_task(&collector->tally, service_of(collector, process, thread),
+                          name_of(process, thread), thread, ids ? process->pid : 0, ids ? tid : 0);
+}
+
+static void push_user_frames(struct collector *collector, struct process *process)
+{
+    for (size_t i = collector->frames.count; i--;) {
+        const struct native_frame *frame = &collector->frames.items[i];
+        struct place place = {frame->site ? PLACE_NATIVE : PLACE_UNKNOWN, {frame->site}};
+        if (UNLIKELY(frame->generated)) {
+            if (!process->jit)
+                process->jit =
+                    jit_names_create(collector->processes.proc, process->pid, process->started);
+            place = (struct place){PLACE_GENERATED, {.jit = process->jit}, frame->generated};
+        }
+        tally_push(&collector->tally, place);
+    }
+}
+
+static void push_kernel_frames(struct tally *tally, const struct snapshot *snapshot)
+{
+    if (snapshot->kernel_frames_cut)
+        tally_push(tally, (struct place){PLACE_TRUNCATED});
+    /* All but the leaf are return addresses, which may lie just beyond their function. */
+    for (size_t i = snapshot->kernel_frame_count; i--;)
+        tally_push(tally,
+                   (struct place){PLACE_KERNEL, .address = snapshot->kernel_frames[i] - (i > 0)});
+}
+
+static void on_snapshot(void *context, const struct snapshot *snapshot)
+{
+    struct collector *collector = context;
+    struct process *process = process_table_resolve(&collector->processes, snapshot);
+    if (process->awaiting_exec)
+        return;
+    bool whole = unwind(ARCH_NATIVE, &process->space, snapshot, &collector->frames) &&
+                 (collector->frames.count || snapshot->kernel_frame_count);
+    if (!whole)
+        tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
+    push_user_frames(collector, process);
+    push_kernel_frames(&collector->tally, snapshot);
+    tally_count(&collector->tally,
+                add_task(collector, process, snapshot->thread_name, snapshot->tid), 1);
+    /* In mid-exec, what we found of the service may have been the last program's, or nothing. */
+    if (UNLIKELY(!process->image))
+        free(MOVE(process->service));
+
+    collector->counts.samples++;
+    collector->counts.truncated += !whole || snapshot->kernel_frames_cut;
+    collector->counts.processes += !process->sampled;
+    process->sampled = true;
+}
+
+static void on_event(void *context, const struct process_event *event)
+{
+    process_table_apply(&((struct collector *)context)->processes, event);
+}
+
+static void on_lost(void *context, uint32_t pid, uint64_t count)
+{
+    struct collector *collector = context;
+    struct process *process = process_table_find(&collector->processes, pid);
+    const char *service = collector->options.find_service ? MARKER_LOST : "";
+    uint32_t task = process && process->name
+                        ? add_task(collector, process, "", 0)
+                        : tally_add_task(&collector->tally, service, "", "", 0, 0);
+    tally_push(&collector->tally, (struct place){PLACE_LOST});
+    tally_count(&collector->tally, task, count);
+    collector->counts.samples += count;
+    collector->counts.lost += count;
+}
+
+struct sampler_sink collector_init(struct collector *collector,
+                                   const struct recorder_options *options, int proc)
+{
+    *collector = (struct collector){*options};
+    process_table_init(&collector->processes, proc);
+    return (struct sampler_sink){collector, on_snapshot, on_event, on_lost};
+}
+
+void collector_deinit(struct collector *collector)
+{
+    tally_deinit(&collector->tally);
+    process_table_deinit(&collector->processes);
+    vector_deinit(&collector->frames);
+}

@@ -1,0 +1,19 @@
+/* The sampler's sink: unwinds each snapshot into the tally. For one thread at a time. */
+#pragma once
+
+#include "recorder/processes.h"
+#include "recorder/recorder.h"
+#include "recorder/tally.h"
+
+struct collector {
+    struct recorder_options options;
+    struct process_table processes;
+    struct tally tally;
+    struct recorder_counts counts;
+    native_frame_vector frames;
+};
+
+/* Borrows `proc`. The collector must not move afterwards. */
+struct sampler_sink collector_init(struct collector *collector,
+                                   const struct recorder_options *options, int proc);
+void collector_deinit(struct collector *collector);

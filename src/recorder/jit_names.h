@@ -1,0 +1,28 @@
+/*
+ * Finds a process's /tmp/perf-PID.map, in its own namespaces, even after the process has gone.
+ * The file must be the process's user's or root's, and no older than the process: an earlier
+ * process with the same id may have left one.
+ */
+#pragma once
+
+#include "binary/perf_map.h"
+
+struct jit_names {
+    size_t users; /* guarded by the recorder's lock */
+
+    /* The rest belongs to the thread that names. */
+    int root;
+    uint32_t inner_pid, user;
+    int64_t started; /* since the epoch */
+    struct perf_map *map;
+};
+
+/* With one user. `started` may be 0 if the process is still there to ask. */
+struct jit_names *jit_names_create(int proc, uint32_t pid, int64_t started);
+/* Destroys it with the last user. Accepts NULL. */
+void jit_names_release(struct jit_names *names);
+
+/* Catches up with the file. */
+void jit_names_update(struct jit_names *names);
+/* NULL if there is none. */
+const char *jit_names_find(const struct jit_names *names, uint64_t address);

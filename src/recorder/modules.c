@@ -1,0 +1,194 @@
+#include "recorder/modules.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/safe_open.h"
+
+enum {
+    IDLE_MODULES = 256,
+};
+
+void module_cache_deinit(struct module_cache *cache)
+{
+    map_for_each(entry, &cache->modules)
+        module_destroy(entry->pointer);
+    map_deinit(&cache->modules);
+}
+
+void module_cache_trim(struct module_cache *cache)
+{
+    if (cache->modules.count < cache->trim_at + IDLE_MODULES)
+        return;
+    struct map kept = {0};
+    map_for_each(entry, &cache->modules) {
+        struct module *module = entry->pointer;
+        if (module->users)
+            map_put(&kept, entry->key)->pointer = module;
+        else
+            module_destroy(module);
+    }
+    map_deinit(&cache->modules);
+    cache->modules = kept;
+    cache->trim_at = kept.count;
+}
+
+int open_process_root(int proc, uint32_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "%u/root", pid);
+    return openat(proc, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+struct search {
+    struct module_cache *cache;
+    const struct code_mapping *code;
+    int root; /* where the file's debug files would be */
+    bool is_not_elf;
+};
+
+static uint64_t key_of(const char *path, const void *identity, size_t size)
+{
+    uint64_t parts[] = {hash_bytes(path, strlen(path)), hash_bytes(identity, size)};
+    return hash_bytes(parts, sizeof(parts));
+}
+
+/* A module whose file was overwritten may have users yet, so it moves aside and waits for a trim.
+ */
+static struct module *find_intact(struct module_cache *cache, uint64_t key)
+{
+    struct module *module = map_get(&cache->modules, key);
+    if (!module || !module->binary || binary_is_intact(module->binary))
+        return module;
+    map_remove(&cache->modules, key);
+    map_put(&cache->modules, (uintptr_t)module)->pointer = module;
+    return NULL;
+}
+
+static struct module *add(struct module_cache *cache, uint64_t key, const char *path,
+                          struct binary *binary)
+{
+    struct module *module = module_create(ARCH_NATIVE, path, binary);
+    map_put(&cache->modules, key)->pointer = module;
+    return module;
+}
+
+/* Takes `fd`. NULL unless it is the mapped file, and one that we can read. */
+static struct module *try_file(struct search *search, int fd)
+{
+    const struct code_mapping *code = search->code;
+    CLEANUP(closep) int file = fd;
+    struct stat status;
+    /* Devices cannot be compared: overlayfs and btrfs report another than the mapping's. */
+    if (file < 0 || fstat(file, &status) != 0 ||
+        (!code->build_id.length && status.st_ino != code->inode))
+        return NULL;
+    uint64_t inode[] = {status.st_dev, status.st_ino};
+    uint64_t inode_key = key_of(code->path, inode, sizeof(inode));
+    struct module *module = code->build_id.length ? NULL : find_intact(search->cache, inode_key);
+    if (module)
+        return module;
+
+    char magic[4] = {0};
+    search->is_not_elf =
+        pread(file, magic, sizeof(magic), 0) < 0 || memcmp(magic, "\177ELF", 4) != 0;
+    CLEANUP(binary_destroyp) struct binary *binary = NULL;
+    error_destroy(binary_create(file, code->path, search->root, &binary));
+    file = -1;
+    if (!binary)
+        return NULL;
+    struct span id = binary_build_id(binary);
+    if (code->build_id.length && !span_equal(id, code->build_id))
+        return NULL;
+    uint64_t key = id.length ? key_of(code->path, id.data, id.length) : inode_key;
+    module = find_intact(search->cache, key);
+    return module ? module : add(search->cache, key, code->path, MOVE(binary));
+}
+
+/* These links reach the very file, even if it has been deleted or replaced. */
+static int open_link(int proc, const char *name)
+{
+    CLEANUP(closep) int link = openat(proc, name, O_PATH | O_CLOEXEC);
+    char path[40];
+    snprintf(path, sizeof(path), "self/fd/%d", link);
+    struct stat status;
+    if (link < 0 || fstat(link, &status) != 0 || !S_ISREG(status.st_mode))
+        return -1;
+    return openat(proc, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+static struct module *open_module(struct search *search, uint32_t pid, uint32_t parent)
+{
+    const struct code_mapping *code = search->code;
+    int proc = search->cache->proc;
+    CLEANUP(closep) int root = open_process_root(proc, pid);
+    if (root < 0)
+        root = open_process_root(proc, parent);
+    search->root = root;
+
+    char name[80];
+    snprintf(name, sizeof(name), "%u/map_files/%" PRIx64 "-%" PRIx64, pid, code->start, code->end);
+    struct module *module = try_file(search, open_link(proc, name));
+    if (!module && root >= 0)
+        module = try_file(search, open_regular_file(root, code->path));
+    /* /proc/PID/maps spells a path from our root where it can, as for a process in a chroot. */
+    if (!module)
+        module = try_file(search, open_regular_file(-1, code->path));
+    snprintf(name, sizeof(name), "%u/exe", pid);
+    return module ? module : try_file(search, open_link(proc, name));
+}
+
+/* Stands for a file that we cannot read, so that its frames at least say where they are. */
+static struct module *find_opaque(struct module_cache *cache, const char *path)
+{
+    uint64_t key = key_of(path, "opaque", strlen("opaque"));
+    struct module *module = map_get(&cache->modules, key);
+    return module ? module : add(cache, key, path, NULL);
+}
+
+static struct module *find_vdso(struct module_cache *cache, const struct code_mapping *code)
+{
+    /* A 32-bit process has another. */
+    if (code->end <= UINT32_MAX)
+        return NULL;
+    uint64_t key = key_of(code->path, "", 0);
+    struct module *module = map_get(&cache->modules, key);
+    struct binary *binary = NULL;
+    if (!module)
+        error_destroy(binary_create_vdso(&binary));
+    return module ? module : add(cache, key, code->path, binary);
+}
+
+struct mapping module_cache_map(struct module_cache *cache, uint32_t pid, uint32_t parent,
+                                const struct code_mapping *code)
+{
+    struct mapping mapping = {code->start, code->end};
+    if (!*code->path)
+        return mapping;
+    struct search search = {cache, code};
+    struct module *module = NULL;
+    if (strcmp(code->path, "[vdso]") == 0) {
+        module = find_vdso(cache, code);
+    } else {
+        if (code->build_id.length)
+            module =
+                find_intact(cache, key_of(code->path, code->build_id.data, code->build_id.length));
+        if (!module)
+            module = open_module(&search, pid, parent);
+    }
+    /* JIT compilers map files too, to see their code both writable and executable. */
+    if (!module && !code->build_id.length &&
+        (search.is_not_elf || span_starts_with(span_of(code->path), "/memfd:")))
+        return mapping;
+
+    uint64_t address = code->offset;
+    if (!module || !module->binary ||
+        !binary_mapping_address(module->binary, code->offset, code->end - code->start, &address))
+        module = find_opaque(cache, code->path);
+    mapping.module = module;
+    mapping.bias = code->start - address;
+    return mapping;
+}

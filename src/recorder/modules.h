@@ -1,0 +1,26 @@
+/*
+ * Finds and opens the files that processes map, and shares one module among all that map the same
+ * one. A file is used only if its build id or inode is the one that the kernel reported.
+ */
+#pragma once
+
+#include "capture/snapshot.h"
+#include "unwind/address_space.h"
+
+struct module_cache {
+    int proc;           /* borrowed */
+    struct map modules; /* by a hash of identity and path */
+    size_t trim_at;
+};
+
+/* No module may have users left. */
+void module_cache_deinit(struct module_cache *cache);
+/* Closes modules that nothing uses, once there are many. */
+void module_cache_trim(struct module_cache *cache);
+
+/* If the process has gone, its file is looked for in the root folder of `parent`, then in ours. */
+struct mapping module_cache_map(struct module_cache *cache, uint32_t pid, uint32_t parent,
+                                const struct code_mapping *code);
+
+/* A process's root folder, or -1. */
+int open_process_root(int proc, uint32_t pid);

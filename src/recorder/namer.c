@@ -1,0 +1,286 @@
+#include "recorder/namer.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "binary/symbolizer.h"
+
+static struct module *module_of(const struct map_entry *entry)
+{
+    return (struct module *)(uintptr_t)entry->key; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+static void let_go(const struct map_entry *entry)
+{
+    symbolizer_destroy(entry->pointer);
+    module_of(entry)->users--;
+}
+
+void namer_deinit(struct namer *namer)
+{
+    map_for_each(entry, &namer->symbolizers)
+        let_go(entry);
+    map_deinit(&namer->symbolizers);
+    if (namer->kallsyms)
+        kallsyms_destroy(MOVE(namer->kallsyms));
+}
+
+void namer_prepare(struct namer *namer, const struct tally *tally)
+{
+    struct map kept = {0};
+    map_for_each(entry, &namer->symbolizers) {
+        if (module_of(entry)->users > 1)
+            map_put(&kept, entry->key)->pointer = entry->pointer;
+        else
+            let_go(entry);
+    }
+    map_deinit(&namer->symbolizers);
+    namer->symbolizers = kept;
+    for (uint32_t id = 1; id < interner_count(&tally->places); id++) {
+        const struct place *place = tally_place(tally, id);
+        struct module *module = place->kind == PLACE_NATIVE ? place->site->module : NULL;
+        if (module && module->binary && !map_find(&namer->symbolizers, (uintptr_t)module)) {
+            map_put(&namer->symbolizers, (uintptr_t)module)->pointer =
+                symbolizer_create(module->binary);
+            module->users++;
+        }
+    }
+}
+
+/* What a place or a node of the tally became in the profile. */
+struct named {
+    uint32_t id;    /* a node's stack; or where a place's frames begin in `frames`, plus one */
+    uint16_t count; /* of a place's frames */
+    bool unnamed;
+};
+
+/* The making of one service's profile. */
+struct naming {
+    struct namer *namer;
+    const struct tally *tally;
+    struct profile *profile;
+    struct named *places, *nodes;
+    u32_vector frames; /* the outermost first */
+    u32_vector path;
+    source_frame_vector source;
+    struct map updated_jits;
+};
+
+static void add_frame(struct naming *naming, struct frame frame, const char *name)
+{
+    frame.name = profile_add_text(naming->profile, name);
+    vector_push(&naming->frames, profile_add_frame(naming->profile, frame));
+}
+
+static uint32_t add_build_id(struct profile *profile, const struct binary *binary)
+{
+    static const char digits[] = "0123456789abcdef";
+    struct span id = binary_build_id(binary);
+    char hex[128];
+    size_t length = MIN(id.length, sizeof(hex) / 2);
+    for (size_t i = 0; i < length; i++) {
+        hex[2 * i] = digits[(uint8_t)id.data[i] >> 4];
+        hex[2 * i + 1] = digits[id.data[i] & 15];
+    }
+    return profile_add_string(profile, (struct span){hex, 2 * length});
+}
+
+/* All the addresses of one function get the same name, so that they merge. */
+static char *describe_unnamed(const struct site *site)
+{
+    const char *file = path_basename(site->module->path);
+    if (site->function_start)
+        return xasprintf("%s+0x%" PRIx64, file, site->function_start);
+    return *file == '[' ? xstrdup(file) : xasprintf("[%s]", file);
+}
+
+static bool name_native(struct naming *naming, const struct site *site)
+{
+    struct profile *profile = naming->profile;
+    struct frame frame = {.module = profile_add_text(profile, site->module->path),
+                          .kind = FRAME_NATIVE};
+    source_frame_vector *source = &naming->source;
+    source->count = 0;
+    if (site->module->binary) {
+        frame.build_id = add_build_id(profile, site->module->binary);
+        symbolizer_lookup(map_get(&naming->namer->symbolizers, (uintptr_t)site->module),
+                          site->address, site->function_start, source);
+    }
+    if (!source->count)
+        vector_push(source, (struct source_frame){0});
+    bool named = true;
+    for (size_t i = source->count; i--;) {
+        const struct source_frame *found = &source->items[i];
+        frame.file = found->file ? profile_add_text(profile, found->file) : 0;
+        frame.line = found->line;
+        frame.start_line = found->start_line;
+        frame.inlined = i + 1 < source->count;
+        bool has_name = found->function && *found->function;
+        CLEANUP(freep) char *stand_in = has_name ? NULL : describe_unnamed(site);
+        add_frame(naming, frame, has_name ? found->function : stand_in);
+        named &= has_name;
+    }
+    return named;
+}
+
+static bool name_kernel(struct naming *naming, uint64_t address)
+{
+    struct namer *namer = naming->namer;
+    if (!namer->kallsyms_tried)
+        log_error(error_wrap(kallsyms_create("/proc/kallsyms", &namer->kallsyms),
+                             "kernel frames will have no names"));
+    namer->kallsyms_tried = true;
+    const char *name = namer->kallsyms ? kallsyms_find(namer->kallsyms, address) : NULL;
+    struct frame frame = {.module = profile_add_text(naming->profile, MODULE_KERNEL),
+                          .kind = FRAME_KERNEL};
+    add_frame(naming, frame, name ? name : MODULE_KERNEL);
+    return name;
+}
+
+static bool name_generated(struct naming *naming, const struct place *place)
+{
+    if (!map_put(&naming->updated_jits, (uintptr_t)place->jit)->value++)
+        jit_names_update(place->jit);
+    const char *name = jit_names_find(place->jit, place->address);
+    add_frame(naming, (struct frame){.kind = FRAME_JIT}, name && *name ? name : "[jit]");
+    return name;
+}
+
+/* Adds the place's frames. False if any has no name. */
+static bool name_place(struct naming *naming, const struct place *place)
+{
+    static const char *const markers[] = {
+        [PLACE_UNKNOWN] = MARKER_UNKNOWN,
+        [PLACE_TRUNCATED] = MARKER_TRUNCATED,
+        [PLACE_LOST] = MARKER_LOST,
+    };
+    switch (place->kind) {
+    case PLACE_NATIVE:
+        return name_native(naming, place->site);
+    case PLACE_KERNEL:
+        return name_kernel(naming, place->address);
+    case PLACE_GENERATED:
+        return name_generated(naming, place);
+    default:
+        vector_push(&naming->frames, profile_add_marker(naming->profile, markers[place->kind]));
+        return place->kind != PLACE_UNKNOWN;
+    }
+}
+
+static struct named find_place(struct naming *naming, uint32_t id)
+{
+    struct named *place = &naming->places[id];
+    if (!place->id) {
+        size_t first = naming->frames.count;
+        place->unnamed = !name_place(naming, tally_place(naming->tally, id));
+        place->id = (uint32_t)first + 1;
+        place->count = (uint16_t)(naming->frames.count - first);
+    }
+    return *place;
+}
+
+static struct named find_node(struct naming *naming, uint32_t id)
+{
+    const struct stack *nodes = naming->tally->nodes.items;
+    naming->path.count = 0;
+    for (; id && !naming->nodes[id].id; id = nodes[id - 1].parent)
+        vector_push(&naming->path, id);
+    struct named stack = naming->nodes[id];
+    while (naming->path.count) {
+        id = naming->path.items[--naming->path.count];
+        struct named place = find_place(naming, nodes[id - 1].frame);
+        const uint32_t *frames = naming->frames.items + place.id - 1;
+        for (size_t i = 0; i < place.count; i++)
+            stack.id = profile_add_stack(naming->profile, stack.id, frames[i]);
+        stack.unnamed |= place.unnamed;
+        naming->nodes[id] = stack;
+    }
+    return stack;
+}
+
+static uint32_t add_labels(struct naming *naming, const struct task *task)
+{
+    struct profile *profile = naming->profile;
+    const struct {
+        const char *key;
+        uint32_t name, number;
+    } wanted[] = {
+        {"process", task->process, 0},
+        {"thread", task->thread, 0},
+        {"pid", 0, task->pid},
+        {"tid", 0, task->tid},
+    };
+    struct label labels[ARRAY_SIZE(wanted)];
+    size_t count = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
+        if (!wanted[i].name && !wanted[i].number)
+            continue;
+        struct label *label = &labels[count++];
+        *label = (struct label){profile_add_text(profile, wanted[i].key), 0, wanted[i].number};
+        label->text =
+            profile_add_string(profile, interner_get(&naming->tally->names, wanted[i].name));
+    }
+    return profile_add_labels(profile, labels, count);
+}
+
+static uint64_t name_service(struct naming *naming, uint32_t service)
+{
+    const struct tally *tally = naming->tally;
+    CLEANUP(freep) uint32_t *labels = xcalloc(interner_count(&tally->tasks), sizeof(*labels));
+    uint64_t unnamed = 0;
+    vector_for_each(sample, &tally->samples) {
+        const struct task *task = tally_task(tally, sample->task);
+        if (task->service != service)
+            continue;
+        if (!labels[sample->task])
+            labels[sample->task] = add_labels(naming, task);
+        struct named stack = find_node(naming, sample->node);
+        int64_t *values =
+            profile_add_sample(naming->profile, (struct sample){stack.id, labels[sample->task]});
+        values[0] += (int64_t)sample->count;
+        values[1] += (int64_t)sample->count * naming->profile->period;
+        unnamed += stack.unnamed ? sample->count : 0;
+    }
+    return unnamed;
+}
+
+struct profile *service_profiles_add(service_profile_vector *profiles, const char *service,
+                                     int64_t period)
+{
+    vector_push(profiles, (struct service_profile){xstrdup(service)});
+    struct profile *profile = &vector_last(profiles).profile;
+    profile_add_type(profile, span_of("samples"), span_of("count"));
+    size_t cpu = profile_add_type(profile, span_of("cpu"), span_of("nanoseconds"));
+    profile->period_type = profile->types.items[cpu];
+    profile->default_type = profile->period_type.name;
+    profile->period = period;
+    return profile;
+}
+
+uint64_t namer_run(struct namer *namer, const struct tally *tally, int64_t period,
+                   service_profile_vector *profiles)
+{
+    CLEANUP(map_deinit) struct map done = {0};
+    uint64_t unnamed = 0;
+    vector_for_each(sample, &tally->samples) {
+        uint32_t service = tally_task(tally, sample->task)->service;
+        if (map_put(&done, service)->value++)
+            continue;
+        struct naming naming = {
+            namer,
+            tally,
+            service_profiles_add(profiles, interner_get(&tally->names, service).data, period),
+            xcalloc(interner_count(&tally->places), sizeof(struct named)),
+            xcalloc(tally->nodes.count + 1, sizeof(struct named)),
+        };
+        unnamed += name_service(&naming, service);
+        free(naming.places);
+        free(naming.nodes);
+        vector_deinit(&naming.frames);
+        vector_deinit(&naming.path);
+        vector_deinit(&naming.source);
+        map_deinit(&naming.updated_jits);
+    }
+    return unnamed;
+}

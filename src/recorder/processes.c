@@ -1,0 +1,208 @@
+#include "recorder/processes.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "capture/procfs.h"
+
+void process_table_init(struct process_table *table, int proc)
+{
+    *table = (struct process_table){.proc = proc, .modules = {.proc = proc}};
+}
+
+static void set_goroutine_slot(struct process_table *table, struct process *process, int32_t slot)
+{
+    if (table->sampler && slot != process->goroutine_slot)
+        table->sampler->type->set_goroutine_slot(table->sampler, process->pid, slot);
+    process->goroutine_slot = slot;
+}
+
+static void forget_program(struct process_table *table, struct process *process)
+{
+    set_goroutine_slot(table, process, 0);
+    address_space_deinit(&process->space);
+    jit_names_release(MOVE(process->jit));
+    free(MOVE(process->name));
+    free(MOVE(process->service));
+    process->image = process->polled_pages = 0;
+    process->awaiting_exec = false;
+}
+
+static void process_destroy(struct process_table *table, struct process *process)
+{
+    forget_program(table, process);
+    free(process);
+}
+
+void process_table_deinit(struct process_table *table)
+{
+    table->sampler = NULL;
+    map_for_each(entry, &table->processes)
+        process_destroy(table, entry->pointer);
+    map_deinit(&table->processes);
+    module_cache_deinit(&table->modules);
+}
+
+struct process *process_table_find(const struct process_table *table, uint32_t pid)
+{
+    return map_get(&table->processes, pid);
+}
+
+/* Takes the place of any earlier process with that id. */
+static struct process *add_process(struct process_table *table, uint32_t pid)
+{
+    struct map_entry *entry = map_put(&table->processes, pid);
+    if (entry->pointer)
+        process_destroy(table, entry->pointer);
+    struct process *process = entry->pointer = xcalloc(1, sizeof(*process));
+    process->pid = pid;
+    return process;
+}
+
+static void add_mapping(struct process_table *table, struct process *process,
+                        const struct code_mapping *code)
+{
+    /* The kernel cuts a task's name short. The program is the first file that it maps. */
+    const char *file = path_basename(code->path);
+    if (!process->space.mappings.count && process->name &&
+        strlen(process->name) == TASK_NAME_SIZE - 1 &&
+        span_starts_with(span_of(file), process->name)) {
+        free(process->name);
+        process->name = xstrdup(file);
+    }
+    struct mapping mapping = module_cache_map(&table->modules, process->pid, process->parent, code);
+    address_space_map(&process->space, mapping);
+    if (mapping.module && mapping.module->goroutine_slot)
+        set_goroutine_slot(table, process, mapping.module->goroutine_slot);
+}
+
+/* Reads the process as it is now. If `image` is not 0, it must still be running that program. */
+static bool read_process(struct process_table *table, struct process *process, uint64_t image)
+{
+    struct process_status status;
+    CLEANUP(process_maps_deinit) struct process_maps maps = {0};
+    CLEANUP(error_destroyp) struct error *error = procfs_status(table->proc, process->pid, &status);
+    if (error)
+        return false;
+    error = procfs_maps(table->proc, process->pid, &maps);
+    if (error || (image && (image < maps.stack_start || image >= maps.stack_end)))
+        return false;
+    process->parent = status.parent;
+    if (!process->name)
+        process->name = xstrdup(status.name);
+    address_space_deinit(&process->space);
+    vector_for_each(code, &maps.code)
+        add_mapping(table, process, code);
+    return true;
+}
+
+static void apply_fork(struct process_table *table, const struct process_event *event)
+{
+    struct process *child = add_process(table, event->pid);
+    const struct process *parent = process_table_find(table, event->parent);
+    child->parent = event->parent;
+    child->started = clock_wall() - (clock_monotonic() - event->time);
+    child->polled = !parent || parent->polled;
+    if (!parent || parent == child)
+        return;
+    child->name = parent->name ? xstrdup(parent->name) : NULL;
+    child->image = parent->image;
+    address_space_copy(&parent->space, &child->space);
+    set_goroutine_slot(table, child, parent->goroutine_slot);
+}
+
+static void distrust_all(struct process_table *table)
+{
+    table->event_losses++;
+    map_for_each(entry, &table->processes) {
+        struct process *process = entry->pointer;
+        process->polled = true;
+        process->polled_pages = 0;
+        process->awaiting_exec = false;
+    }
+}
+
+void process_table_expect_exec(struct process_table *table, uint32_t pid, uint32_t parent)
+{
+    struct process *process = add_process(table, pid);
+    process->parent = parent;
+    process->started = clock_wall();
+    process->awaiting_exec = true;
+}
+
+void process_table_apply(struct process_table *table, const struct process_event *event)
+{
+    struct process *process = process_table_find(table, event->pid);
+    switch (event->kind) {
+    case PROCESS_FOUND:
+        if (!process || !process->awaiting_exec)
+            read_process(table, add_process(table, event->pid), 0);
+        break;
+    case PROCESS_FORKED:
+        apply_fork(table, event);
+        break;
+    case PROCESS_EXECED:
+        process = process ? process : add_process(table, event->pid);
+        forget_program(table, process);
+        process->name = xstrdup(event->name);
+        process->silent = process->polled = process->gone = false;
+        break;
+    case PROCESS_MAPPED:
+        if (process)
+            add_mapping(table, process, &event->mapping);
+        break;
+    case PROCESS_SILENT:
+        if (process)
+            process->silent = true;
+        break;
+    case PROCESS_EVENTS_LOST:
+        distrust_all(table);
+        break;
+    }
+}
+
+struct process *process_table_resolve(struct process_table *table, const struct snapshot *snapshot)
+{
+    struct process *process = process_table_find(table, snapshot->pid);
+    if (UNLIKELY(!process)) {
+        process = add_process(table, snapshot->pid);
+        process->polled = true;
+    }
+    if (!snapshot->has_user || (snapshot->in_exec && !process->image))
+        return process;
+    if (UNLIKELY(process->image && process->image != snapshot->image)) {
+        /* We missed an exec, or the id has passed to another process. */
+        forget_program(table, process);
+        process->polled = true;
+    }
+    process->image = snapshot->image;
+    if (UNLIKELY(process->polled || process->silent) &&
+        process->polled_pages != snapshot->code_pages) {
+        process->polled_pages = snapshot->code_pages;
+        /* Mappings that may be out of date could lend a wrong name; none is better. */
+        if (!read_process(table, process, snapshot->image) && process->polled)
+            address_space_deinit(&process->space);
+    }
+    return process;
+}
+
+void process_table_sweep(struct process_table *table)
+{
+    CLEANUP(vector_deinit) u32_vector finished = {0};
+    map_for_each(entry, &table->processes) {
+        struct process *process = entry->pointer;
+        if (!process->silent && !process->polled)
+            continue;
+        bool was_gone = process->gone;
+        process->gone = kill((pid_t)process->pid, 0) != 0 && errno == ESRCH;
+        if (was_gone && process->gone)
+            vector_push(&finished, process->pid);
+    }
+    vector_for_each(pid, &finished) {
+        process_destroy(table, process_table_find(table, *pid));
+        map_remove(&table->processes, *pid);
+    }
+    module_cache_trim(&table->modules);
+}

@@ -1,0 +1,51 @@
+/*
+ * What we know of each target process, kept up to date by the sampler's events.
+ *
+ * Where events are missing (they overflowed, or the kernel stopped them) a process is "polled": its
+ * mappings are read from /proc whenever a snapshot shows that they have changed.
+ */
+#pragma once
+
+#include "capture/sampler.h"
+#include "recorder/jit_names.h"
+#include "recorder/modules.h"
+
+struct process {
+    uint32_t pid, parent;
+    int64_t started; /* since the epoch; 0 unless we saw it fork */
+    bool sampled;
+    bool awaiting_exec; /* still running our own code */
+    bool silent;        /* see PROCESS_SILENT */
+    bool polled;
+    bool gone; /* at the last sweep */
+
+    /* These last until it execs. */
+    char *name;
+    char *service; /* NULL until it is looked up */
+    struct address_space space;
+    uint64_t image;        /* see struct snapshot; 0 until one has shown it */
+    uint64_t polled_pages; /* its `code_pages` when it was last polled */
+    int32_t goroutine_slot;
+    struct jit_names *jit; /* NULL until it runs generated code */
+};
+
+struct process_table {
+    int proc;                /* borrowed */
+    struct sampler *sampler; /* borrowed; may be NULL */
+    struct map processes;
+    struct module_cache modules;
+    uint64_t event_losses;
+};
+
+void process_table_init(struct process_table *table, int proc);
+void process_table_deinit(struct process_table *table);
+
+/* Adds a process that runs our own code until it execs, and so needs no mappings till then. */
+void process_table_expect_exec(struct process_table *table, uint32_t pid, uint32_t parent);
+void process_table_apply(struct process_table *table, const struct process_event *event);
+/* Or NULL. Valid until the next event, snapshot or sweep. */
+struct process *process_table_find(const struct process_table *table, uint32_t pid);
+/* The snapshot's process, with the mappings that the snapshot needs as far as they can be had. */
+struct process *process_table_resolve(struct process_table *table, const struct snapshot *snapshot);
+/* Forgets the processes that had already gone at the last sweep, whose samples are all in. */
+void process_table_sweep(struct process_table *table);

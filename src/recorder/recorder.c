@@ -1,0 +1,259 @@
+#include "recorder/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "capture/procfs.h"
+#include "recorder/collector.h"
+#include "recorder/namer.h"
+
+/* The longest that a snapshot waits in the ring. */
+#define DRAIN_INTERVAL (100 * MILLISECOND)
+#define SWEEP_INTERVAL SECOND
+
+struct recorder {
+    int proc;
+    int64_t period;
+    struct namer namer;
+    /* Of the window that the next take covers; `stopped` is 0 while it is still open. */
+    int64_t started, stopped;
+
+    pthread_t thread;
+    bool has_thread;
+    pthread_mutex_t lock; /* guards what follows */
+    struct sampler *sampler;
+    struct collector collector;
+    bool closing;
+};
+
+static void unlockp(struct recorder **recorder)
+{
+    pthread_mutex_unlock(&(*recorder)->lock);
+}
+
+/* Holds the lock until the end of the scope. */
+#define LOCK(recorder)                     \
+    pthread_mutex_lock(&(recorder)->lock); \
+    CLEANUP(unlockp) UNUSED struct recorder *locked_ = (recorder)
+
+static void *run_collector(void *context)
+{
+    struct recorder *recorder = context;
+    struct sampler *sampler = recorder->sampler;
+    pthread_setname_np(pthread_self(), "unwind");
+    /* Its work is slight, but samples are lost if busy targets keep it waiting. */
+    errno = 0;
+    int niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
+    if (!errno)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), niceness - 10);
+    for (int64_t swept = clock_monotonic();;) {
+        sampler->type->wait(sampler, DRAIN_INTERVAL);
+        LOCK(recorder);
+        if (recorder->closing)
+            return NULL;
+        sampler->type->drain(sampler);
+        if (clock_monotonic() - swept >= SWEEP_INTERVAL) {
+            process_table_sweep(&recorder->collector.processes);
+            swept = clock_monotonic();
+        }
+    }
+}
+
+/* We hold a descriptor for every binary in use, and several for each thread that we attach to. */
+static void raise_file_limit(void)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+static void add_everything(struct recorder *recorder)
+{
+    CLEANUP(vector_deinit) u32_vector pids = {0};
+    procfs_list_processes(recorder->proc, &pids);
+    vector_for_each(pid, &pids)
+        error_destroy(recorder->sampler->type->add(recorder->sampler, *pid));
+}
+
+static struct error *set_up(struct recorder *recorder, const struct recorder_options *options)
+{
+    raise_file_limit();
+    TRY(procfs_open(&recorder->proc));
+    struct sampler_options sampling = {
+        .period = recorder->period,
+        .children = options->children,
+        .everything = options->everything,
+        .proc = recorder->proc,
+        .sink = collector_init(&recorder->collector, options, recorder->proc),
+    };
+    TRY(sampler_create(options->sampler, &sampling, &recorder->sampler));
+    recorder->collector.processes.sampler = recorder->sampler;
+    if (options->everything)
+        add_everything(recorder);
+    int failure = pthread_create(&recorder->thread, NULL, run_collector, recorder);
+    recorder->has_thread = !failure;
+    return failure ? error_from_errno(failure, "cannot start a thread") : NULL;
+}
+
+struct error *recorder_create(const struct recorder_options *options, struct recorder **recorder)
+{
+    CLEANUP(recorder_destroyp) struct recorder *created = xmalloc(sizeof(*created));
+    *created = (struct recorder){
+        .proc = -1, .period = SECOND / options->frequency, .lock = PTHREAD_MUTEX_INITIALIZER};
+    TRY(set_up(created, options));
+    *recorder = MOVE(created);
+    return NULL;
+}
+
+static void end_thread(struct recorder *recorder)
+{
+    {
+        LOCK(recorder);
+        recorder->closing = true;
+    }
+    recorder->sampler->type->interrupt(recorder->sampler);
+    pthread_join(recorder->thread, NULL);
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    if (recorder->has_thread)
+        end_thread(recorder);
+    if (recorder->sampler)
+        recorder->sampler->type->destroy(recorder->sampler);
+    namer_deinit(&recorder->namer);
+    collector_deinit(&recorder->collector);
+    closep(&recorder->proc);
+    free(recorder);
+}
+
+/* Each is added before its children are listed, so that none can slip between the two. */
+static void add_descendants(struct recorder *recorder, uint32_t pid)
+{
+    CLEANUP(vector_deinit) u32_vector pids = {0};
+    procfs_list_children(recorder->proc, pid, &pids);
+    for (size_t i = 0; i < pids.count; i++) {
+        uint32_t child = pids.items[i];
+        /* We may be among them, as when a shell asks for its own profile. */
+        if (child == (uint32_t)getpid() ||
+            process_table_find(&recorder->collector.processes, child))
+            continue;
+        struct error *error = recorder->sampler->type->add(recorder->sampler, child);
+        if (error && error->kind == ERROR_NOT_FOUND)
+            error_destroy(error);
+        else
+            log_error(error);
+        procfs_list_children(recorder->proc, child, &pids);
+    }
+}
+
+struct error *recorder_check_process(uint32_t pid)
+{
+    CLEANUP(closep) int proc = -1;
+    TRY(procfs_open(&proc));
+    struct process_status status;
+    struct error *error = procfs_status(proc, pid, &status);
+    if (error && error->kind == ERROR_NOT_FOUND) {
+        error_destroy(error);
+        return error_create(ERROR_NOT_FOUND, "there is no process %u", pid);
+    }
+    TRY(error);
+    if (status.process != pid)
+        return error_create(ERROR_NOT_FOUND, "%u is a thread of process %u; give that instead", pid,
+                            status.process);
+    CLEANUP(process_maps_deinit) struct process_maps maps = {0};
+    return error_wrap(procfs_maps(proc, pid, &maps),
+                      "no permission to read process %u; run as root (sudo)", pid);
+}
+
+struct error *recorder_add(struct recorder *recorder, uint32_t pid)
+{
+    LOCK(recorder);
+    if (!process_table_find(&recorder->collector.processes, pid))
+        TRY(recorder->sampler->type->add(recorder->sampler, pid));
+    if (recorder->collector.options.children)
+        add_descendants(recorder, pid);
+    return NULL;
+}
+
+struct error *recorder_add_command(struct recorder *recorder, uint32_t pid)
+{
+    LOCK(recorder);
+    process_table_expect_exec(&recorder->collector.processes, pid, (uint32_t)getpid());
+    return recorder->sampler->type->add(recorder->sampler, pid);
+}
+
+bool recorder_has_targets(struct recorder *recorder)
+{
+    LOCK(recorder);
+    return recorder->sampler->type->has_targets(recorder->sampler);
+}
+
+void recorder_start(struct recorder *recorder)
+{
+    recorder->started = clock_wall();
+    recorder->stopped = 0;
+    recorder->sampler->type->set_running(recorder->sampler, true);
+}
+
+void recorder_stop(struct recorder *recorder)
+{
+    recorder->sampler->type->set_running(recorder->sampler, false);
+    recorder->stopped = clock_wall();
+}
+
+static struct tally take_tally(struct recorder *recorder)
+{
+    LOCK(recorder);
+    recorder->sampler->type->drain(recorder->sampler);
+    struct tally tally = recorder->collector.tally;
+    recorder->collector.tally = (struct tally){0};
+    namer_prepare(&recorder->namer, &tally);
+    return tally;
+}
+
+void recorder_take(struct recorder *recorder, service_profile_vector *profiles)
+{
+    int64_t end = recorder->stopped ? recorder->stopped : clock_wall();
+    int64_t start = recorder->started ? MIN(recorder->started, end) : end;
+    recorder->started = end;
+    struct tally tally = take_tally(recorder);
+    size_t first = profiles->count;
+    uint64_t unnamed = namer_run(&recorder->namer, &tally, recorder->period, profiles);
+    if (profiles->count == first && !recorder->collector.options.find_service)
+        service_profiles_add(profiles, "", recorder->period);
+    for (size_t i = first; i < profiles->count; i++) {
+        profiles->items[i].profile.start = start;
+        profiles->items[i].profile.duration = end - start;
+    }
+    LOCK(recorder);
+    recorder->collector.counts.unnamed += unnamed;
+    tally_deinit(&tally);
+}
+
+struct recorder_counts recorder_counts(struct recorder *recorder)
+{
+    LOCK(recorder);
+    struct recorder_counts counts = recorder->collector.counts;
+    struct sampler_counts sampled = recorder->sampler->type->counts(recorder->sampler);
+    counts.kernel_time = sampled.kernel_time;
+    counts.unfollowed = sampled.unfollowed;
+    counts.event_losses = recorder->collector.processes.event_losses;
+    return counts;
+}
+
+void service_profiles_deinit(service_profile_vector *profiles)
+{
+    vector_for_each(entry, profiles) {
+        free(entry->service);
+        profile_deinit(&entry->profile);
+    }
+    vector_deinit(profiles);
+}

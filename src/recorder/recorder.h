@@ -1,0 +1,73 @@
+/*
+ * Turns running processes into profiles.
+ *
+ * A thread of its own unwinds snapshots as they arrive, and only counts addresses. Names are found
+ * in recorder_take, on the caller's thread, so that reading debug information never makes the
+ * sampler's ring overflow. Call these functions from one thread.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct recorder;
+
+struct recorder_options {
+    const char *sampler; /* see sampler_create */
+    int64_t frequency;   /* samples a second of CPU time */
+    bool children;       /* follow the present and future descendants of targets */
+    bool everything;     /* every process in our PID namespace is a target */
+    bool label_ids;      /* label samples with `pid` and `tid` as well as with names */
+
+    /*
+     * If set, samples are kept apart by service. It is asked about a process when that is first
+     * sampled, and returns false if the process has gone, whereupon it is asked about the parent.
+     * `service`, which the recorder frees, may be left NULL to use the program's name.
+     */
+    bool (*find_service)(int proc, uint32_t pid, char **service);
+};
+
+/* In samples, unless said. */
+struct recorder_counts {
+    uint64_t samples;
+    uint64_t truncated;
+    uint64_t lost;
+    uint64_t unnamed;      /* have a frame without a symbol; counted by recorder_take */
+    uint64_t processes;    /* how many were sampled */
+    uint64_t unfollowed;   /* processes that the sampler had no room for */
+    uint64_t event_losses; /* times that process events overflowed */
+    int64_t kernel_time;   /* nanoseconds spent taking snapshots */
+};
+
+struct service_profile {
+    char *service; /* empty unless `find_service` is set */
+    struct profile profile;
+};
+
+typedef VECTOR(struct service_profile) service_profile_vector;
+
+void service_profiles_deinit(service_profile_vector *profiles);
+
+/* Takes no samples until recorder_start. */
+MUST_USE struct error *recorder_create(const struct recorder_options *options,
+                                       struct recorder **recorder);
+void recorder_destroy(struct recorder *recorder);
+DEFINE_POINTER_CLEANUP(struct recorder, recorder_destroy)
+
+/* Says whether `pid` is a process whose code we may read. */
+MUST_USE struct error *recorder_check_process(uint32_t pid);
+/* Adds a running process. */
+MUST_USE struct error *recorder_add(struct recorder *recorder, uint32_t pid);
+/* Adds a child of ours that is about to exec. What it does before that is not recorded. */
+MUST_USE struct error *recorder_add_command(struct recorder *recorder, uint32_t pid);
+bool recorder_has_targets(struct recorder *recorder);
+
+void recorder_start(struct recorder *recorder);
+void recorder_stop(struct recorder *recorder);
+
+/*
+ * Appends what was sampled since the start, or the last call: a profile for each service that had
+ * samples; without services, exactly one. Their types are `samples` and `cpu`.
+ */
+void recorder_take(struct recorder *recorder, service_profile_vector *profiles);
+/* Since it was created. */
+struct recorder_counts recorder_counts(struct recorder *recorder);

@@ -1,0 +1,71 @@
+#include "recorder/tally.h"
+
+void tally_deinit(struct tally *tally)
+{
+    for (uint32_t id = 1; id < interner_count(&tally->places); id++) {
+        const struct place *place = tally_place(tally, id);
+        if (place->kind == PLACE_NATIVE)
+            place->site->module->users--;
+        else if (place->kind == PLACE_GENERATED)
+            jit_names_release(place->jit);
+    }
+    interner_deinit(&tally->names);
+    interner_deinit(&tally->tasks);
+    interner_deinit(&tally->places);
+    vector_deinit(&tally->nodes);
+    map_deinit(&tally->node_ids);
+    map_deinit(&tally->sample_ids);
+    vector_deinit(&tally->samples);
+    vector_deinit(&tally->trail);
+    tally->depth = 0;
+}
+
+uint32_t tally_add_task(struct tally *tally, const char *service, const char *process,
+                        const char *thread, uint32_t pid, uint32_t tid)
+{
+    struct task task = {.pid = pid, .tid = tid};
+    task.service = interner_add(&tally->names, span_of(service));
+    task.process = interner_add(&tally->names, span_of(process));
+    task.thread = interner_add(&tally->names, span_of(thread));
+    return interner_add(&tally->tasks, (struct span){(const char *)&task, sizeof(task)});
+}
+
+static uint32_t add_place(struct tally *tally, struct place place)
+{
+    size_t known = interner_count(&tally->places);
+    uint32_t id = interner_add(&tally->places, (struct span){(const char *)&place, sizeof(place)});
+    if (id == known && place.kind == PLACE_NATIVE)
+        place.site->module->users++;
+    else if (id == known && place.kind == PLACE_GENERATED)
+        place.jit->users++;
+    return id;
+}
+
+static uint32_t current_node(const struct tally *tally)
+{
+    return tally->depth ? tally->trail.items[tally->depth - 1].node : 0;
+}
+
+void tally_branch(struct tally *tally, struct place place)
+{
+    struct stack node = {current_node(tally), add_place(tally, place)};
+    struct map_entry *entry = map_put(&tally->node_ids, (uint64_t)node.parent << 32 | node.frame);
+    if (!entry->value) {
+        vector_push(&tally->nodes, node);
+        entry->value = tally->nodes.count;
+    }
+    tally->trail.count = tally->depth;
+    vector_push(&tally->trail, (struct trail_step){place, (uint32_t)entry->value});
+}
+
+void tally_count(struct tally *tally, uint32_t task, uint64_t count)
+{
+    uint32_t node = current_node(tally);
+    tally->depth = 0;
+    struct map_entry *entry = map_put(&tally->sample_ids, (uint64_t)task << 32 | node);
+    if (!entry->value) {
+        vector_push(&tally->samples, (struct tally_sample){task, node, 0});
+        entry->value = tally->samples.count;
+    }
+    tally->samples.items[entry->value - 1].count += count;
+}

@@ -1,0 +1,93 @@
+/*
+ * Samples counted by address, before anything has a name. Adding one is the hot path.
+ *
+ * `{0}` is an empty tally. It counts as a user of the modules and JIT names that it refers to, so
+ * adding to it and deiniting it need the recorder's lock; reading it does not.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "recorder/jit_names.h"
+#include "unwind/unwind.h"
+
+enum place_kind {
+    PLACE_NATIVE,
+    PLACE_GENERATED,
+    PLACE_KERNEL,
+    PLACE_UNKNOWN,
+    PLACE_TRUNCATED,
+    PLACE_LOST,
+};
+
+/* A frame-to-be. Places and tasks have no padding, and are interned as bytes. */
+struct place {
+    uint64_t kind;
+    union {
+        const struct site *site; /* PLACE_NATIVE */
+        struct jit_names *jit;   /* PLACE_GENERATED */
+    };
+    uint64_t address; /* PLACE_GENERATED and PLACE_KERNEL */
+};
+
+/* Who was running. */
+struct task {
+    uint32_t service, process, thread; /* in `names` */
+    uint32_t pid, tid;                 /* 0 if they are not wanted */
+};
+
+/* One step of the last stack that was added, from the root. */
+struct trail_step {
+    struct place place;
+    uint32_t node;
+};
+
+struct tally_sample {
+    uint32_t task, node;
+    uint64_t count;
+};
+
+struct tally {
+    struct interner names;
+    struct interner tasks;
+    struct interner places;
+    VECTOR(struct stack) nodes; /* node N is at N - 1; its `frame` is a place */
+    struct map node_ids;
+    struct map sample_ids;
+    VECTOR(struct tally_sample) samples;
+
+    /* Samples in a row share most of their stack, which then needs no lookups. */
+    VECTOR(struct trail_step) trail;
+    size_t depth;
+};
+
+/* Leaves it empty and usable. */
+void tally_deinit(struct tally *tally);
+
+uint32_t tally_add_task(struct tally *tally, const char *service, const char *process,
+                        const char *thread, uint32_t pid, uint32_t tid);
+
+void tally_branch(struct tally *tally, struct place place);
+
+/* Adds the next frame, going from the root, to the stack that is being built. */
+static inline void tally_push(struct tally *tally, struct place place)
+{
+    const struct place *last =
+        tally->depth < tally->trail.count ? &tally->trail.items[tally->depth].place : NULL;
+    if (!last || last->site != place.site || last->address != place.address ||
+        last->kind != place.kind)
+        tally_branch(tally, place);
+    tally->depth++;
+}
+
+/* Counts the stack that was built, and begins a new one. */
+void tally_count(struct tally *tally, uint32_t task, uint64_t count);
+
+static inline const struct place *tally_place(const struct tally *tally, uint32_t id)
+{
+    return (const void *)interner_get(&tally->places, id).data;
+}
+
+static inline const struct task *tally_task(const struct tally *tally, uint32_t id)
+{
+    return (const void *)interner_get(&tally->tasks, id).data;
+}
