@@ -52,6 +52,16 @@ uint32_t profile_add_marker(struct profile *profile, const char *name)
 
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame)
 {
+    /*
+     * A new call path is added a frame at a time, so most stacks come right after their parents.
+     * Those are found by looking there, and only the rest need the index.
+     */
+    if (parent == profile->stacks.count)
+        vector_push(&profile->stacks, (struct stack){parent, frame});
+    struct stack next = profile_stack(profile, parent + 1);
+    if (next.parent == parent && next.frame == frame)
+        return parent + 1;
+
     struct id_index *index = &profile->stack_index;
     struct id_probe probe = id_index_probe(index, hash_u64((uint64_t)parent << 32 | frame));
     for (uint32_t id; id_index_next(index, &probe, &id);) {
