@@ -6,6 +6,9 @@
 #include "formats/reader.h"
 #include "profile/measure.h"
 
+/* Every line spells out its whole stack, so a small profile can make a vast file. */
+#define MAX_WRITTEN_SIZE MiB(1024)
+
 struct count {
     int64_t value;
     bool in_millionths;
@@ -138,8 +141,8 @@ struct line {
 
 struct writer {
     const struct profile *profile;
-    struct interner names;   /* as they are written */
-    uint32_t *name_of_frame; /* 0 until used */
+    struct interner names;    /* as they are written */
+    uint32_t *name_of_string; /* 0 until used */
     struct interner texts;
     VECTOR(struct line) lines; /* text N is at N - 1 */
     u32_vector frames;
@@ -149,26 +152,40 @@ struct writer {
 static void writer_deinit(struct writer *writer)
 {
     interner_deinit(&writer->names);
-    free(writer->name_of_frame);
+    free(writer->name_of_string);
     interner_deinit(&writer->texts);
     vector_deinit(&writer->lines);
     vector_deinit(&writer->frames);
     strbuf_deinit(&writer->text);
 }
 
-static struct span harmless_name(struct writer *writer, uint32_t frame)
+static struct span harmless_name(struct writer *writer, uint32_t id)
 {
-    if (!writer->name_of_frame[frame]) {
-        const struct profile *profile = writer->profile;
+    if (!writer->name_of_string[id]) {
         CLEANUP(strbuf_deinit) struct strbuf name = {0};
-        text_add_printable(&name, profile_string(profile, profile_frame(profile, frame)->name));
+        text_add_printable(&name, profile_string(writer->profile, id));
         for (size_t i = 0; i < name.length; i++) {
             if (name.data[i] == ';')
                 name.data[i] = ':';
         }
-        writer->name_of_frame[frame] = interner_add(&writer->names, strbuf_span(&name));
+        writer->name_of_string[id] = interner_add(&writer->names, strbuf_span(&name));
     }
-    return interner_get(&writer->names, writer->name_of_frame[frame]);
+    return interner_get(&writer->names, writer->name_of_string[id]);
+}
+
+/* Before equal lines are merged, and no further than past the limit. */
+static size_t measure_lines(struct writer *writer, const int64_t *values)
+{
+    const struct profile *profile = writer->profile;
+    CLEANUP(freep) size_t *lengths = xcalloc(profile->stacks.count + 1, sizeof(*lengths));
+    size_t size = 0;
+    for (uint32_t id = 1; id <= profile->stacks.count && size <= MAX_WRITTEN_SIZE; id++) {
+        struct stack stack = profile_stack(profile, id);
+        uint32_t name = profile_frame(profile, stack.frame)->name;
+        lengths[id] = lengths[stack.parent] + harmless_name(writer, name).length + 1;
+        size += values[id] ? lengths[id] : 0;
+    }
+    return size;
 }
 
 static void add_stack(struct writer *writer, uint32_t stack, int64_t value)
@@ -177,7 +194,8 @@ static void add_stack(struct writer *writer, uint32_t stack, int64_t value)
     strbuf_set_length(text, 0);
     profile_stack_frames(writer->profile, stack, &writer->frames);
     for (size_t i = writer->frames.count; i--;) {
-        strbuf_add_span(text, harmless_name(writer, writer->frames.items[i]));
+        uint32_t name = profile_frame(writer->profile, writer->frames.items[i])->name;
+        strbuf_add_span(text, harmless_name(writer, name));
         if (i)
             strbuf_add_char(text, ';');
     }
@@ -206,7 +224,12 @@ static struct error *folded_write(const struct profile *profile,
         value_add(&values[profile->samples.items[i].stack], profile_values(profile, i)[column]);
 
     CLEANUP(writer_deinit) struct writer writer = {profile};
-    writer.name_of_frame = xcalloc(profile->frames.count + 1, sizeof(*writer.name_of_frame));
+    writer.name_of_string = xcalloc(interner_count(&profile->strings), sizeof(uint32_t));
+    if (measure_lines(&writer, values) > MAX_WRITTEN_SIZE)
+        return error_create(
+            ERROR_TOO_LARGE,
+            "the folded stacks would be over the limit of %s; filter them, or write pprof",
+            format_size(MAX_WRITTEN_SIZE).text);
     for (uint32_t stack = 0; stack <= profile->stacks.count; stack++) {
         if (values[stack])
             add_stack(&writer, stack, values[stack]);

@@ -3,6 +3,7 @@
  * each table is read after those that it refers to.
  */
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/file.h"
 #include "base/protobuf.h"
@@ -229,13 +230,14 @@ static struct error *read_line(struct parser *parser, struct cursor message)
 /* By the offset in the file, which unlike the address is the same in every run. */
 static uint32_t name_by_address(struct profile *profile, struct mapping mapping, uint64_t address)
 {
-    const char *module = path_basename(profile_text(profile, mapping.file));
+    struct span path = profile_string(profile, mapping.file);
+    const char *module = path_basename(path.data + path.length - MIN(path.length, NAME_MAX));
     if (!address && !*module)
         return profile_add_text(profile, MARKER_UNKNOWN);
     if (*module && address >= mapping.start)
         address += mapping.offset - mapping.start;
     CLEANUP(freep)
-    char *name = xasprintf("%.255s%s0x%" PRIx64, module, *module ? "+" : "", address);
+    char *name = xasprintf("%s%s0x%" PRIx64, module, *module ? "+" : "", address);
     return profile_add_text(profile, name);
 }
 
@@ -467,7 +469,9 @@ struct error *pprof_read(struct reader *reader, struct span bytes)
     };
     TRY(index_fields(&parser));
     if (!parser.extents[PROFILE_STRING].origin)
-        return error_create(ERROR_INPUT, "the pprof data has no strings, so it may be cut short");
+        return error_create(
+            ERROR_INPUT,
+            "it is a pprof profile cut short before its strings, or some other protocol buffer");
     if (!parser.extents[PROFILE_SAMPLE_TYPE].origin && parser.extents[PROFILE_SAMPLE].origin)
         return error_create(ERROR_INPUT, "the pprof data has samples but no sample types");
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)

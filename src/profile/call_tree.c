@@ -207,7 +207,8 @@ static void keep_largest(struct builder *builder, uint32_t top,
 {
     size_t allowed = options->limit ? options->limit : SIZE_MAX;
     uint32_t index = top;
-    for (size_t kept = 0; kept < CALL_TREE_MAX_NODES; kept++) {
+    size_t text = 0;
+    for (size_t kept = 0; kept < CALL_TREE_MAX_NODES && text < CALL_TREE_MAX_TEXT; kept++) {
         const struct branch *branches = builder->branches.items;
         uint32_t child = branches[index].first_child;
         uint32_t end = branches[index].end_child;
@@ -222,6 +223,9 @@ static void keep_largest(struct builder *builder, uint32_t top,
             index = heap_pop(builder);
         }
         expand(builder, index);
+        const struct branch *branch = &builder->branches.items[index];
+        uint32_t module = profile_frame(builder->profile, branch->node.frame)->module;
+        text += branch->name.length + profile_string(builder->profile, module).length;
     }
 }
 

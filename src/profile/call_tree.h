@@ -9,8 +9,12 @@
 
 #include "profile/measure.h"
 
-/* Bounds even a tree without a limit, since an inverted one can be far larger than its profile. */
+/*
+ * These bound even a tree without a limit, which can be far larger than its profile. The text is
+ * that of the nodes' names and modules.
+ */
 #define CALL_TREE_MAX_NODES 4000000
+#define CALL_TREE_MAX_TEXT MiB(256)
 
 struct call_tree_options {
     size_t column;

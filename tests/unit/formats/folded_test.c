@@ -76,6 +76,16 @@ TEST(what_we_write_reads_back_the_same_whatever_the_names)
     }
 }
 
+TEST(output_that_would_fill_the_memory_is_refused)
+{
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    add_deep_stack(&profile, 40000);
+    for (uint32_t stack = 1; stack <= profile.stacks.count; stack++)
+        *profile_add_sample(&profile, (struct sample){stack}) = 1;
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    assert_fails(format_write(&folded_format, &profile, NULL, &text), ERROR_TOO_LARGE, "1.00 GiB");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -84,6 +94,7 @@ int main(void)
         cmocka_unit_test(skipped_lines_are_counted),
         cmocka_unit_test(other_text_is_not_taken_for_stacks),
         cmocka_unit_test(what_we_write_reads_back_the_same_whatever_the_names),
+        cmocka_unit_test(output_that_would_fill_the_memory_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

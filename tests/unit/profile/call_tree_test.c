@@ -89,12 +89,28 @@ TEST(every_node_adds_up_at_any_limit)
     }
 }
 
+TEST(huge_names_end_a_tree_early_and_the_rest_is_counted)
+{
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    CLEANUP(freep) char *name = xasprintf("%*s", (int)MiB(1), "");
+    add_named_stack(&profile, name, 0);
+    uint32_t stack = 0;
+    for (int i = 0; i < 1000; i++)
+        stack = profile_add_stack(&profile, stack, 1);
+    *profile_add_sample(&profile, (struct sample){stack}) = 7;
+    CLEANUP(call_tree_deinit) struct call_tree tree = {0};
+    assert_ok(call_tree_build(&profile, &(struct call_tree_options){0}, &tree));
+    assert_int_equal(tree.nodes.count, CALL_TREE_MAX_TEXT / MiB(1));
+    assert_int_equal(vector_last(&tree.nodes).pruned, 7);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shapes),
         cmocka_unit_test(a_path_has_escapes_and_must_exist),
         cmocka_unit_test(every_node_adds_up_at_any_limit),
+        cmocka_unit_test(huge_names_end_a_tree_early_and_the_rest_is_counted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
