@@ -87,8 +87,8 @@ static uint32_t add_frame(struct profile *profile, struct span name, u32_vector 
     if (!name.length)
         name = span_of(MARKER_UNKNOWN);
     uint32_t id = profile_add_string(profile, name);
-    if (id >= frame_of_name->count)
-        vector_resize(frame_of_name, id + 1);
+    while (frame_of_name->count <= id)
+        vector_push(frame_of_name, 0);
     if (!frame_of_name->items[id]) {
         struct frame frame = {.name = id, .kind = guess_frame_kind(name, span_of(""))};
         frame_of_name->items[id] = profile_add_frame(profile, frame);
@@ -141,8 +141,8 @@ struct line {
 
 struct writer {
     const struct profile *profile;
-    struct interner names;    /* as they are written */
-    uint32_t *name_of_string; /* 0 until used */
+    struct span *names; /* by string id: as it is written, once it was used */
+    struct arena arena;
     struct interner texts;
     VECTOR(struct line) lines; /* text N is at N - 1 */
     u32_vector frames;
@@ -151,8 +151,8 @@ struct writer {
 
 static void writer_deinit(struct writer *writer)
 {
-    interner_deinit(&writer->names);
-    free(writer->name_of_string);
+    free(writer->names);
+    arena_deinit(&writer->arena);
     interner_deinit(&writer->texts);
     vector_deinit(&writer->lines);
     vector_deinit(&writer->frames);
@@ -161,16 +161,17 @@ static void writer_deinit(struct writer *writer)
 
 static struct span harmless_name(struct writer *writer, uint32_t id)
 {
-    if (!writer->name_of_string[id]) {
+    if (!writer->names[id].data) {
         CLEANUP(strbuf_deinit) struct strbuf name = {0};
         text_add_printable(&name, profile_string(writer->profile, id));
         for (size_t i = 0; i < name.length; i++) {
             if (name.data[i] == ';')
                 name.data[i] = ':';
         }
-        writer->name_of_string[id] = interner_add(&writer->names, strbuf_span(&name));
+        writer->names[id] =
+            (struct span){arena_copy(&writer->arena, name.data, name.length), name.length};
     }
-    return interner_get(&writer->names, writer->name_of_string[id]);
+    return writer->names[id];
 }
 
 /* Before equal lines are merged, and no further than past the limit. */
@@ -224,7 +225,7 @@ static struct error *folded_write(const struct profile *profile,
         value_add(&values[profile->samples.items[i].stack], profile_values(profile, i)[column]);
 
     CLEANUP(writer_deinit) struct writer writer = {profile};
-    writer.name_of_string = xcalloc(interner_count(&profile->strings), sizeof(uint32_t));
+    writer.names = xcalloc(interner_count(&profile->strings), sizeof(*writer.names));
     if (measure_lines(&writer, values) > MAX_WRITTEN_SIZE)
         return error_create(
             ERROR_TOO_LARGE,
