@@ -21,8 +21,9 @@ struct error *supervisor_init(struct supervisor *supervisor, const text_vector *
     sigprocmask(SIG_BLOCK, signals, &before);
     if (command->count)
         TRY(child_fork(command->items, &before, &supervisor->child));
-    /* A closed pipe on standard error must not cost the profile. */
+    /* A closed pipe or a limit on file sizes is an error to report, not the end of us. */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     return NULL;
 }
 

@@ -1,10 +1,12 @@
 sources += files(
   'address_space.c',
   'arch/x86_64.c',
+  'arch/x86_64_infer.c',
   'module.c',
   'step_go.c',
-  'step_guess.c',
+  'step_inferred.c',
   'step_rules.c',
   'unwind.c',
   'walk.c',
 )
+libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')

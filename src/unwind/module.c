@@ -1,8 +1,6 @@
 #include "unwind/module.h"
 
 enum {
-    /* Rules may end this many bytes before their function does. */
-    RULES_SHORTFALL = 16,
     /* The most code that we take an entry point without rules to have. */
     ENTRY_SIZE = 64,
 };
@@ -24,6 +22,7 @@ struct module *module_create(const struct arch *arch, const char *path, struct b
 void module_destroy(struct module *module)
 {
     map_deinit(&module->sites);
+    map_deinit(&module->inferred);
     arena_deinit(&module->site_memory);
     interner_deinit(&module->rows);
     cfi_destroy(module->cfi);
@@ -41,6 +40,28 @@ struct call module_find_call(const struct module *module, uint64_t return_addres
         return (struct call){CALL_NONE};
     struct region code = binary_segment_at(module->binary, return_address - 1);
     return module->arch->find_call(code, return_address);
+}
+
+static const struct cfi_row *keep_row(struct module *module, const struct cfi_row *row)
+{
+    uint32_t id = interner_add(&module->rows, cfi_row_bytes(row));
+    return (const void *)interner_get(&module->rows, id).data;
+}
+
+const struct cfi_row *module_infer_rules(struct module *module, uint64_t pc, bool in_call)
+{
+    uint64_t key = pc << 1 | in_call;
+    const struct map_entry *known = map_find(&module->inferred, key);
+    if (known)
+        return known->pointer;
+    struct cfi_range before;
+    struct cfi_row row;
+    cfi_find(module->cfi, pc - 1, &before, &row);
+    struct region code = binary_segment_at(module->binary, pc - in_call);
+    bool found =
+        module->arch->infer_rules(code, (struct bare_frame){pc, in_call, before.end}, &row) &&
+        binary_is_intact(module->binary);
+    return map_put(&module->inferred, key)->pointer = found ? (void *)keep_row(module, &row) : NULL;
 }
 
 static bool describe_signal_return(struct site *site)
@@ -72,6 +93,7 @@ static void assign_go_role(struct span name, struct site *site)
         {"nanotime1", GO_BORROWS_STACK},
         {"walltime", GO_BORROWS_STACK},
         {"vgetrandom1", GO_BORROWS_STACK},
+        {"time.now", GO_BORROWS_STACK},
         {"gogo", GO_REPLACES_STACK},
         {"clone", GO_REPLACES_STACK},
         {"cgocallback", GO_CALLED_FROM_C},
@@ -79,7 +101,7 @@ static void assign_go_role(struct span name, struct site *site)
     static const char prefix[] = "runtime.";
     if (span_starts_with(name, prefix))
         name = (struct span){name.data + strlen(prefix), name.length - strlen(prefix)};
-    else if (!span_is(name, "gogo"))
+    else if (!span_is(name, "gogo") && !span_is(name, "time.now"))
         return;
     for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
         if (span_is(name, roots[i]))
@@ -119,13 +141,8 @@ static bool is_before_uncalled_function(const struct site *site)
 
 static void describe_bare_code(struct site *site, struct cfi_range before)
 {
-    const struct module *module = site->module;
-    struct region code = binary_segment_at(module->binary, site->address);
     site->kind = SITE_NO_RULES;
-    site->hint = module->arch->read_hint(code, site->address);
-    site->floor = site->address < before.end + RULES_SHORTFALL ? before.start : before.end;
-    site->frame_setup = module->arch->find_frame_setup(code, before.end, site->address);
-    uint64_t entry = binary_entry(module->binary);
+    uint64_t entry = binary_entry(site->module->binary);
     if (site->address < before.end)
         site->function_start = before.start;
     else if (entry >= before.end && site->address - entry < ENTRY_SIZE)
@@ -150,8 +167,7 @@ static void describe(struct site *site)
     }
     site->kind = row.return_address.kind == CFI_UNDEFINED ? SITE_ROOT : SITE_RULES;
     site->function_start = range.start;
-    uint32_t id = interner_add(&module->rows, cfi_row_bytes(&row));
-    site->row = (const void *)interner_get(&module->rows, id).data;
+    site->row = keep_row(module, &row);
 }
 
 const struct site *module_add_site(struct module *module, uint64_t address)

@@ -46,12 +46,9 @@ struct site {
      * kin end a fiber's stack.
      */
     bool planted;
-    uint8_t hint;              /* SITE_NO_RULES: enum code_hint */
     uint8_t role;              /* SITE_GO: enum go_role */
     uint32_t frame_size;       /* SITE_GO */
     const struct cfi_row *row; /* SITE_RULES; only the rules in use are there */
-    /* SITE_NO_RULES: the function starts at or after `floor`; see arch.find_frame_setup. */
-    uint64_t floor, frame_setup;
 };
 
 struct module {
@@ -62,6 +59,7 @@ struct module {
     struct go_table *go;
     int32_t goroutine_slot;
     struct map sites;
+    struct map inferred; /* rows, or NULL, by pc and whether that is a return address */
     struct arena site_memory;
     struct interner rows;
     size_t users; /* counted by whoever holds on to it */
@@ -80,5 +78,7 @@ static inline const struct site *module_site(struct module *module, uint64_t add
     return LIKELY(site) ? site : module_add_site(module, address);
 }
 
+/* For a SITE_NO_RULES: the rules that its code implies, or NULL. */
+const struct cfi_row *module_infer_rules(struct module *module, uint64_t pc, bool in_call);
 /* The call that ends at `return_address`. */
 struct call module_find_call(const struct module *module, uint64_t return_address);

@@ -2,10 +2,11 @@
 
 #include "unwind/walk.h"
 
-static enum step step_from(struct walk *walk, const struct site *site)
+static enum step step_from(struct walk *walk, const struct mapping *mapping,
+                           const struct site *site)
 {
     if (!site)
-        return step_without_rules(walk, NULL);
+        return step_without_rules(walk, mapping);
     switch (site->kind) {
     case SITE_RULES:
         return step_by_rules(walk, site->row);
@@ -14,7 +15,7 @@ static enum step step_from(struct walk *walk, const struct site *site)
     case SITE_SIGNAL_RETURN:
         return step_out_of_signal(walk);
     case SITE_NO_RULES:
-        return step_without_rules(walk, site);
+        return step_without_rules(walk, mapping);
     case SITE_GO:
         return step_in_go(walk, site);
     default:
@@ -62,7 +63,7 @@ bool unwind(const struct arch *arch, const struct address_space *space,
         frames->items[frames->count++] = (struct native_frame){site, site ? 0 : address};
         if (UNLIKELY(planted || snapshot->foreign_code))
             return planted;
-        enum step step = step_from(&walk, site);
+        enum step step = step_from(&walk, mapping, site);
         if (step != STEP_ON)
             return step == STEP_ROOT;
         address = walk.pc - !walk.exact;

@@ -80,6 +80,5 @@ struct return_point walk_examine(const struct walk *walk, uint64_t return_addres
 
 enum step step_by_rules(struct walk *walk, const struct cfi_row *row);
 enum step step_out_of_signal(struct walk *walk);
-/* `site` is NULL for generated code. */
-enum step step_without_rules(struct walk *walk, const struct site *site);
+enum step step_without_rules(struct walk *walk, const struct mapping *mapping);
 enum step step_in_go(struct walk *walk, const struct site *site);

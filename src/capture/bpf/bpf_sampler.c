@@ -19,8 +19,6 @@
 #include "capture/sampler.h"
 #include "sampler.skel.h"
 
-/* After a process event, how long further ones wait, so that a burst costs one wake-up. */
-#define EVENT_PAUSE (4 * MILLISECOND)
 #define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct bpf_sampler {
@@ -34,9 +32,7 @@ struct bpf_sampler {
     uint64_t lost_reported;
 
     int interruption;
-    int any_poll;   /* wakes for the ring, an interruption, or a process event */
-    int quiet_poll; /* the same without the events */
-    int64_t quiet_until;
+    int poll;
 };
 
 static struct bpf_sampler *unwrap(struct sampler *base)
@@ -49,8 +45,7 @@ static void sampler_destroy(struct sampler *base)
     struct bpf_sampler *sampler = unwrap(base);
     fd_vector_deinit(&sampler->ticks);
     closep(&sampler->interruption);
-    closep(&sampler->any_poll);
-    closep(&sampler->quiet_poll);
+    closep(&sampler->poll);
     sideband_deinit(&sampler->sideband);
     ring_deinit(&sampler->ring);
     sampler_bpf__destroy(sampler->program);
@@ -131,17 +126,14 @@ static bool poll_add(int poll, int fd)
     return epoll_ctl(poll, EPOLL_CTL_ADD, fd, &event) == 0;
 }
 
-static struct error *open_polls(struct bpf_sampler *sampler)
+static struct error *open_poll(struct bpf_sampler *sampler)
 {
     sampler->interruption = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    sampler->any_poll = epoll_create1(EPOLL_CLOEXEC);
-    sampler->quiet_poll = epoll_create1(EPOLL_CLOEXEC);
-    int ring = bpf_map__fd(sampler->program->maps.ring);
-    bool added = poll_add(sampler->any_poll, ring) && poll_add(sampler->quiet_poll, ring) &&
-                 poll_add(sampler->any_poll, sampler->interruption) &&
-                 poll_add(sampler->quiet_poll, sampler->interruption);
+    sampler->poll = epoll_create1(EPOLL_CLOEXEC);
+    bool added = poll_add(sampler->poll, bpf_map__fd(sampler->program->maps.ring)) &&
+                 poll_add(sampler->poll, sampler->interruption);
     vector_for_each(events, &sampler->sideband.rings)
-        added = added && poll_add(sampler->any_poll, events->fd);
+        added = added && poll_add(sampler->poll, events->fd);
     return added ? NULL : error_from_errno(errno, "cannot set up polling");
 }
 
@@ -155,14 +147,13 @@ static struct error *set_up(struct bpf_sampler *sampler)
     TRY(sideband_init(&sampler->sideband, &cpus));
     if (sampler->watches_machine)
         TRY(sideband_watch_machine(&sampler->sideband));
-    return open_polls(sampler);
+    return open_poll(sampler);
 }
 
 static struct error *sampler_open(const struct sampler_options *options, struct sampler **created)
 {
     struct bpf_sampler *sampler = xmalloc(sizeof(*sampler));
-    *sampler = (struct bpf_sampler){
-        {&bpf_sampler_type}, *options, .interruption = -1, .any_poll = -1, .quiet_poll = -1};
+    *sampler = (struct bpf_sampler){{&bpf_sampler_type}, *options, .interruption = -1, .poll = -1};
     struct error *error = set_up(sampler);
     if (!error) {
         *created = &sampler->base;
@@ -243,13 +234,8 @@ static void sampler_set_running(struct sampler *base, bool running)
 
 static void sampler_wait(struct sampler *base, int64_t timeout)
 {
-    struct bpf_sampler *sampler = unwrap(base);
     struct epoll_event events[64];
-    int64_t pause = __atomic_load_n(&sampler->quiet_until, __ATOMIC_RELAXED) - clock_monotonic();
-    if (pause > 0 && epoll_wait(sampler->quiet_poll, events, ARRAY_SIZE(events),
-                                (int)(pause / MILLISECOND) + 1) > 0)
-        return;
-    epoll_wait(sampler->any_poll, events, ARRAY_SIZE(events), (int)(timeout / MILLISECOND));
+    epoll_wait(unwrap(base)->poll, events, ARRAY_SIZE(events), (int)(timeout / MILLISECOND));
 }
 
 static void sampler_interrupt(struct sampler *base)
@@ -286,8 +272,7 @@ static void sampler_drain(struct sampler *base)
      */
     int64_t now = clock_monotonic();
     uint64_t end = ring_end(&sampler->ring);
-    if (sideband_collect(&sampler->sideband))
-        __atomic_store_n(&sampler->quiet_until, now + EVENT_PAUSE, __ATOMIC_RELAXED);
+    sideband_collect(&sampler->sideband);
     struct snapshot snapshot;
     while (ring_peek(&sampler->ring, end, &snapshot)) {
         sideband_deliver(&sampler->sideband, snapshot.time, sink);
@@ -296,9 +281,6 @@ static void sampler_drain(struct sampler *base)
     }
     if (ring_reached(&sampler->ring, end))
         sideband_deliver(&sampler->sideband, now, sink);
-    /* Events that had to wait for a snapshot in the making should not wait for a timeout too. */
-    if (sampler->sideband.delivered < sampler->sideband.pending.count)
-        sampler_interrupt(base);
     report_lost(sampler);
 }
 

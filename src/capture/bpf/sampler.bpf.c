@@ -11,6 +11,14 @@ const volatile __u64 wake_level;
 __u64 kernel_time;
 __u64 lost;
 
+enum {
+    CODE_SEEN_BITS = 12,
+    LEAST_WAKE_INTERVAL = 2000000, /* nanoseconds */
+};
+
+__u32 code_seen[1 << CODE_SEEN_BITS];
+__u64 last_wake;
+
 /* Whose samples were lost, as far as there is room to say. User space empties it. */
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -58,6 +66,24 @@ static __always_inline int snapshot_user(struct task_struct *task, struct wire_t
     return chunks;
 }
 
+/*
+ * User space must open a process's files while it can still reach them, so it is woken for the
+ * first sample after a process's code changes. Waking at every mapping would cost the target an
+ * interrupt each time, sampled or not.
+ */
+static __always_inline bool is_new_code(const struct wire_sample *sample)
+{
+    if (!(sample->flags & WIRE_HAS_USER))
+        return false;
+    __u64 signature = (sample->image + (sample->code_pages << 32)) * 0x9e3779b97f4a7c15;
+    __u32 *seen = &code_seen[signature >> (64 - CODE_SEEN_BITS)];
+    if (*seen == (__u32)(signature >> 16) || sample->time - last_wake < LEAST_WAKE_INTERVAL)
+        return false;
+    *seen = signature >> 16;
+    last_wake = sample->time;
+    return true;
+}
+
 SEC("perf_event")
 int on_tick(struct arch_registers *tick)
 {
@@ -83,7 +109,7 @@ int on_tick(struct arch_registers *tick)
     chunks += snapshot_user(task, target, sample);
     sample->header = (struct wire_header){WIRE_SAMPLE, bpf_get_smp_processor_id(), chunks};
 
-    bool wake = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_level;
+    bool wake = is_new_code(sample) || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_level;
     bpf_ringbuf_submit(sample, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
     __sync_fetch_and_add(&kernel_time, bpf_ktime_get_ns() - start);
     return 0;

@@ -18,13 +18,6 @@ enum {
     MAX_PASSES = 4,
 };
 
-static const struct perf_event_attr ring_attributes = {
-    .type = PERF_TYPE_SOFTWARE,
-    .config = PERF_COUNT_SW_DUMMY,
-    .watermark = 1,
-    .wakeup_watermark = 1,
-};
-
 static const struct perf_event_attr watch_attributes = {
     .type = PERF_TYPE_SOFTWARE,
     .config = PERF_COUNT_SW_DUMMY,
@@ -47,6 +40,12 @@ static size_t mapped_size(const struct sideband *sideband)
 struct error *sideband_init(struct sideband *sideband, const u32_vector *cpus)
 {
     *sideband = (struct sideband){.ring_size = cpus->count <= 16 ? KiB(256) : KiB(64)};
+    struct perf_event_attr ring_attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .watermark = 1,
+        .wakeup_watermark = (uint32_t)sideband->ring_size / 4,
+    };
     vector_for_each(cpu, cpus) {
         /* The rings belong to events on ourselves, which outlive any target. */
         int fd = perf_event_open(ring_attributes, 0, *cpu);
@@ -195,12 +194,12 @@ static void enqueue(struct sideband *sideband, struct process_event event)
     events[i] = event;
 }
 
-static bool collect_ring(struct sideband *sideband, struct perf_event_mmap_page *page)
+static void collect_ring(struct sideband *sideband, struct perf_event_mmap_page *page)
 {
     uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
     size_t waiting = head - page->data_tail;
     if (!waiting)
-        return false;
+        return;
     CLEANUP(strbuf_deinit) struct strbuf records = {0};
     const char *data = (const char *)page + page->data_offset;
     size_t start = page->data_tail & (sideband->ring_size - 1);
@@ -222,10 +221,9 @@ static bool collect_ring(struct sideband *sideband, struct perf_event_mmap_page 
     }
     if (overflowed)
         enqueue(sideband, (struct process_event){PROCESS_EVENTS_LOST, .time = event.time});
-    return true;
 }
 
-bool sideband_collect(struct sideband *sideband)
+void sideband_collect(struct sideband *sideband)
 {
     if (sideband->delivered) {
         sideband->pending.count -= sideband->delivered;
@@ -233,10 +231,8 @@ bool sideband_collect(struct sideband *sideband)
                 sideband->pending.count * sizeof(struct process_event));
         sideband->delivered = 0;
     }
-    bool any = false;
     vector_for_each(ring, &sideband->rings)
-        any |= collect_ring(sideband, ring->page);
-    return any;
+        collect_ring(sideband, ring->page);
 }
 
 void sideband_deliver(struct sideband *sideband, int64_t time, const struct sampler_sink *sink)

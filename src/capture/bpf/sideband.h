@@ -9,7 +9,7 @@
 
 struct sideband_ring {
     uint32_t cpu;
-    int fd; /* readable as soon as a record arrives */
+    int fd; /* readable once a quarter is full */
     struct perf_event_mmap_page *page;
 };
 
@@ -32,7 +32,7 @@ void sideband_deinit(struct sideband *sideband);
 MUST_USE struct error *sideband_watch(struct sideband *sideband, int proc, uint32_t pid);
 MUST_USE struct error *sideband_watch_machine(struct sideband *sideband);
 
-/* Moves the kernel's records into the queue. True if there were any. */
-bool sideband_collect(struct sideband *sideband);
+/* Moves the kernel's records into the queue. */
+void sideband_collect(struct sideband *sideband);
 /* Hands the sink the queued events up to and including `time`. */
 void sideband_deliver(struct sideband *sideband, int64_t time, const struct sampler_sink *sink);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "binary/binary.h"
+#include "binary/cfi_row.h"
 
 enum call_kind {
     CALL_NONE,
@@ -17,12 +17,11 @@ struct call {
     uint64_t target;
 };
 
-/* What an instruction shows of a frame that has no unwind rules. */
-enum code_hint {
-    HINT_NONE,
-    HINT_NO_FRAME,    /* the stack is as the call left it */
-    HINT_FP_PUSHED,   /* the frame pointer is saved, but not yet set */
-    HINT_AFTER_CLONE, /* as HINT_NO_FRAME in the parent; the new thread has no caller */
+/* A frame in code that has no unwind rules. */
+struct bare_frame {
+    uint64_t pc;    /* its next instruction */
+    bool in_call;   /* that is a return address */
+    uint64_t floor; /* its function begins at or after this */
 };
 
 struct arch {
@@ -35,14 +34,17 @@ struct arch {
     uint8_t return_address_size;
     /* Where a signal frame keeps each register, from its stack pointer. */
     const uint16_t *signal_offsets;
+    /* The rules of any frame that keeps a frame pointer. */
+    const struct cfi_row *frame_pointer_rules;
 
     /* Whether `address` is in, or just before, the code that returns from a signal handler. */
     bool (*find_signal_return)(struct region code, uint64_t address, uint64_t *start);
     /* The call that ends at `return_address`. */
     struct call (*find_call)(struct region code, uint64_t return_address);
-    enum code_hint (*read_hint)(struct region code, uint64_t address);
-    /* The last instruction from `floor` to `address` that sets up a frame pointer, or 0. */
-    uint64_t (*find_frame_setup)(struct region code, uint64_t floor, uint64_t address);
+    /* Whether `pc` is just after a clone system call, where a new thread has no caller. */
+    bool (*is_after_clone)(struct region code, uint64_t pc);
+    /* Works out the rules that the compiler left out, from the code. False if that is not sure. */
+    bool (*infer_rules)(struct region code, struct bare_frame frame, struct cfi_row *row);
     /* Where, from the thread pointer, this Go code keeps the running goroutine; 0 if unknown. */
     int32_t (*find_goroutine_slot)(struct region code);
 };

@@ -1,27 +1,12 @@
 #include <elf.h>
 
 #include "base/cursor.h"
-#include "unwind/arch/arch.h"
+#include "unwind/arch/x86_64.h"
 
-#define BIT(n) (UINT64_C(1) << (n))
 /* Instruction bytes, which may hold NULs. */
 #define CODE(text) ((struct span){text, sizeof(text) - 1})
 
 #define END_BRANCH CODE("\xf3\x0f\x1e\xfa")
-#define SET_FP CODE("\x48\x89\xe5") /* mov %rsp,%rbp, in its two spellings */
-#define SET_FP_REVERSED CODE("\x48\x8b\xec")
-
-enum {
-    RAX,
-    RBX = 3,
-    RBP = 6,
-    RSP,
-    R12 = 12,
-    R13,
-    R14,
-    R15,
-    RIP,
-};
 
 static struct cursor code_at(struct region code, uint64_t address)
 {
@@ -83,36 +68,15 @@ static struct call find_call(struct region code, uint64_t return_address)
     return (struct call){CALL_NONE};
 }
 
-static bool sets_fp(struct region code, uint64_t address)
+static bool is_after_clone(struct region code, uint64_t pc)
 {
-    return holds(code, address, SET_FP) || holds(code, address, SET_FP_REVERSED);
-}
-
-static enum code_hint read_hint(struct region code, uint64_t address)
-{
-    /* glibc ends its rules before: syscall; test %rax,%rax; jl failed; jz new_thread; ret */
-    for (uint64_t back = 0; back < 9; back++) {
-        if (holds(code, address - back, CODE("\x0f\x05\x48\x85\xc0\x7c")) &&
-            holds(code, address - back + 7, CODE("\x74\x01\xc3")))
-            return HINT_AFTER_CLONE;
+    /* syscall; test %rax,%rax; jl failed; jz new_thread; ret */
+    for (uint64_t back = 2; back < 9; back++) {
+        if (holds(code, pc - back, CODE("\x0f\x05\x48\x85\xc0\x7c")) &&
+            holds(code, pc - back + 7, CODE("\x74\x01\xc3")))
+            return true;
     }
-    if (sets_fp(code, address) && holds(code, address - 1, CODE("\x55")))
-        return HINT_FP_PUSHED;
-    if (holds(code, address, CODE("\xc3")) || holds(code, address, CODE("\xf3\xc3")) ||
-        holds(code, address, CODE("\x55")) || holds(code, address, END_BRANCH) ||
-        is_far_jump(code, address))
-        return HINT_NO_FRAME;
-    return HINT_NONE;
-}
-
-static uint64_t find_frame_setup(struct region code, uint64_t floor, uint64_t address)
-{
-    floor = MAX(floor, code.address);
-    for (uint64_t at = address; at-- > floor && address - at < KiB(64);) {
-        if (at + SET_FP.length <= address && sets_fp(code, at))
-            return at;
-    }
-    return 0;
+    return false;
 }
 
 static int32_t find_goroutine_slot(struct region code)
@@ -145,6 +109,18 @@ static int32_t find_goroutine_slot(struct region code)
 static const uint16_t signal_offsets[] = {144, 136, 152, 128, 112, 104, 120, 160, 40,
                                           48,  56,  64,  72,  80,  88,  96,  168};
 
+static const struct cfi_row frame_pointer_rules = {
+    .cfa = {CFI_IS_REGISTER, .source = RBP, .offset = 16},
+    .return_address = {CFI_AT_OFFSET, RIP, .offset = -8},
+    .count = 6,
+    .rules = {{CFI_AT_OFFSET, RBP, .offset = -16},
+              {CFI_UNDEFINED, RBX},
+              {CFI_UNDEFINED, R12},
+              {CFI_UNDEFINED, R13},
+              {CFI_UNDEFINED, R14},
+              {CFI_UNDEFINED, R15}},
+};
+
 const struct arch arch_x86_64 = {
     .machine = EM_X86_64,
     .sp = RSP,
@@ -155,9 +131,10 @@ const struct arch arch_x86_64 = {
     .preserved_registers = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
     .return_address_size = 8,
     .signal_offsets = signal_offsets,
+    .frame_pointer_rules = &frame_pointer_rules,
     .find_signal_return = find_signal_return,
     .find_call = find_call,
-    .read_hint = read_hint,
-    .find_frame_setup = find_frame_setup,
+    .is_after_clone = is_after_clone,
+    .infer_rules = x86_64_infer_rules,
     .find_goroutine_slot = find_goroutine_slot,
 };

@@ -1,0 +1,21 @@
+/* What the files for x86-64 share. */
+#pragma once
+
+#include "unwind/arch/arch.h"
+
+#define BIT(n) (UINT64_C(1) << (n))
+
+/* By DWARF number. */
+enum x86_64_register {
+    RAX,
+    RBX = 3,
+    RBP = 6,
+    RSP,
+    R12 = 12,
+    R13,
+    R14,
+    R15,
+    RIP,
+};
+
+bool x86_64_infer_rules(struct region code, struct bare_frame frame, struct cfi_row *row);
