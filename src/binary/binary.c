@@ -14,8 +14,8 @@
 #include "binary/inflate.h"
 
 #define SEGMENT_LIMIT 1024
-#define BUILD_ID_LIMIT 64
-/* Of one note segment or section, how much is searched. */
+/* Notes are looked for in this many sections, and in this much of each. */
+#define NOTE_SECTION_LIMIT 1024
 #define NOTES_LIMIT KiB(64)
 
 struct section {
@@ -38,7 +38,7 @@ struct binary {
     struct section *sections;
     size_t section_count;
     struct span section_names;
-    char build_id[BUILD_ID_LIMIT];
+    char build_id[BUILD_ID_SIZE_LIMIT];
     size_t build_id_length;
 
     pthread_mutex_t inflate_lock;
@@ -382,7 +382,7 @@ struct span binary_note(const struct binary *binary, const char *owner, uint32_t
 {
     /* Sections come first: a separate debug file's segments may not describe its own layout. */
     struct span note = {0};
-    for (size_t i = 0; i < MIN(binary->section_count, SEGMENT_LIMIT) && !note.length; i++) {
+    for (size_t i = 0; i < MIN(binary->section_count, NOTE_SECTION_LIMIT) && !note.length; i++) {
         const Elf64_Shdr *header = &binary->sections[i].header;
         if (header->sh_type == SHT_NOTE)
             note = find_note(stored_section(binary, header), header->sh_addralign, owner, type);

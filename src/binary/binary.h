@@ -13,6 +13,9 @@
 #include "base/error.h"
 #include "base/span.h"
 
+/* A longer build id counts as none. */
+#define BUILD_ID_SIZE_LIMIT 64
+
 struct binary;
 
 /*

@@ -63,7 +63,7 @@ static struct binary *try_path(int root, const struct identity *identity, const 
 
 static struct binary *find_by_build_id(int root, struct span build_id)
 {
-    if (build_id.length < 2 || build_id.length > NAME_MAX / 2)
+    if (build_id.length < 2 || build_id.length > BUILD_ID_SIZE_LIMIT)
         return NULL;
     CLEANUP(strbuf_deinit) struct strbuf hex = {0};
     for (size_t i = 0; i < build_id.length; i++)

@@ -8,9 +8,9 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "binary/binary.h"
 
 #define LIBRARY "libdebuginfod.so.1"
-#define BUILD_ID_LIMIT 64
 #define FIRST_BYTE_TIME_LIMIT (10 * SECOND)
 #define DOWNLOAD_TIME_LIMIT (60 * SECOND)
 /* After a server has kept us waiting, so that it cannot do so for every binary. */
@@ -22,14 +22,17 @@ static struct {
     bool tried_loading;
     debuginfod_client *client;
     __typeof__(debuginfod_find_debuginfo) *find;
+    __typeof__(debuginfod_get_url) *get_url;
     int64_t started;
     int64_t paused_until;
 } session = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static int should_give_up(debuginfod_client *client UNUSED, long received, long total UNUSED)
+/* The two numbers are of no use: until a server answers, the first counts the calls. */
+static int should_give_up(debuginfod_client *client, long done UNUSED, long total UNUSED)
 {
+    bool answered = session.get_url(client) != NULL;
     int64_t now = clock_monotonic();
-    if (now - session.started > (received > 0 ? DOWNLOAD_TIME_LIMIT : FIRST_BYTE_TIME_LIMIT))
+    if (now - session.started > (answered ? DOWNLOAD_TIME_LIMIT : FIRST_BYTE_TIME_LIMIT))
         session.paused_until = now + PAUSE;
     return now < session.paused_until;
 }
@@ -44,8 +47,10 @@ static void load_client(void)
     __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
     __typeof__(debuginfod_set_progressfn) *watch = dlsym(library, "debuginfod_set_progressfn");
     session.find = dlsym(library, "debuginfod_find_debuginfo");
-    if (begin && watch && session.find)
-        session.client = begin();
+    session.get_url = dlsym(library, "debuginfod_get_url");
+    if (!begin || !watch || !session.find || !session.get_url)
+        return;
+    session.client = begin();
     if (session.client)
         watch(session.client, should_give_up);
 }
@@ -75,7 +80,7 @@ static int fetch_locked(struct span build_id, char **path)
 int debuginfod_fetch(struct span build_id, char **path)
 {
     const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
-    if (!urls || !urls[0] || !build_id.length || build_id.length > BUILD_ID_LIMIT)
+    if (!urls || !urls[0] || !build_id.length || build_id.length > BUILD_ID_SIZE_LIMIT)
         return -1;
     pthread_mutex_lock(&session.lock);
     int fd = fetch_locked(build_id, path);

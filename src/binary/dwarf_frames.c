@@ -112,6 +112,19 @@ static const char *qualified_name(struct dwarf_frames *dwarf, Dwarf_Die die)
     return name_keep(dwarf->strings, strbuf_span(&name));
 }
 
+/* Whether a part of a qualified name is `own_name`, template arguments and ABI tags aside. */
+static bool is_named(const char *qualified, struct span own_name)
+{
+    struct span stem = own_name;
+    span_split(&own_name, '<', &stem);
+    for (const char *part = qualified; *part; part++) {
+        if ((part == qualified || part[-1] == ':') && strncmp(part, stem.data, stem.length) == 0 &&
+            (!part[stem.length] || strchr("<[", part[stem.length])))
+            return true;
+    }
+    return false;
+}
+
 /*
  * GCC gives no linkage name to what is local to a unit, and spells templates and lambdas otherwise
  * than the demangler does. If the function was also compiled on its own, that copy's symbol has the
@@ -127,17 +140,7 @@ static const char *name_of_copy(struct dwarf_frames *dwarf, struct dwarf_unit *u
     const char *name =
         symbol_name_keep(dwarf->strings, symbol_table_find(dwarf->symbols, address, 0));
     /* The copy may have been folded into another function with the same code. */
-    struct span stem = own_name;
-    span_split(&own_name, '<', &stem);
-    const char *end = name ? name + strlen(name) : NULL;
-    for (const char *at = name; at && (at = memmem(at, (size_t)(end - at), stem.data, stem.length));
-         at++) {
-        if (at == end)
-            break;
-        if ((at == name || at[-1] == ':') && strchr("<[", at[stem.length]))
-            return name;
-    }
-    return NULL;
+    return name && is_named(name, own_name) ? name : NULL;
 }
 
 static const char *function_name(struct dwarf_frames *dwarf, struct dwarf_unit *unit,

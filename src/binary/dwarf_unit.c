@@ -6,6 +6,8 @@
 
 #define NESTING_LIMIT 512
 #define REFERENCE_LIMIT 16
+/* Of the calls inlined in one function. They can share lists, so the file's size is no bound. */
+#define CALL_RANGE_LIMIT (UINT32_C(1) << 18)
 #define NONE UINT32_MAX
 
 struct scope {
@@ -123,7 +125,8 @@ static void index_calls(const struct dwarf_unit *unit, struct function *function
         if (tag == DW_TAG_inlined_subroutine) {
             uint32_t call = (uint32_t)function->calls.count;
             vector_push(&function->calls, (struct inlined_call){die, caller});
-            dwarf_add_ranges(unit->binary, &die, call, &function->call_ranges);
+            if (function->call_ranges.ranges.count < CALL_RANGE_LIMIT)
+                dwarf_add_ranges(unit->binary, &die, call, &function->call_ranges);
             index_calls(unit, function, walk, &die, call);
         } else if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block ||
                    tag == DW_TAG_catch_block) {

@@ -41,13 +41,14 @@ struct error *line_reader_read(struct line_reader *reader,
     }
 }
 
-static int hex_digit(char character)
-{
-    if (character >= '0' && character <= '9')
-        return character - '0';
-    int lower = character | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
+/* One more than each digit's value. A branch on digit or letter would be mispredicted often. */
+// clang-format off
+static const uint8_t hex_digits[UINT8_MAX + 1] = {
+    ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+    ['A'] = 11, 12, 13, 14, 15, 16,
+    ['a'] = 11, 12, 13, 14, 15, 16,
+};
+// clang-format on
 
 bool line_take_hex(struct span *line, uint64_t *value)
 {
@@ -55,12 +56,13 @@ bool line_take_hex(struct span *line, uint64_t *value)
     if (!span_split(line, ' ', &digits))
         return false;
     size_t start = span_starts_with(digits, "0x") ? 2 : 0;
-    *value = 0;
+    uint64_t number = 0;
     for (size_t i = start; i < digits.length; i++) {
-        int digit = hex_digit(digits.data[i]);
+        int digit = hex_digits[(uint8_t)digits.data[i]] - 1;
         if (digit < 0)
             return false;
-        *value = *value << 4 | (uint64_t)digit;
+        number = number << 4 | (uint64_t)digit;
     }
+    *value = number;
     return digits.length > start && digits.length - start <= 16;
 }

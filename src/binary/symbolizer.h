@@ -23,6 +23,8 @@ DEFINE_POINTER_CLEANUP(struct symbolizer, symbolizer_destroy)
  * `function_start` is where the unwind entry that covers the address begins, or 0 if none does. A
  * symbol without a size names only the function that starts exactly there.
  *
+ * Once the binary is no longer intact, nothing describes any address.
+ *
  * The strings are valid as long as the symbolizer.
  */
 void symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address, uint64_t function_start,

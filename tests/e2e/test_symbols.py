@@ -5,6 +5,7 @@ import lzma
 import os
 import re
 import shutil
+import socket
 import struct
 import subprocess
 import threading
@@ -327,6 +328,22 @@ def test_a_fifo_in_place_of_a_debug_file_does_not_block():
     assert not any(split.stacks())
 
 
+def test_a_debug_file_that_is_overwritten_is_dropped():
+    split = Split()
+    run("objcopy", "--strip-debug", "--add-gnu-debuglink=app.debug", "whole", "app")
+    question = f"{address_of('whole', 'main'):x}\n\n"
+    assert symbolize("app", split.addresses) == split.expected
+    with subprocess.Popen([DRIVER, "app"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True, bufsize=1) as driver:
+        driver.stdin.write(question)
+        assert driver.stdout.readline().startswith(f"main\t{SOURCES}")
+        Path("app.debug").write_bytes(b"gone")
+        driver.stdin.write(question)
+        driver.stdin.close()
+        assert driver.stdout.read().strip() == "main\t\t0\t0"
+    assert driver.returncode == 0
+
+
 def test_split_dwarf_gives_lines_without_opening_its_files():
     run("gcc", "-O2", "-g", "-gsplit-dwarf", "-c", SOURCES / "shapes.c")
     run("gcc", "shapes.o", "-o", "program")
@@ -386,6 +403,18 @@ def test_debuginfod_is_asked_only_when_set(debuginfod_url, monkeypatch, tmp_path
     monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "second-cache"))
     build("gcc", "shapes.c", "-O1", output=served)
     assert not any(split.stacks())
+
+
+def test_a_silent_debuginfod_is_given_up_on(monkeypatch, tmp_path):
+    program = build("gcc", "shapes.c", "-g0")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("DEBUGINFOD_CACHE_PATH", str(tmp_path / "cache"))
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.getsockname()[1]}")
+        done = subprocess.run([need_program(str(DRIVER)), program], capture_output=True, text=True,
+                              input=f"{address_of(program, 'main'):x}\n", timeout=50)
+    assert done.stdout.startswith("main\t")
+    assert "DEBUGINFOD_URLS are too slow" in done.stderr
 
 
 @pytest.mark.parametrize("command", [

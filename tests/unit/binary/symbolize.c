@@ -2,7 +2,8 @@
  * The symbolizer on its own, for tests/e2e/test_symbols.py: `symbolize FILE [ROOT]`.
  *
  * Reads lines of "ADDRESS [FUNCTION_START]" in hexadecimal. For each it prints one line per frame,
- * with the function, file, line and start line between tabs, and then an empty line.
+ * with the function, file, line and start line between tabs, and then an empty line. A line
+ * without an address flushes the output.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -33,6 +34,8 @@ static struct error *symbolize(const char *path, const char *root_path)
             printf("%s\t%s\t%u\t%u\n", frame->function ? frame->function : "",
                    frame->file ? frame->file : "", frame->line, frame->start_line);
         putchar('\n');
+        if (rest == line)
+            fflush(stdout);
     }
     return NULL;
 }
