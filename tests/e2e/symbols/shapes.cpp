@@ -6,8 +6,10 @@
 
 volatile int sink;
 
-namespace shop {
-class Cart {
+namespace shop
+{
+class Cart
+{
   public:
     __attribute__((always_inline)) void add(int price)
     {
@@ -19,7 +21,8 @@ class Cart {
     }
 };
 
-namespace {
+namespace
+{
 struct Clerk {
     static __attribute__((always_inline)) inline void scan(int item)
     {
