@@ -53,7 +53,7 @@ SEPARATE static void work(void)
     /* Rounds of varying length, so that they cannot keep step with the sampler. */
     unsigned long unit = 12345;
     while (cpu_time() < seconds) {
-        unit = 60000 + unit * 7919 % 60013;
+        unit = 600000 + unit * 7919 % 600011;
         sixty(unit);
         thirty(unit);
         ten(unit);

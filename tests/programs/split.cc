@@ -46,7 +46,7 @@ int compare(const void *, const void *)
     Split split;
     Split *volatile hidden = &split;
     for (unsigned long unit = 12345; cpu_time() < seconds;) {
-        unit = 60000 + unit * 7919 % 60013;
+        unit = 600000 + unit * 7919 % 600011;
         hidden->sixty(unit);
         hidden->thirty(unit);
         hidden->ten(unit);

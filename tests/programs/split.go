@@ -38,7 +38,7 @@ func ten(unit, value uint64) uint64 { return spin(unit, value) }
 func compare(i, j int) bool {
 	value := uint64(i + j)
 	for unit := uint64(12345); cpuTime() < seconds; {
-		unit = 60000 + unit*7919%60013
+		unit = 600000 + unit*7919%600011
 		value = ten(unit, thirty(unit, sixty(unit, value)))
 	}
 	return value == 0

@@ -15,7 +15,7 @@ static SINK: AtomicU64 = AtomicU64::new(0);
 #[inline(always)]
 fn spin(rounds: u64) {
     let mut value = SINK.load(Relaxed);
-    for _ in 0..rounds * 10 {
+    for _ in 0..rounds {
         value = value.wrapping_mul(value).wrapping_add(1);
     }
     SINK.store(value, Relaxed);
@@ -39,7 +39,7 @@ fn ten(unit: u64) {
 extern "C" fn compare(_: *const c_void, _: *const c_void) -> i32 {
     let mut unit = 12345;
     while unsafe { clock() } < MICROSECONDS.load(Relaxed) {
-        unit = 6000 + unit * 7919 % 6007;
+        unit = 600000 + unit * 7919 % 600011;
         sixty(unit);
         thirty(unit);
         ten(unit);

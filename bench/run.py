@@ -1,0 +1,41 @@
+"""Runs the named benchmarks, or all of them. Exits 1 if a target is missed."""
+
+import os
+import platform
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import record_cost
+import whole_stacks
+
+# Each has its function, and whether that samples, and so needs root.
+BENCHMARKS = {
+    "record": (record_cost.benchmark, True),
+    "stacks": (whole_stacks.benchmark, True),
+}
+
+
+def main(names: list[str]) -> int:
+    if not set(names) <= set(BENCHMARKS):
+        print(f"usage: run.py [{' | '.join(BENCHMARKS)}]...", file=sys.stderr)
+        return 2
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(f"{model[1] if model else platform.machine()}, {os.cpu_count()} CPUs, "
+          f"Linux {platform.release()}")
+    os.environ.pop("DEBUGINFOD_URLS", None)
+    met = True
+    for name in names or BENCHMARKS:
+        benchmark, needs_root = BENCHMARKS[name]
+        if needs_root and os.geteuid() != 0:
+            print(f"\nSkipping {name}: sampling needs root.")
+            continue
+        with tempfile.TemporaryDirectory(prefix="smolder-bench-") as folder:
+            os.chdir(folder)
+            met &= benchmark()
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,95 @@
+"""`up`: the sampler, the store and the server in one."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+
+import pytest
+from harness import SMOLDER, need_bpf, smolder
+from recording import BUILT, build, started
+from serving import Server, environment
+
+UP = ["up", "--listen=127.0.0.1:0", "--data=data", "-F", "499", "--upload-interval=200ms"]
+
+
+def stored_cpu():
+    """Seconds by service, as a new server finds them."""
+    with Server() as server:
+        return {entry["name"]: entry["cpu"] / 1e9 for entry in server.api("services")["services"]}
+
+
+def test_services_are_named_by_their_environment_or_their_program():
+    need_bpf()
+    script = ('OTEL_SERVICE_NAME=cart "$0" burn 0.4; "$0" burn 0.3; '
+              'OTEL_SERVICE_NAME=cart SMOLDER_SERVICE="<till>" "$0" forked 0.2; exit 5')
+    smolder(*UP, "--", "sh", "-c", script, build("shapes.c"), status=5, env=environment())
+    cpu = stored_cpu()
+    assert ({name: cpu[name] for name in ("cart", "shapes", "<till>")} ==
+            pytest.approx({"cart": 0.4, "shapes": 0.3, "<till>": 0.2}, abs=0.08))
+
+
+def test_processes_that_are_gone_take_their_parents_service():
+    need_bpf()
+    script = 'for i in $(seq 100); do "$0" burn 0.003; done'
+    smolder(*UP, "sh", "-c", script, build("shapes.c"), env=environment(OTEL_SERVICE_NAME="jobs"))
+    cpu = stored_cpu()
+    assert cpu["jobs"] >= 0.97 * sum(cpu.values()) > 0.25
+
+
+def test_profiles_can_be_queried_while_it_runs_and_after_a_restart():
+    need_bpf()
+    query = {"query": '{service="shop",env="test",host="%s"}' % socket.gethostname(), "limit": 0}
+    with Server("--service=shop", "--label", "env=test", "--", build("split.c"), 60, 3,
+                command="up", env=environment(SMOLDER_UPLOAD_INTERVAL="200ms")) as server:
+        deadline = time.monotonic() + 30
+        while (live := server.total(**query)) < 0.5e9:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+        assert server.stop() == 128 + signal.SIGTERM
+    with Server() as server:
+        top = server.api("top", **query)
+    assert top["total"] >= live
+    assert {"main", "descend", "sixty"} <= {row["name"] for row in top["functions"]}
+
+
+def test_without_a_command_it_profiles_its_pid_namespace_and_nothing_else():
+    need_bpf()
+    script = ('OTEL_SERVICE_NAME=early "$0" burn 60 & mkfifo ready; "$@" >ready & up=$!; '
+              'read -r line <ready; OTEL_SERVICE_NAME=late "$0" burn 0.4; kill $up; wait $up')
+    with started(build("split.c"), 60, 1):
+        subprocess.run(["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script,
+                        build("shapes.c"), SMOLDER, *UP], check=True, env=environment())
+    cpu = stored_cpu()
+    assert cpu["early"] > 0.05 and cpu["late"] == pytest.approx(0.4, abs=0.1)
+    assert "split" not in cpu
+    with Server() as server:
+        for service in ("early", "late"):
+            top = server.api("top", query='{service="%s"}' % service)
+            assert top["functions"][0]["name"] == "leaf"
+
+
+def test_the_command_runs_even_if_it_cannot_be_profiled():
+    program, options = SMOLDER, {}
+    data = os.path.join(BUILT.name, "unprivileged")
+    os.mkdir(data)
+    if os.geteuid() == 0:
+        program = shutil.copy(SMOLDER, BUILT.name)
+        options = {"user": 65534, "group": 65534, "extra_groups": []}
+        os.chown(data, 65534, 65534)
+    done = subprocess.run([program, *UP, "--data", data, "--", "sh", "-c", "exit 4"], cwd="/",
+                          capture_output=True, text=True, **options)
+    assert done.returncode == 4
+    assert "sh runs without being profiled: no permission" in done.stderr
+
+
+@pytest.mark.parametrize("flag, status, message", [
+    ("--upload-interval=0", 2, "--upload-interval must be"),
+    ("--label=a b=c", 2, "is not a label key"),
+    ("--data=/proc/data", 125, "/proc/data"),
+])
+def test_a_fault_is_found_before_the_command_runs(flag, status, message):
+    assert message in smolder(*UP, flag, "--", "touch", "ran", status=status).stderr
+    assert not os.path.exists("ran")
