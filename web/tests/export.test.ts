@@ -102,12 +102,13 @@ test("a marker is explained and stands out, in whichever theme the system has", 
   visit(exported("[truncated];work 1\nmain;work 1\n"), async (page) => {
     await pointAt(page, 1, 0.25);
     await expectText(page, ".tooltip", /^\[truncated\] Not a function/);
-    const contrast = async () => {
-      const colors = [await colorAt(page, 1, 0.25), await colorAt(page, 1, 0.75)];
-      const [marker = 0, frame = 0] = colors.map((color) => Number(color.split(",")[1]));
-      return marker - frame;
-    };
-    assert.ok((await contrast()) < -60, "dark among light frames");
-    await page.emulateMedia({ colorScheme: "dark" });
-    await eventually(async () => assert.ok((await contrast()) > 60, "light among dark frames"));
+    const green = async (row: number, across: number) =>
+      Number((await colorAt(page, row, across)).split(",")[1]);
+    for (const colorScheme of ["light", "dark"] as const) {
+      await page.emulateMedia({ colorScheme });
+      await eventually(async () =>
+        assert.equal((await green(0, 0.5)) < 128, colorScheme === "dark"),
+      );
+      assert.ok((await green(1, 0.25)) < (await green(1, 0.75)) - 60, "darker than a function");
+    }
   }));

@@ -21,11 +21,11 @@ interface Family extends Record<Theme, Tone> {
 }
 
 export const FAMILIES = {
-  program: { label: "Program", hue: 20, spread: 9, light: [92, 75], dark: [62, 39] },
-  library: { label: "Library", hue: 47, spread: 7, light: [84, 71], dark: [56, 31] },
-  jit: { label: "JIT", hue: 152, spread: 10, light: [45, 72], dark: [38, 31] },
-  kernel: { label: "Kernel", hue: 208, spread: 8, light: [72, 79], dark: [44, 39] },
-  marker: { label: "Cut, lost or unnamed", hue: 285, spread: 0, light: [55, 42], dark: [80, 78] },
+  program: { label: "Program", hue: 20, spread: 9, light: [92, 75], dark: [72, 62] },
+  library: { label: "Library", hue: 47, spread: 7, light: [84, 71], dark: [58, 57] },
+  jit: { label: "JIT", hue: 152, spread: 10, light: [45, 72], dark: [36, 56] },
+  kernel: { label: "Kernel", hue: 208, spread: 8, light: [72, 79], dark: [48, 63] },
+  marker: { label: "Cut, lost or unnamed", hue: 285, spread: 0, light: [55, 42], dark: [65, 48] },
 } as const satisfies Record<string, Family>;
 
 /** For the root and rests; for what a search passes over; and for a rest that hides a match. */
@@ -63,11 +63,10 @@ export function familyColor(family: Family, theme: Theme, turn = 0, shade = 0): 
 
 export function paintOf(node: TreeNode, theme: Theme): Paint {
   const family = familyOf(node);
-  // A marker is the one dark frame on a light page, and the one light frame on a dark page.
-  const darkText = (theme === "light") !== (family === FAMILIES.marker);
   return {
     fill: familyColor(family, theme, scatter(node.module || node.name), scatter(node.name)),
-    text: darkText ? "#24160c" : "#fffaf5",
+    // A marker is the one dark frame, so it stands out even to those who cannot tell hues apart.
+    text: family === FAMILIES.marker ? "#fffaf5" : "#1c1109",
   };
 }
 

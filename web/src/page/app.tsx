@@ -100,7 +100,7 @@ function NoProfiles({ service, live }: { service: string | undefined; live: bool
         For older ones, choose a longer range. To send one now:
       </p>
       <pre>
-        smolder record -- COMMAND{"\n"}
+        sudo smolder record -- COMMAND{"\n"}
         curl --data-binary @smolder.pb.gz \{"\n"}
         {`  '${upload.href}'`}
       </pre>
