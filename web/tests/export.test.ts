@@ -112,3 +112,8 @@ test("a marker is explained and stands out, in whichever theme the system has", 
       assert.ok((await green(1, 0.25)) < (await green(1, 0.75)) - 60, "darker than a function");
     }
   }));
+
+test("negative values get a message, not a misleading graph", () =>
+  visit(exported("main;grew 5\nmain;shrank -3\n"), (page) =>
+    expectText(page, ".notice h2", "A flame graph cannot show negative values"),
+  ));
