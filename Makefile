@@ -14,7 +14,7 @@ export PATH := $(PATH):/usr/sbin:/sbin
 	test-matrix test-sanitized test-unit
 
 all: build/build.ninja
-	@ninja -C build
+	@ninja -C build smolder
 
 build/build.ninja:
 	@meson setup build || { scripts/install-deps --check build; exit 1; }

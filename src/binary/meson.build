@@ -12,7 +12,6 @@ sources += files(
   'dwarf_unit.c',
   'go_table.c',
   'inflate.c',
-  'kallsyms.c',
   'line_reader.c',
   'line_table.c',
   'perf_map.c',

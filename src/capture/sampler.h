@@ -54,6 +54,11 @@ struct sampler_type {
     void (*interrupt)(struct sampler *sampler);
     /* Hands the sink all that has happened. */
     void (*drain)(struct sampler *sampler);
+    /*
+     * The kernel's function at `address`, valid until the next call; or empty. One thread may call
+     * this while another drains.
+     */
+    struct span (*name_kernel_address)(struct sampler *sampler, uint64_t address);
     struct sampler_counts (*counts)(const struct sampler *sampler);
 };
 

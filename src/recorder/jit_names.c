@@ -63,8 +63,11 @@ void jit_names_update(struct jit_names *names)
 {
     if (!names->map)
         try_open(names);
-    if (names->map)
-        log_error(error_wrap(perf_map_update(names->map), "/tmp/perf-%u.map", names->inner_pid));
+    if (!names->map || names->failed)
+        return;
+    struct error *error = perf_map_update(names->map);
+    names->failed = error;
+    log_error(error_wrap(error, "/tmp/perf-%u.map", names->inner_pid));
 }
 
 const char *jit_names_find(const struct jit_names *names, uint64_t address)

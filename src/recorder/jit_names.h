@@ -15,6 +15,7 @@ struct jit_names {
     uint32_t inner_pid, user;
     int64_t started; /* since the epoch */
     struct perf_map *map;
+    bool failed; /* and that has been said */
 };
 
 /* With one user. `started` may be 0 if the process is still there to ask. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "base/log.h"
+#include "binary/symbol_name.h"
 #include "binary/symbolizer.h"
 
 static struct module *module_of(const struct map_entry *entry)
@@ -22,8 +22,6 @@ void namer_deinit(struct namer *namer)
     map_for_each(entry, &namer->symbolizers)
         let_go(entry);
     map_deinit(&namer->symbolizers);
-    if (namer->kallsyms)
-        kallsyms_destroy(MOVE(namer->kallsyms));
 }
 
 void namer_prepare(struct namer *namer, const struct tally *tally)
@@ -126,16 +124,13 @@ static bool name_native(struct naming *naming, const struct site *site)
 
 static bool name_kernel(struct naming *naming, uint64_t address)
 {
-    struct namer *namer = naming->namer;
-    if (!namer->kallsyms_tried)
-        log_error(error_wrap(kallsyms_create("/proc/kallsyms", &namer->kallsyms),
-                             "kernel frames will have no names"));
-    namer->kallsyms_tried = true;
-    const char *name = namer->kallsyms ? kallsyms_find(namer->kallsyms, address) : NULL;
+    struct sampler *sampler = naming->namer->sampler;
+    CLEANUP(strbuf_deinit) struct strbuf name = {0};
+    symbol_name_add(&name, sampler->type->name_kernel_address(sampler, address));
     struct frame frame = {.module = profile_add_text(naming->profile, MODULE_KERNEL),
                           .kind = FRAME_KERNEL};
-    add_frame(naming, frame, name ? name : MODULE_KERNEL);
-    return name;
+    add_frame(naming, frame, name.length ? name.data : MODULE_KERNEL);
+    return name.length;
 }
 
 static bool name_generated(struct naming *naming, const struct place *place)

@@ -1,15 +1,13 @@
 /* Gives a tally's addresses their names, which makes it profiles. For one thread at a time. */
 #pragma once
 
-#include "binary/kallsyms.h"
+#include "capture/sampler.h"
 #include "recorder/recorder.h"
 #include "recorder/tally.h"
 
-/* `{0}` is ready to use. */
 struct namer {
-    struct map symbolizers; /* by module; each counts as a user of it */
-    struct kallsyms *kallsyms;
-    bool kallsyms_tried;
+    struct sampler *sampler; /* borrowed; set it, and leave the rest zero */
+    struct map symbolizers;  /* by module; each counts as a user of it */
 };
 
 /* These two change the users of modules, so they need the recorder's lock. */

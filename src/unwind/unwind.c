@@ -23,6 +23,27 @@ static enum step step_from(struct walk *walk, const struct mapping *mapping,
     }
 }
 
+/*
+ * The copy was made a while ago, perhaps on another CPU, and each frame's address depends on the
+ * last, so a walk would wait for memory once a frame. Returns how far it has now been fetched.
+ */
+static uint64_t fetch_ahead(const struct walk *walk, uint64_t fetched)
+{
+    enum {
+        LINE = 64,
+        DISTANCE = 2048,
+    };
+    if (walk->copy >= walk->snapshot->copy_count)
+        return fetched;
+    const struct memory_copy *copy = &walk->snapshot->copies[walk->copy];
+    uint64_t start = fetched - walk->sp <= DISTANCE + LINE ? fetched : walk->sp;
+    uint64_t offset = start - copy->address;
+    uint64_t end = MIN(walk->sp - copy->address + DISTANCE, copy->bytes.length);
+    for (; offset < end; offset += LINE)
+        __builtin_prefetch(copy->bytes.data + offset);
+    return copy->address + offset;
+}
+
 bool unwind(const struct arch *arch, const struct address_space *space,
             const struct snapshot *snapshot, native_frame_vector *frames)
 {
@@ -44,7 +65,8 @@ bool unwind(const struct arch *arch, const struct address_space *space,
     /* A system call, like any call, may be the last instruction of its function. */
     uint64_t address = walk.pc - snapshot->in_syscall;
     vector_reserve(frames, UNWIND_MAX_FRAMES);
-    while (frames->count < UNWIND_MAX_FRAMES) {
+    for (uint64_t fetched = 0; frames->count < UNWIND_MAX_FRAMES;) {
+        fetched = fetch_ahead(&walk, fetched);
         if (UNLIKELY(!mapping || address < mapping->start || address >= mapping->end))
             mapping = address_space_find(space, address);
         if (UNLIKELY(!mapping)) {

@@ -284,6 +284,18 @@ static void sampler_drain(struct sampler *base)
     report_lost(sampler);
 }
 
+static struct span sampler_name_kernel_address(struct sampler *base, uint64_t address)
+{
+    struct sampler_bpf *program = unwrap(base)->program;
+    program->bss->asked_address = address;
+    struct bpf_test_run_opts run = {.sz = sizeof(run)};
+    const char *name = program->bss->answered_name;
+    if (bpf_prog_test_run_opts(bpf_program__fd(program->progs.name_address), &run) || run.retval ||
+        span_starts_with(span_of(name), "0x"))
+        name = "";
+    return (struct span){name, strcspn(name, " ")};
+}
+
 static struct sampler_counts sampler_counts(const struct sampler *base)
 {
     const struct sampler_bpf__bss *shared = ((const struct bpf_sampler *)base)->program->bss;
@@ -301,5 +313,6 @@ const struct sampler_type bpf_sampler_type = {
     .wait = sampler_wait,
     .interrupt = sampler_interrupt,
     .drain = sampler_drain,
+    .name_kernel_address = sampler_name_kernel_address,
     .counts = sampler_counts,
 };

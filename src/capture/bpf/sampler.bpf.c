@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Runs at each tick of each CPU: drops tasks that are not targets, and snapshots those that are. */
+#include "capture/bpf/kernel_names.bpf.h"
 #include "capture/bpf/stacks.bpf.h"
 #include "capture/bpf/targets.bpf.h"
 

@@ -1,7 +1,6 @@
 unit_tests += [
   'binary/binary',
   'binary/damaged_elf',
-  'binary/kallsyms',
   'binary/perf_map',
   'binary/symbol_name',
 ]
