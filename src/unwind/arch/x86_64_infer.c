@@ -108,8 +108,8 @@ struct path {
     /* A call may never return, and then what follows it is the next function. */
     unsigned calls;
     bool just_called;
-    bool looks_like_next_function;
     struct value sp_at_call;
+    struct value sp_at_doubt; /* the highest at a call that a function seemed to begin after */
 };
 
 static struct value plus(struct value value, int64_t offset)
@@ -122,6 +122,11 @@ static struct value plus(struct value value, int64_t offset)
 static bool is_same_sum(struct value a, struct value b)
 {
     return a.kind == SUM && b.kind == SUM && a.base == b.base && a.offset == b.offset;
+}
+
+static bool is_below(struct value a, struct value b)
+{
+    return a.kind == SUM && b.kind == SUM && a.base == b.base && a.offset < b.offset;
 }
 
 static struct value address_of(const struct path *path, const ZydisDecodedOperand *operand)
@@ -180,7 +185,6 @@ static void note_call(struct path *path)
     forget(path, ~(arch_x86_64.preserved_registers | BIT(RSP)));
     path->calls++;
     path->just_called = true;
-    path->looks_like_next_function = false;
     path->sp_at_call = path->registers[RSP];
 }
 
@@ -241,10 +245,10 @@ static void run(struct path *path, const struct instruction *instruction)
         note_call(path);
     else if (instruction->info.operand_width != 64 || !run_move(path, instruction))
         forget(path, written_by(instruction));
-    struct value sp = path->registers[RSP];
-    path->looks_like_next_function |=
-        padded || name == ZYDIS_MNEMONIC_ENDBR64 ||
-        (sp.kind == SUM && sp.base == path->sp_at_call.base && sp.offset < path->sp_at_call.offset);
+    if ((padded || name == ZYDIS_MNEMONIC_ENDBR64 ||
+         is_below(path->registers[RSP], path->sp_at_call)) &&
+        !is_below(path->sp_at_call, path->sp_at_doubt))
+        path->sp_at_doubt = path->sp_at_call;
 }
 
 /* A return, or a jump through the GOT, which is a tail call. */
@@ -277,7 +281,7 @@ static bool conclude(const struct path *path, struct cfi_row *row)
     if (sp.kind != SUM || sp.offset < 0 || sp.offset > INT32_MAX - WORD)
         return false;
     /* A function that calls has a frame. One that seems not to is most likely the next one. */
-    if (path->calls && path->looks_like_next_function && is_same_sum(sp, path->sp_at_call))
+    if (is_same_sum(sp, path->sp_at_doubt))
         return false;
     struct value cfa = plus(sp, WORD);
     row->cfa = (struct cfi_rule){CFI_IS_REGISTER, .source = (uint8_t)cfa.base,

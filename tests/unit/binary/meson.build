@@ -1,6 +1,8 @@
 unit_tests += [
   'binary/binary',
+  'binary/cfi',
   'binary/damaged_elf',
+  'binary/dwarf_expression',
   'binary/perf_map',
   'binary/symbol_name',
 ]

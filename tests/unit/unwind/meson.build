@@ -1,1 +1,1 @@
-unit_tests += []
+unit_tests += ['unwind/address_space', 'unwind/infer']
