@@ -1,5 +1,6 @@
 /*
- * Spins 45 frames deep, on about 14 KB of stack, and measures the time that interrupts take from it.
+ * Spins 45 frames deep, on about 14 KB of stack, and measures the time that interrupts take from
+ * it.
  *
  *     workload SECONDS [TIMER_HZ]
  *

@@ -194,9 +194,9 @@ bool cfi_row_at(const struct cfi_entry *entry, uint64_t address, struct cfi_row 
     row->cfa = machine.now.cfa_expression.kind ? machine.now.cfa_expression : machine.now.cfa;
     row->signal_frame = entry->signal_frame;
     row->count = 0;
-    for (uint8_t i = 0; i < CFI_REGISTERS; i++) {
+    for (size_t i = 0; i < CFI_REGISTERS; i++) {
         struct cfi_rule rule = machine.now.registers[i];
-        rule.target = i;
+        rule.target = (uint8_t)i;
         if (i == entry->return_register)
             row->return_address = rule;
         else if (rule.kind != CFI_SAME)

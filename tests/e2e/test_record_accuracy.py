@@ -80,7 +80,7 @@ def test_lines_and_inlined_frames_come_from_dwarf():
     source = (PROGRAMS / "split.c").read_text().splitlines()
     hottest = smolder_json("top", "--by=line")["functions"][0]
     assert hottest["file"].endswith("tests/programs/split.c")
-    assert "rounds--" in source[hottest["line"] - 1] or "value * value" in source[hottest["line"] - 1]
+    assert source[hottest["line"] - 1].strip() in ("while (rounds--)", "value = value * value + 1;")
 
 
 def test_a_function_without_a_symbol_is_its_module_and_start():

@@ -164,7 +164,8 @@ def test_lost_process_events_are_said_and_recovered_from():
              "os.kill(os.getppid(), signal.SIGSTOP)\n"
              "os.sched_setaffinity(0, list(os.sched_getaffinity(0))[:1])\n"
              "for _ in range(20000): mmap.mmap(-1, 4096, prot=mmap.PROT_EXEC).close()\n"
-             "os.execv('/bin/sh', ['sh', '-c', 'kill -CONT $PPID; exec \"$0\" burn 1', sys.argv[1]])")
+             "script = 'kill -CONT $PPID; exec \"$0\" burn 1'\n"
+             "os.execv('/bin/sh', ['sh', '-c', script, sys.argv[1]])")
     need_bpf()
     summary = smolder("record", sys.executable, "-c", flood, build("shapes.c")).stderr
     assert "overflows of process events" in summary

@@ -196,7 +196,8 @@ static void decode_nodes(struct profile *tables, struct cursor *cursor)
         uint32_t id = (uint32_t)tables->stacks.count + 1;
         uint32_t distance = within(cursor, cursor_uleb(&distances), 1, id);
         uint32_t frame = within(cursor, cursor_uleb(cursor), 1, tables->frames.count);
-        expect_id(cursor, profile_add_stack(tables, id - distance, frame), id);
+        if (!cursor->failed)
+            expect_id(cursor, profile_add_stack(tables, id - distance, frame), id);
     }
 }
 
