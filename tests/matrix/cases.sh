@@ -1,0 +1,91 @@
+#!/bin/busybox sh
+# shellcheck shell=dash disable=SC2016
+# What runs in the guest. test_guest.py judges the results.
+
+# Run anywhere else, this would profile the whole machine and mount over its folders.
+[ "$PPID" = 1 ] && [ -e /overlay.ko ] || exit 2
+
+# run CASE COMMAND...: in the folder /out/CASE, which keeps the output and the exit status.
+run() {
+    mkdir -m 777 "/out/$1" && cd "/out/$1" || return
+    echo "$1, at $(cut -d ' ' -f 1 /proc/uptime) s"
+    shift
+    ("$@") >output 2>&1
+    echo $? >status
+}
+
+# An emulated tick is slow, so there are fewer than usual.
+record() {
+    SMOLDER_DEBUG=1 smolder record -F 299 "$@"
+}
+
+attach() {
+    split-cxx 600 5 &
+    sleep 0.5
+    record -p $! -d 1s
+    local status=$?
+    kill $!
+    return $status
+}
+
+# as_user CAPABILITIES COMMAND...
+as_user() {
+    local capabilities=$1
+    shift
+    /usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups --inh-caps="$capabilities" \
+        --ambient-caps="$capabilities" "$@"
+}
+
+# The mount is in the command's own namespace, as a container's is.
+on_overlay() {
+    insmod /overlay.ko && mkdir /lower /upper /merged && mount -t tmpfs none /lower &&
+        cp /usr/bin/shapes /lower/inside || return
+    record unshare -m sh -c 'mount -t tmpfs none /upper && mkdir /upper/files /upper/work &&
+        mount -t overlay -o lowerdir=/lower,upperdir=/upper/files,workdir=/upper/work none /merged &&
+        /merged/inside burn 1'
+}
+
+whole_guest() {
+    OTEL_SERVICE_NAME=early split 600 3 &
+    local early=$!
+    mkfifo /tmp/ready
+    smolder up --listen=127.0.0.1:4747 --data=data -F 199 --upload-interval=2s >/tmp/ready &
+    local up=$!
+    read -r _ </tmp/ready
+    sleep 0.5
+    kill $early
+    OTEL_SERVICE_NAME=late shapes burn 1
+    for _ in $(seq 10); do shapes-fp burn 0.1; done
+    # Network namespaces are torn down by the kernel's own threads.
+    for _ in $(seq 20); do unshare -n true; done
+    sleep 2
+    wget -q -O services.json http://127.0.0.1:4747/api/v1/services
+    kill $up
+    wait $up
+}
+
+run release uname -r
+run paranoia cat /proc/sys/kernel/perf_event_paranoid
+run load time -f 'took %e s, of which %S s in the kernel' \
+    smolder record sh -c 'cat /proc/$PPID/fdinfo/* | grep verified_insns'
+
+run c-40 record split 2 40
+run c-500 record split 2 500
+run untouched record split-untouched 2 40
+run cxx record split-cxx 2 40
+run go record split-go 2 40
+run altstack record shapes altstack 1
+run fiber record shapes-fp fiber 1 300x1000
+run kernel record shapes kernel 1
+# Under emulation, a program takes some 30 ms to reach main.
+run short record sh -c 'for _ in $(seq 25); do shapes burn 0.06; done'
+run attach attach
+run inside-namespace unshare -pf unshare -pf --mount-proc smolder record -F 299 shapes forked 1
+run nested-target record unshare -pf unshare -pf shapes forked 1
+run overlay on_overlay
+
+run two-capabilities as_user +bpf,+perfmon smolder record -F 299 shapes kernel 1
+run sys-admin as_user +sys_admin smolder record -F 299 shapes kernel 1
+
+run whole-guest whole_guest
+run kernel-log dmesg -r

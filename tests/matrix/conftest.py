@@ -1,0 +1,17 @@
+"""Boots each kernel once, for all the tests."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
+
+import kernels  # noqa: E402
+from guest import Guest  # noqa: E402
+
+
+@pytest.fixture(scope="session", params=kernels.METAPACKAGES)
+def guest(request, tmp_path_factory):
+    kernel = kernels.fetch(kernels.METAPACKAGES[request.param])
+    return Guest(kernel, tmp_path_factory.mktemp(f"linux-{kernel.release}-"))
