@@ -193,7 +193,8 @@ const struct command record_command = {
     .summary = "Profile a command, or running processes, into a file",
     .operands = "(-p PID,... | -- COMMAND...)",
     .details = "Samples the processes, their threads and their descendants, until they end, the\n"
-               "duration is over, or Ctrl-C. It needs root, or CAP_BPF and CAP_PERFMON.",
+               "duration is over, or Ctrl-C. It needs root, or CAP_BPF and CAP_PERFMON; where\n"
+               "kernel.perf_event_paranoid is above 2, as on Debian, CAP_SYS_ADMIN.",
     .options = {(const struct option_group[]){
                     {record_options}, {sampling_options, FIELD(sampling)}, {0}},
                 .runs_command = true},

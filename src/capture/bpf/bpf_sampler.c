@@ -162,10 +162,13 @@ static struct error *sampler_open(const struct sampler_options *options, struct 
     sampler_destroy(&sampler->base);
     if (error->kind != ERROR_PERMISSION)
         return error;
-    return error_wrap(error, "no permission to sample; %s",
-                      geteuid() ? "run as root (sudo), or with CAP_BPF and CAP_PERFMON"
-                                : "this root lacks CAP_BPF or CAP_PERFMON, or is confined (run a "
-                                  "container with --privileged)");
+    const char *needed = kernel_needed_capabilities(options->proc);
+    if (geteuid())
+        return error_wrap(error, "no permission to sample; run as root (sudo), or with %s", needed);
+    return error_wrap(error,
+                      "no permission to sample; it takes %s, and this root lacks that or is "
+                      "confined (run a container with --privileged)",
+                      needed);
 }
 
 static int targets_map(const struct bpf_sampler *sampler)

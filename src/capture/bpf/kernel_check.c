@@ -66,3 +66,13 @@ struct error *kernel_check(int proc, int64_t period)
                             most);
     return NULL;
 }
+
+const char *kernel_needed_capabilities(int proc)
+{
+    CLEANUP(strbuf_deinit) struct strbuf level = {0};
+    error_destroy(file_read_at(proc, "sys/kernel/perf_event_paranoid", KiB(4), &level));
+    /* Levels above 2 are a patch of the distributions, and Debian's ignores CAP_PERFMON. */
+    if (strtol(strbuf_text(&level), NULL, 10) > 2)
+        return "CAP_SYS_ADMIN, since kernel.perf_event_paranoid is above 2";
+    return "CAP_BPF and CAP_PERFMON";
+}

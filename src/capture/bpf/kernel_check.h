@@ -14,3 +14,6 @@ bool kernel_hangs_on_user_reads(const struct utsname *names, const char *signatu
 
 /* `period` is the time between ticks. */
 MUST_USE struct error *kernel_check(int proc, int64_t period);
+
+/* What a process must hold to sample on this kernel, in words for a message. */
+const char *kernel_needed_capabilities(int proc);
