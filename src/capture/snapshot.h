@@ -23,6 +23,7 @@ struct snapshot {
     int64_t time;      /* CLOCK_MONOTONIC */
     uint32_t pid, tid; /* in our PID namespace */
     char thread_name[TASK_NAME_SIZE];
+    bool kernel_thread;
 
     /* Where the process's first stack began, which tells one exec's memory from another's. */
     uint64_t image;

@@ -88,8 +88,8 @@ const struct command up_command = {
     .operands = "[-- COMMAND...]",
     .details = "Profiles the command and its descendants, and ends after it; without one, every\n"
                "process in its PID namespace. A process's service is its SMOLDER_SERVICE or\n"
-               "OTEL_SERVICE_NAME, or else the name of its program. Sampling needs root, or\n"
-               "CAP_BPF and CAP_PERFMON.",
+               "OTEL_SERVICE_NAME, or else the name of its program; the kernel's threads are\n"
+               "the service \"kernel\". Sampling needs the same rights as `smolder record`.",
     .options = {(const struct option_group[]){{up_options},
                                               {sampling_options, FIELD(sampling)},
                                               {serve_options, FIELD(serve)},

@@ -43,6 +43,18 @@ static uint32_t add_task(struct collector *collector, struct process *process, c
                           name_of(process, thread), thread, ids ? process->pid : 0, ids ? tid : 0);
 }
 
+/* The kernel's threads come and go under ever new names, so together they are one service. */
+static uint32_t add_sampled_task(struct collector *collector, struct process *process,
+                                 const struct snapshot *snapshot)
+{
+    const char *thread = snapshot->thread_name;
+    if (!snapshot->kernel_thread)
+        return add_task(collector, process, thread, snapshot->tid);
+    uint32_t id = collector->options.label_ids ? snapshot->pid : 0;
+    return tally_add_task(&collector->tally, collector->options.find_service ? "kernel" : "",
+                          thread, thread, id, id);
+}
+
 static void push_user_frames(struct collector *collector, struct process *process)
 {
     for (size_t i = collector->frames.count; i--;) {
@@ -80,8 +92,7 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
         tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
     push_user_frames(collector, process);
     push_kernel_frames(&collector->tally, snapshot);
-    tally_count(&collector->tally,
-                add_task(collector, process, snapshot->thread_name, snapshot->tid), 1);
+    tally_count(&collector->tally, add_sampled_task(collector, process, snapshot), 1);
     /* In mid-exec, what we found of the service may have been the last program's, or nothing. */
     if (UNLIKELY(!process->image))
         free(MOVE(process->service));

@@ -109,6 +109,7 @@ static void decode_sample(const struct wire_sample *sample, struct snapshot *sna
         .time = (int64_t)sample->time,
         .pid = sample->pid,
         .tid = sample->tid,
+        .kernel_thread = sample->flags & WIRE_KERNEL_THREAD,
         .has_user = sample->flags & WIRE_HAS_USER,
     };
     memcpy(snapshot->thread_name, sample->thread_name, TASK_NAME_SIZE - 1);

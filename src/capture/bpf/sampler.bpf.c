@@ -43,7 +43,7 @@ static __always_inline int snapshot_user(struct task_struct *task, struct wire_t
                                          struct wire_sample *sample)
 {
     struct mm_struct *mm = task->mm;
-    if (!mm || task->flags & PF_KTHREAD)
+    if (!mm || sample->flags & WIRE_KERNEL_THREAD)
         return 0;
     if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
         /* The new memory is being built, and the registers belong to the old. */
@@ -104,7 +104,7 @@ int on_tick(struct arch_registers *tick)
     sample->time = start;
     sample->pid = pid;
     sample->tid = task->pid == task->tgid ? pid : number_of(task);
-    sample->flags = 0;
+    sample->flags = task->flags & PF_KTHREAD ? WIRE_KERNEL_THREAD : 0;
     bpf_get_current_comm(sample->thread_name, sizeof(sample->thread_name));
     int chunks = arch_in_kernel(tick) ? copy_kernel_frames(tick) : 0;
     chunks += snapshot_user(task, target, sample);

@@ -29,6 +29,7 @@ enum wire_flags {
     WIRE_IN_SYSCALL = 2,
     WIRE_IN_EXEC = 4,
     WIRE_FOREIGN_CODE = 8,
+    WIRE_KERNEL_THREAD = 16,
 };
 
 struct wire_header {
