@@ -19,11 +19,14 @@ char *service_from_environment(struct span environment)
 
 bool service_find(int proc, uint32_t pid, char **service)
 {
+    /* An environment reads as empty in mid-exec and mid-exit, so ask before and after. */
+    if (!procfs_has_environment(proc, pid))
+        return false;
     CLEANUP(strbuf_deinit) struct strbuf environment = {0};
     error_destroy(procfs_read(proc, pid, "environ", &environment));
     *service = service_from_environment(strbuf_span(&environment));
     /* It may hold secrets, which should not linger in our heap. */
     if (environment.length)
         explicit_bzero(environment.data, environment.length);
-    return environment.length || procfs_is_running(proc, pid);
+    return environment.length || procfs_has_environment(proc, pid);
 }

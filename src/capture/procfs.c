@@ -12,6 +12,8 @@
 
 enum {
     MAX_FILE_SIZE = 256 << 20,
+    STAT_START_TIME = 22,
+    STAT_START_CODE = 26,
 };
 
 /* The text after "KEY:\t" in a status file, or "". */
@@ -103,18 +105,30 @@ bool procfs_is_running(int proc, uint32_t pid)
     return !error && !status.ended;
 }
 
-int64_t procfs_start_time(int proc, uint32_t pid)
+/* A number of /proc/PID/stat, by its place in proc(5); 0 if it cannot be read. */
+static uint64_t stat_field(int proc, uint32_t pid, int wanted)
 {
     CLEANUP(strbuf_deinit) struct strbuf text = {0};
     error_destroy(procfs_read(proc, pid, "stat", &text));
-    /* The name may hold anything, so count from its end: the start is 20 fields on. */
+    /* The second, the name, may hold anything, so count from its end. */
     const char *at = strrchr(strbuf_text(&text), ')');
-    for (int field = 0; at && field < 20; field++)
+    for (int field = 2; at && field < wanted; field++)
         at = strchr(at + 1, ' ');
-    if (!at)
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+int64_t procfs_start_time(int proc, uint32_t pid)
+{
+    int64_t ticks = (int64_t)stat_field(proc, pid, STAT_START_TIME);
+    if (!ticks)
         return clock_wall();
-    int64_t since_boot = strtoll(at, NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
-    return clock_wall() - clock_read(CLOCK_BOOTTIME) + since_boot;
+    return clock_wall() - clock_read(CLOCK_BOOTTIME) + ticks * (SECOND / sysconf(_SC_CLK_TCK));
+}
+
+bool procfs_has_environment(int proc, uint32_t pid)
+{
+    /* An exec sets this after the environment. */
+    return stat_field(proc, pid, STAT_START_CODE) > 1;
 }
 
 static void list_numbers(int proc, const char *path, u32_vector *numbers)

@@ -23,6 +23,8 @@ struct process_status {
 
 MUST_USE struct error *procfs_status(int proc, uint32_t pid, struct process_status *status);
 bool procfs_is_running(int proc, uint32_t pid);
+/* False once it has gone, and in the middle of an exec or an exit. */
+bool procfs_has_environment(int proc, uint32_t pid);
 /* Since the epoch; the present if the process has gone. */
 int64_t procfs_start_time(int proc, uint32_t pid);
 
