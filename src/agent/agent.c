@@ -68,7 +68,7 @@ static void report(struct agent *agent, const struct error *error)
     agent->last_failure = xstrdup(error->message);
 }
 
-static void flush(struct agent *agent, size_t may_wait)
+static struct recorder_counts flush(struct agent *agent, size_t may_wait)
 {
     service_profile_vector *waiting = &agent->waiting;
     recorder_take(agent->recorder, waiting);
@@ -88,18 +88,18 @@ static void flush(struct agent *agent, size_t may_wait)
         profile_deinit(&entry->profile);
     }
     waiting->count = kept;
+    struct recorder_counts counts = recorder_counts(agent->recorder);
+    counts.lost += agent->dropped;
+    return counts;
 }
 
-void agent_flush(struct agent *agent)
+struct recorder_counts agent_flush(struct agent *agent)
 {
-    flush(agent, MAX_WAITING);
+    return flush(agent, MAX_WAITING);
 }
 
 struct recorder_counts agent_finish(struct agent *agent)
 {
     recorder_stop(agent->recorder);
-    flush(agent, 0);
-    struct recorder_counts counts = recorder_counts(agent->recorder);
-    counts.lost += agent->dropped;
-    return counts;
+    return flush(agent, 0);
 }

@@ -24,7 +24,10 @@ MUST_USE struct error *agent_create(const struct agent_options *options, struct 
 void agent_destroy(struct agent *agent);
 DEFINE_POINTER_CLEANUP(struct agent, agent_destroy)
 
-/* Delivers what was sampled since the last flush. Failures are reported, and end nothing. */
-void agent_flush(struct agent *agent);
-/* Stops sampling, and flushes. Profiles that were never delivered count as lost. */
+/*
+ * Delivers what was sampled since the last flush. Failures are reported, and end nothing. Returns
+ * the counts since the start, in which profiles that were given up on are lost.
+ */
+struct recorder_counts agent_flush(struct agent *agent);
+/* Stops sampling, and flushes for the last time. */
 struct recorder_counts agent_finish(struct agent *agent);

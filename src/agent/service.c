@@ -17,6 +17,16 @@ char *service_from_environment(struct span environment)
     return NULL;
 }
 
+/* Servers that show their state in `ps` write it over their environment, and pad it out. */
+static bool is_overwritten(struct span environment)
+{
+    for (struct span entry; span_split(&environment, '\0', &entry);) {
+        if (!memchr(entry.data, '=', entry.length))
+            return true;
+    }
+    return false;
+}
+
 bool service_find(int proc, uint32_t pid, char **service)
 {
     /* An environment reads as empty in mid-exec and mid-exit, so ask before and after. */
@@ -25,8 +35,10 @@ bool service_find(int proc, uint32_t pid, char **service)
     CLEANUP(strbuf_deinit) struct strbuf environment = {0};
     error_destroy(procfs_read(proc, pid, "environ", &environment));
     *service = service_from_environment(strbuf_span(&environment));
+    bool known = *service || (environment.length ? !is_overwritten(strbuf_span(&environment))
+                                                 : procfs_has_environment(proc, pid));
     /* It may hold secrets, which should not linger in our heap. */
     if (environment.length)
         explicit_bzero(environment.data, environment.length);
-    return environment.length || procfs_has_environment(proc, pid);
+    return known;
 }

@@ -1,33 +1,46 @@
 #include "base/log.h"
 
+#include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/text.h"
 
-static const char erase_line[] = "\r\033[K";
-static bool status_shown; /* guarded by the lock of stderr */
+static int status_width; /* of the one that is showing; guarded by the lock of stderr */
 
-static void print_line(bool is_status, const char *format, va_list arguments)
+/*
+ * A command that we run may share the terminal, and be in the middle of a line. So a status stands
+ * at the right margin, and the cursor goes back to where it was.
+ */
+static void replace_status(const char *text, int width)
+{
+    flockfile(stderr);
+    int room = MAX(width, status_width);
+    if (room)
+        fprintf(stderr, "\0337\033[999C\033[%dD%*s%s\0338", room, room - width, "", text);
+    status_width = width;
+    funlockfile(stderr);
+}
+
+static char *format_line(const char *format, va_list arguments)
 {
     CLEANUP(strbuf_deinit) struct strbuf raw = {0};
-    CLEANUP(strbuf_deinit) struct strbuf line = {0};
     strbuf_vprintf(&raw, format, arguments);
-    flockfile(stderr);
-    strbuf_printf(&line, "%ssmolder: ", status_shown ? erase_line : "");
+    struct strbuf line = {0};
+    strbuf_add_text(&line, "smolder: ");
     text_add_printable(&line, strbuf_span(&raw));
-    if (!is_status)
-        strbuf_add_char(&line, '\n');
-    fputs(strbuf_text(&line), stderr);
-    status_shown = is_status;
-    funlockfile(stderr);
+    return strbuf_detach(&line);
 }
 
 void log_message(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_line(false, format, arguments);
+    CLEANUP(freep) char *line = format_line(format, arguments);
     va_end(arguments);
+    log_clear_status();
+    fprintf(stderr, "%s\n", line);
 }
 
 void log_error(struct error *error)
@@ -39,20 +52,23 @@ void log_error(struct error *error)
 
 void log_status(const char *format, ...)
 {
-    /* A background job that writes to its terminal may be stopped for it. */
-    if (tcgetpgrp(STDERR_FILENO) != getpgrp())
+    /* A background job may be stopped for writing, and a full-screen program owns its screen. */
+    struct termios modes;
+    if (tcgetpgrp(STDERR_FILENO) != getpgrp() || tcgetattr(STDERR_FILENO, &modes) != 0 ||
+        !(modes.c_lflag & ICANON))
         return;
     va_list arguments;
     va_start(arguments, format);
-    print_line(true, format, arguments);
+    CLEANUP(freep) char *line = format_line(format, arguments);
     va_end(arguments);
+    struct winsize window = {0};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+    int width = (int)strlen(line);
+    if (!window.ws_col || width < window.ws_col)
+        replace_status(line, width);
 }
 
 void log_clear_status(void)
 {
-    flockfile(stderr);
-    if (status_shown)
-        fputs(erase_line, stderr);
-    status_shown = false;
-    funlockfile(stderr);
+    replace_status("", 0);
 }

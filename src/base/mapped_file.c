@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/cursor.h"
 #include "base/file.h"
 
 /* The signal handler walks these without a lock, so they are reused and never freed. */
@@ -136,13 +137,17 @@ struct span mapped_file_bytes(const struct mapped_file *file)
     return (struct span){file->start, file->size};
 }
 
-bool mapped_file_is_intact(struct mapped_file *file)
+bool mapped_file_is_intact(struct mapped_file *file, struct span witness, size_t offset)
 {
     /* Not the change time: unlinking or renaming the file moves that too. */
     struct stat status;
-    if (fstat(file->fd, &status) < 0 || (size_t)status.st_size != file->size ||
-        status.st_mtim.tv_sec != file->modified.tv_sec ||
-        status.st_mtim.tv_nsec != file->modified.tv_nsec)
+    if (fstat(file->fd, &status) < 0 || (size_t)status.st_size != file->size) {
         file->damaged = true;
+    } else if (status.st_mtim.tv_sec != file->modified.tv_sec ||
+               status.st_mtim.tv_nsec != file->modified.tv_nsec) {
+        struct cursor cursor = cursor_at(mapped_file_bytes(file), offset);
+        if (!witness.length || !span_equal(cursor_bytes(&cursor, witness.length), witness))
+            file->damaged = true;
+    }
     return !file->damaged;
 }

@@ -18,5 +18,8 @@ void mapped_file_destroy(struct mapped_file *file);
 
 /* A page of zeros follows the bytes, so a string that loses its NUL still ends. */
 struct span mapped_file_bytes(const struct mapped_file *file);
-/* False for good once its size or modification time has changed, or a read has faulted. */
-bool mapped_file_is_intact(struct mapped_file *file);
+/*
+ * False for good once a read has faulted, or its size or modification time has changed. A new time
+ * is forgiven while the file holds `witness`, if that is not empty, at `offset`.
+ */
+bool mapped_file_is_intact(struct mapped_file *file, struct span witness, size_t offset);

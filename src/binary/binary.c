@@ -39,7 +39,7 @@ struct binary {
     size_t section_count;
     struct span section_names;
     char build_id[BUILD_ID_SIZE_LIMIT];
-    size_t build_id_length;
+    size_t build_id_length, build_id_offset;
 
     pthread_mutex_t inflate_lock;
     pthread_mutex_t debug_file_lock;
@@ -121,6 +121,7 @@ static struct error *read_headers(struct binary *binary)
     if (id.length && id.length <= sizeof(binary->build_id)) {
         memcpy(binary->build_id, id.data, id.length);
         binary->build_id_length = id.length;
+        binary->build_id_offset = (size_t)(id.data - binary->bytes.data);
     }
     return NULL;
 }
@@ -222,7 +223,8 @@ int binary_root(const struct binary *binary)
 
 bool binary_is_intact(struct binary *binary)
 {
-    return !binary->file || mapped_file_is_intact(binary->file);
+    return !binary->file ||
+           mapped_file_is_intact(binary->file, binary_build_id(binary), binary->build_id_offset);
 }
 
 const Elf64_Phdr *binary_program_header(const struct binary *binary, size_t index)

@@ -38,7 +38,8 @@ uint64_t binary_entry(const struct binary *binary);
 
 /*
  * False once the file has been overwritten in place or cut short, after which what is read from it
- * means nothing. Deleting or renaming it does no harm. Costs a system call.
+ * means nothing. Deleting or renaming it does no harm, nor does touching one that has a build id.
+ * Costs a system call.
  */
 bool binary_is_intact(struct binary *binary);
 

@@ -42,10 +42,14 @@ struct error *child_fork(const char *const *arguments, const sigset_t *mask, str
 
 static bool reap(struct child *child, int flags)
 {
+    /* As a container's first process we are given every orphan too. */
     int status;
-    if (child->pid && waitpid(child->pid, &status, flags) == child->pid) {
+    for (pid_t pid; child->pid && (pid = waitpid(-1, &status, flags)) > 0;) {
+        if (pid != child->pid)
+            continue;
         child->pid = 0;
-        child->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        child->status = child->signal ? 128 + child->signal : WEXITSTATUS(status);
     }
     return !child->pid;
 }

@@ -13,6 +13,7 @@ struct child {
     const char *program;
     int gate;   /* open until it is let go */
     int status; /* as a shell would report it, once it has been reaped */
+    int signal; /* that ended it, if one did */
 };
 
 /* `arguments` ends in NULL. The command starts with the signal mask `mask`. */

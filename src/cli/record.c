@@ -87,6 +87,10 @@ static struct error *prepare(struct recording *recording, const text_vector *com
     if (recording->format->is_binary && strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO))
         return error_create(ERROR_USAGE, "%s is not for a terminal; give -o FILE",
                             recording->format->name);
+    if (command->count && strcmp(settings->output, "-") == 0)
+        return error_create(
+            ERROR_USAGE,
+            "the command's own output would spoil a profile on standard output; give -o FILE");
     TRY(file_check_writable(settings->output));
     vector_for_each(pid, &recording->pids)
         TRY(recorder_check_process(*pid));
@@ -146,8 +150,7 @@ static struct error *write_profile(struct recording *recording)
 
     struct recorder_counts counts = recorder_counts(recording->recorder);
     CLEANUP(strbuf_deinit) struct strbuf summary = {0};
-    strbuf_printf(&summary, "%s samples: ", format_count((int64_t)counts.samples).text);
-    describe_losses(&counts, &summary);
+    describe_counts(&counts, &summary);
     vector_push(&profile->comments, profile_add_string(profile, strbuf_span(&summary)));
     CLEANUP(freep) char *cost = xasprintf("snapshots took %lld ns", (long long)counts.kernel_time);
     vector_push(&profile->comments, profile_add_text(profile, cost));
@@ -161,8 +164,11 @@ static struct error *write_profile(struct recording *recording)
                 format_count((int64_t)counts.processes).text,
                 counts.processes == 1 ? "process" : "processes",
                 format_duration(profile->duration).text);
-    log_message("%s", counts.samples ? strbuf_text(&summary)
-                                     : "no samples: nothing used the CPU for long enough");
+    if (counts.samples)
+        log_message("%s", strbuf_text(&summary));
+    else
+        log_message("no samples: %s", profile->duration ? "nothing used the CPU for long enough"
+                                                        : "it was over before the delay was");
     return NULL;
 }
 

@@ -95,18 +95,18 @@ struct error *sampling_prepare(const struct sampling_settings *settings, int64_t
 
 static void add_count(struct strbuf *out, uint64_t count, const char *what)
 {
-    strbuf_printf(out, "%s%s %s", out->length ? ", " : "", format_count((int64_t)count).text, what);
+    strbuf_printf(out, ", %s %s", format_count((int64_t)count).text, what);
 }
 
-void describe_losses(const struct recorder_counts *counts, struct strbuf *out)
+void describe_counts(const struct recorder_counts *counts, struct strbuf *out)
 {
-    CLEANUP(strbuf_deinit) struct strbuf text = {0};
-    add_count(&text, counts->lost, "lost");
-    add_count(&text, counts->truncated, "truncated");
-    add_count(&text, counts->unnamed, "with a frame that has no symbol");
+    strbuf_printf(out, "%s sample%s: ", format_count((int64_t)counts->samples).text,
+                  counts->samples == 1 ? "" : "s");
+    strbuf_printf(out, "%s lost", format_count((int64_t)counts->lost).text);
+    add_count(out, counts->truncated, "truncated");
+    add_count(out, counts->unnamed, "with a frame that has no symbol");
     if (counts->unfollowed)
-        add_count(&text, counts->unfollowed, "processes not followed (too many at once)");
+        add_count(out, counts->unfollowed, "processes not followed (too many at once)");
     if (counts->event_losses)
-        add_count(&text, counts->event_losses, "overflows of process events");
-    strbuf_add_span(out, strbuf_span(&text));
+        add_count(out, counts->event_losses, "overflows of process events");
 }

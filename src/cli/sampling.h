@@ -28,5 +28,5 @@ void label_set_attach(const struct label_set *set, struct profile *profile);
 MUST_USE struct error *sampling_prepare(const struct sampling_settings *settings, int64_t frequency,
                                         struct recorder_options *options, struct label_set *labels);
 
-/* Appends what was cut, dropped or unnamed, as "N truncated, N lost, ...". */
-void describe_losses(const struct recorder_counts *counts, struct strbuf *out);
+/* Appends what was cut, dropped or unnamed, as "N samples: N lost, N truncated, ...". */
+void describe_counts(const struct recorder_counts *counts, struct strbuf *out);

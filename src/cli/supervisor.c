@@ -4,6 +4,14 @@
 
 #include "base/clock.h"
 
+/* Services are told things by these, which mean nothing to us. */
+static const int only_passed_on[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+
+static bool asks_to_stop(int number)
+{
+    return number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
+}
+
 struct error *supervisor_init(struct supervisor *supervisor, const text_vector *command)
 {
     *supervisor = (struct supervisor){.has_command = command->count};
@@ -17,6 +25,8 @@ struct error *supervisor_init(struct supervisor *supervisor, const text_vector *
     struct sigaction hang_up;
     if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
         sigaddset(signals, SIGHUP);
+    for (size_t i = 0; command->count && i < ARRAY_SIZE(only_passed_on); i++)
+        sigaddset(signals, only_passed_on[i]);
     sigset_t before;
     sigprocmask(SIG_BLOCK, signals, &before);
     if (command->count)
@@ -30,6 +40,18 @@ struct error *supervisor_init(struct supervisor *supervisor, const text_vector *
 void supervisor_deinit(struct supervisor *supervisor)
 {
     child_cancel(&supervisor->child);
+    /* A shell gives up its loop or script only if Ctrl-C really ended what it was waiting for. */
+    if (supervisor->child.signal != SIGINT)
+        return;
+    sigset_t interrupt;
+    sigemptyset(&interrupt);
+    sigaddset(&interrupt, SIGINT);
+    siginfo_t unread;
+    if (supervisor->saw_ctrl_c || (sigtimedwait(&interrupt, &unread, &(struct timespec){0}) > 0 &&
+                                   unread.si_code == SI_KERNEL)) {
+        sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+        raise(SIGINT);
+    }
 }
 
 static void pass_on(const struct child *child, const siginfo_t *signal)
@@ -51,9 +73,10 @@ enum wake_reason supervisor_wait(struct supervisor *supervisor, int64_t deadline
         struct timespec timeout = {MAX(left, 0) / SECOND, MAX(left, 0) % SECOND};
         siginfo_t signal;
         int number = sigtimedwait(&supervisor->signals, &signal, &timeout);
-        if (number > 0 && number != SIGCHLD) {
-            if (supervisor->child.pid)
-                pass_on(&supervisor->child, &signal);
+        if (number > 0 && number != SIGCHLD && supervisor->child.pid)
+            pass_on(&supervisor->child, &signal);
+        if (asks_to_stop(number)) {
+            supervisor->saw_ctrl_c |= number == SIGINT && signal.si_code == SI_KERNEL;
             return WAKE_SIGNAL;
         }
         if (clock_monotonic() >= deadline)

@@ -14,6 +14,7 @@ struct supervisor {
     bool has_command;
     struct child child;
     sigset_t signals;
+    bool saw_ctrl_c;
 };
 
 enum wake_reason {
@@ -24,6 +25,7 @@ enum wake_reason {
 
 /* Call it before any thread is started. `command` may be empty; else it waits for child_release. */
 MUST_USE struct error *supervisor_init(struct supervisor *supervisor, const text_vector *command);
+/* Call it last: if Ctrl-C ended the command, it ends us the same way. */
 void supervisor_deinit(struct supervisor *supervisor);
 
 /* `deadline` is on the monotonic clock. */

@@ -1,7 +1,6 @@
 #include "agent/agent.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/units.h"
 #include "cli/command.h"
 #include "cli/sampling.h"
 #include "cli/serve_options.h"
@@ -31,22 +30,34 @@ static struct error *store_upload(void *serving, const struct upload *upload)
     return store_add(((struct serving *)serving)->store, upload);
 }
 
+static void say_counts(const struct recorder_counts *counts)
+{
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    describe_counts(counts, &text);
+    log_message("%s", strbuf_text(&text));
+}
+
 static void run_agent(struct agent *agent, struct supervisor *supervisor, int64_t interval)
 {
     int64_t deadline = clock_monotonic() + interval;
+    uint64_t losses_said = 0;
     for (;;) {
         enum wake_reason reason = supervisor_wait(supervisor, deadline);
         /* A command that was asked to stop is profiled until it does. */
         if (reason == WAKE_COMMAND_ENDED || (reason == WAKE_SIGNAL && !supervisor->has_command))
             break;
-        agent_flush(agent);
+        struct recorder_counts counts = agent_flush(agent);
+        /* Each time that they have doubled, so that a lasting fault is no flood. */
+        uint64_t losses = counts.lost + counts.unfollowed + counts.event_losses;
+        if (losses > 2 * losses_said) {
+            say_counts(&counts);
+            losses_said = losses;
+        }
         if (reason == WAKE_DEADLINE)
             deadline = MAX(deadline + interval, clock_monotonic() + interval / 2);
     }
     struct recorder_counts counts = agent_finish(agent);
-    CLEANUP(strbuf_deinit) struct strbuf losses = {0};
-    describe_losses(&counts, &losses);
-    log_message("%s samples: %s", format_count((int64_t)counts.samples).text, strbuf_text(&losses));
+    say_counts(&counts);
 }
 
 static struct error *run_up(const void *untyped, const text_vector *command, int *status)

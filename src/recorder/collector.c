@@ -55,17 +55,26 @@ static uint32_t add_sampled_task(struct collector *collector, struct process *pr
                           thread, thread, id, id);
 }
 
-static void push_user_frames(struct collector *collector, struct process *process)
+/* Named now, since other code may have taken its address by the end. */
+static struct place find_generated(struct collector *collector, struct process *process,
+                                   uint64_t address, int64_t time)
+{
+    if (!process->jit)
+        process->jit = jit_names_create(collector->processes.proc, process->pid, process->started);
+    const char *name = jit_names_find(process->jit, address, time);
+    if (!name)
+        return (struct place){PLACE_GENERATED, {.jit = process->jit}, address};
+    return (struct place){PLACE_NAMED,
+                          .address = interner_add(&collector->tally.names, span_of(name))};
+}
+
+static void push_user_frames(struct collector *collector, struct process *process, int64_t time)
 {
     for (size_t i = collector->frames.count; i--;) {
         const struct native_frame *frame = &collector->frames.items[i];
         struct place place = {frame->site ? PLACE_NATIVE : PLACE_UNKNOWN, {frame->site}};
-        if (UNLIKELY(frame->generated)) {
-            if (!process->jit)
-                process->jit =
-                    jit_names_create(collector->processes.proc, process->pid, process->started);
-            place = (struct place){PLACE_GENERATED, {.jit = process->jit}, frame->generated};
-        }
+        if (UNLIKELY(frame->generated))
+            place = find_generated(collector, process, frame->generated, time);
         tally_push(&collector->tally, place);
     }
 }
@@ -90,7 +99,7 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
                  (collector->frames.count || snapshot->kernel_frame_count);
     if (!whole)
         tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
-    push_user_frames(collector, process);
+    push_user_frames(collector, process, snapshot->time);
     push_kernel_frames(&collector->tally, snapshot);
     tally_count(&collector->tally, add_sampled_task(collector, process, snapshot), 1);
     /* In mid-exec, what we found of the service may have been the last program's, or nothing. */

@@ -44,8 +44,6 @@ struct jit_names *jit_names_create(int proc, uint32_t pid, int64_t started)
         .user = status.user,
         .started = started ? started : procfs_start_time(proc, pid),
     };
-    /* Some runtimes remove the file as they exit, and others write it only then. */
-    try_open(names);
     return names;
 }
 
@@ -59,8 +57,9 @@ void jit_names_release(struct jit_names *names)
     free(names);
 }
 
-void jit_names_update(struct jit_names *names)
+static void update(struct jit_names *names)
 {
+    names->updated = clock_monotonic();
     if (!names->map)
         try_open(names);
     if (!names->map || names->failed)
@@ -70,7 +69,9 @@ void jit_names_update(struct jit_names *names)
     log_error(error_wrap(error, "/tmp/perf-%u.map", names->inner_pid));
 }
 
-const char *jit_names_find(const struct jit_names *names, uint64_t address)
+const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time)
 {
+    if (time > names->updated)
+        update(names);
     return names->map ? perf_map_find(names->map, address) : NULL;
 }

@@ -7,15 +7,15 @@
 
 #include "binary/perf_map.h"
 
+/* For one thread at a time. */
 struct jit_names {
-    size_t users; /* guarded by the recorder's lock */
-
-    /* The rest belongs to the thread that names. */
+    size_t users;
     int root;
     uint32_t inner_pid, user;
     int64_t started; /* since the epoch */
     struct perf_map *map;
-    bool failed; /* and that has been said */
+    int64_t updated; /* when the file was last looked at */
+    bool failed;     /* and that has been said */
 };
 
 /* With one user. `started` may be 0 if the process is still there to ask. */
@@ -23,7 +23,8 @@ struct jit_names *jit_names_create(int proc, uint32_t pid, int64_t started);
 /* Destroys it with the last user. Accepts NULL. */
 void jit_names_release(struct jit_names *names);
 
-/* Catches up with the file. */
-void jit_names_update(struct jit_names *names);
-/* NULL if there is none. */
-const char *jit_names_find(const struct jit_names *names, uint64_t address);
+/*
+ * The name of the code at `address`, valid as long as `names`, or NULL. It first catches up with
+ * the file, unless it has done so since `time`.
+ */
+const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time);

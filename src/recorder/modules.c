@@ -5,12 +5,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/safe_open.h"
 
-enum {
-    IDLE_MODULES = 256,
-};
+/* An idle module holds a descriptor, and perhaps the disk space of a deleted file. */
+#define IDLE_TIME (30 * SECOND)
+#define IDLE_MODULES 256
 
 void module_cache_deinit(struct module_cache *cache)
 {
@@ -19,21 +20,21 @@ void module_cache_deinit(struct module_cache *cache)
     map_deinit(&cache->modules);
 }
 
-void module_cache_trim(struct module_cache *cache)
+void module_cache_trim(struct module_cache *cache, int64_t now)
 {
-    if (cache->modules.count < cache->trim_at + IDLE_MODULES)
-        return;
-    struct map kept = {0};
+    CLEANUP(vector_deinit) u64_vector closed = {0};
+    size_t idle = 0;
     map_for_each(entry, &cache->modules) {
         struct module *module = entry->pointer;
-        if (module->users)
-            map_put(&kept, entry->key)->pointer = module;
-        else
+        if (module->users || !module->last_used)
+            module->last_used = now;
+        if (!module->users && (++idle > IDLE_MODULES || now - module->last_used > IDLE_TIME)) {
             module_destroy(module);
+            vector_push(&closed, entry->key);
+        }
     }
-    map_deinit(&cache->modules);
-    cache->modules = kept;
-    cache->trim_at = kept.count;
+    vector_for_each(key, &closed)
+        map_remove(&cache->modules, *key);
 }
 
 int open_process_root(int proc, uint32_t pid)

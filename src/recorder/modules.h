@@ -10,13 +10,12 @@
 struct module_cache {
     int proc;           /* borrowed */
     struct map modules; /* by a hash of identity and path */
-    size_t trim_at;
 };
 
 /* No module may have users left. */
 void module_cache_deinit(struct module_cache *cache);
-/* Closes modules that nothing uses, once there are many. */
-void module_cache_trim(struct module_cache *cache);
+/* Closes modules that nothing has used for a while. Call it regularly. */
+void module_cache_trim(struct module_cache *cache, int64_t now);
 
 /* If the process has gone, its file is looked for in the root folder of `parent`, then in ours. */
 struct mapping module_cache_map(struct module_cache *cache, uint32_t pid, uint32_t parent,

@@ -62,7 +62,6 @@ struct naming {
     u32_vector frames; /* the outermost first */
     u32_vector path;
     source_frame_vector source;
-    struct map updated_jits;
 };
 
 static void add_frame(struct naming *naming, struct frame frame, const char *name)
@@ -133,18 +132,18 @@ static bool name_kernel(struct naming *naming, uint64_t address)
     return name.length;
 }
 
-static bool name_generated(struct naming *naming, const struct place *place)
+static bool name_generated(struct naming *naming, uint64_t name)
 {
-    if (!map_put(&naming->updated_jits, (uintptr_t)place->jit)->value++)
-        jit_names_update(place->jit);
-    const char *name = jit_names_find(place->jit, place->address);
-    add_frame(naming, (struct frame){.kind = FRAME_JIT}, name && *name ? name : "[jit]");
+    const char *text = name ? interner_get(&naming->tally->names, (uint32_t)name).data : "[jit]";
+    add_frame(naming, (struct frame){.kind = FRAME_JIT}, text);
     return name;
 }
 
 /* Adds the place's frames. False if any has no name. */
-static bool name_place(struct naming *naming, const struct place *place)
+static bool name_place(struct naming *naming, uint32_t id)
 {
+    const struct place *place = tally_place(naming->tally, id);
+    const struct map_entry *late = map_find(&naming->tally->late_names, id);
     static const char *const markers[] = {
         [PLACE_UNKNOWN] = MARKER_UNKNOWN,
         [PLACE_TRUNCATED] = MARKER_TRUNCATED,
@@ -155,8 +154,10 @@ static bool name_place(struct naming *naming, const struct place *place)
         return name_native(naming, place->site);
     case PLACE_KERNEL:
         return name_kernel(naming, place->address);
+    case PLACE_NAMED:
+        return name_generated(naming, place->address);
     case PLACE_GENERATED:
-        return name_generated(naming, place);
+        return name_generated(naming, late ? late->value : 0);
     default:
         vector_push(&naming->frames, profile_add_marker(naming->profile, markers[place->kind]));
         return place->kind != PLACE_UNKNOWN;
@@ -168,7 +169,7 @@ static struct named find_place(struct naming *naming, uint32_t id)
     struct named *place = &naming->places[id];
     if (!place->id) {
         size_t first = naming->frames.count;
-        place->unnamed = !name_place(naming, tally_place(naming->tally, id));
+        place->unnamed = !name_place(naming, id);
         place->id = (uint32_t)first + 1;
         place->count = (uint16_t)(naming->frames.count - first);
     }
@@ -275,7 +276,6 @@ uint64_t namer_run(struct namer *namer, const struct tally *tally, int64_t perio
         vector_deinit(&naming.frames);
         vector_deinit(&naming.path);
         vector_deinit(&naming.source);
-        map_deinit(&naming.updated_jits);
     }
     return unnamed;
 }

@@ -105,9 +105,11 @@ static void apply_fork(struct process_table *table, const struct process_event *
     child->parent = event->parent;
     child->started = clock_wall() - (clock_monotonic() - event->time);
     child->polled = !parent || parent->polled;
+    child->stale = !parent || parent->stale;
     if (!parent || parent == child)
         return;
     child->name = parent->name ? xstrdup(parent->name) : NULL;
+    child->service = parent->service ? xstrdup(parent->service) : NULL;
     child->image = parent->image;
     address_space_copy(&parent->space, &child->space);
     set_goroutine_slot(table, child, parent->goroutine_slot);
@@ -118,8 +120,8 @@ static void distrust_all(struct process_table *table)
     table->event_losses++;
     map_for_each(entry, &table->processes) {
         struct process *process = entry->pointer;
-        process->polled = true;
-        process->polled_pages = 0;
+        /* Its exit may be among what was lost, and only the silent are checked on. */
+        process->stale = process->may_have_ended = true;
         process->awaiting_exec = false;
     }
 }
@@ -147,7 +149,7 @@ void process_table_apply(struct process_table *table, const struct process_event
         process = process ? process : add_process(table, event->pid);
         forget_program(table, process);
         process->name = xstrdup(event->name);
-        process->silent = process->polled = process->gone = false;
+        process->silent = process->polled = process->stale = process->gone = false;
         break;
     case PROCESS_MAPPED:
         if (process)
@@ -161,6 +163,20 @@ void process_table_apply(struct process_table *table, const struct process_event
         distrust_all(table);
         break;
     }
+}
+
+static void poll_process(struct process_table *table, struct process *process,
+                         const struct snapshot *snapshot)
+{
+    int64_t start = clock_monotonic();
+    bool changed = process->polled && process->polled_pages != snapshot->code_pages;
+    /* Mappings that are known to be out of date could lend a wrong name; none is better. */
+    if (!read_process(table, process, snapshot->image) && (changed || process->stale))
+        address_space_deinit(&process->space);
+    process->stale = false;
+    process->polled_pages = snapshot->code_pages;
+    /* However long its list is, reading it takes about a hundredth of the time. */
+    process->next_poll = start + 100 * (clock_monotonic() - start);
 }
 
 struct process *process_table_resolve(struct process_table *table, const struct snapshot *snapshot)
@@ -178,13 +194,10 @@ struct process *process_table_resolve(struct process_table *table, const struct 
         process->polled = true;
     }
     process->image = snapshot->image;
-    if (UNLIKELY(process->polled || process->silent) &&
-        process->polled_pages != snapshot->code_pages) {
-        process->polled_pages = snapshot->code_pages;
-        /* Mappings that may be out of date could lend a wrong name; none is better. */
-        if (!read_process(table, process, snapshot->image) && process->polled)
-            address_space_deinit(&process->space);
-    }
+    if (UNLIKELY(process->stale || ((process->polled || process->silent) &&
+                                    (process->polled_pages != snapshot->code_pages ||
+                                     snapshot->time > process->next_poll))))
+        poll_process(table, process, snapshot);
     return process;
 }
 
@@ -193,7 +206,7 @@ void process_table_sweep(struct process_table *table)
     CLEANUP(vector_deinit) u32_vector finished = {0};
     map_for_each(entry, &table->processes) {
         struct process *process = entry->pointer;
-        if (!process->silent && !process->polled)
+        if (!process->silent && !process->polled && !process->may_have_ended)
             continue;
         bool was_gone = process->gone;
         process->gone = kill((pid_t)process->pid, 0) != 0 && errno == ESRCH;
@@ -204,5 +217,5 @@ void process_table_sweep(struct process_table *table)
         process_destroy(table, process_table_find(table, *pid));
         map_remove(&table->processes, *pid);
     }
-    module_cache_trim(&table->modules);
+    module_cache_trim(&table->modules, clock_monotonic());
 }

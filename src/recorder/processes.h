@@ -1,8 +1,9 @@
 /*
  * What we know of each target process, kept up to date by the sampler's events.
  *
- * Where events are missing (they overflowed, or the kernel stopped them) a process is "polled": its
- * mappings are read from /proc whenever a snapshot shows that they have changed.
+ * Where events are missing (they overflowed, or the kernel stopped them) a process's mappings are
+ * read from /proc: when a snapshot shows that they have changed, and otherwise now and then, since
+ * one library may take the place of another of the same size.
  */
 #pragma once
 
@@ -16,7 +17,9 @@ struct process {
     bool sampled;
     bool awaiting_exec; /* still running our own code */
     bool silent;        /* see PROCESS_SILENT */
-    bool polled;
+    bool polled;        /* we know of it only through /proc */
+    bool stale;         /* its mappings must be read before they are used */
+    bool may_have_ended;
     bool gone; /* at the last sweep */
 
     /* These last until it execs. */
@@ -25,6 +28,7 @@ struct process {
     struct address_space space;
     uint64_t image;        /* see struct snapshot; 0 until one has shown it */
     uint64_t polled_pages; /* its `code_pages` when it was last polled */
+    int64_t next_poll;
     int32_t goroutine_slot;
     struct jit_names *jit; /* NULL until it runs generated code */
 };

@@ -169,8 +169,13 @@ struct error *recorder_check_process(uint32_t pid)
         return error_create(ERROR_NOT_FOUND, "%u is a thread of process %u; give that instead", pid,
                             status.process);
     CLEANUP(process_maps_deinit) struct process_maps maps = {0};
-    return error_wrap(procfs_maps(proc, pid, &maps),
-                      "no permission to read process %u; run as root (sudo)", pid);
+    TRY(error_wrap(procfs_maps(proc, pid, &maps),
+                   "no permission to read process %u; run as root (sudo)", pid));
+    if (!maps.code.count)
+        return error_create(
+            ERROR_NOT_FOUND,
+            status.ended ? "process %u has ended" : "%u is a kernel thread, not a program", pid);
+    return NULL;
 }
 
 struct error *recorder_add(struct recorder *recorder, uint32_t pid)
@@ -215,6 +220,7 @@ static struct tally take_tally(struct recorder *recorder)
     recorder->sampler->type->drain(recorder->sampler);
     struct tally tally = recorder->collector.tally;
     recorder->collector.tally = (struct tally){0};
+    tally_find_late_names(&tally);
     namer_prepare(&recorder->namer, &tally);
     return tally;
 }

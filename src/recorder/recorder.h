@@ -20,7 +20,7 @@ struct recorder_options {
 
     /*
      * If set, samples are kept apart by service. It is asked about a process when that is first
-     * sampled, and returns false if the process has gone, whereupon it is asked about the parent.
+     * sampled, and returns false if it can no longer tell, whereupon it is asked about the parent.
      * `service`, which the recorder frees, may be left NULL to use the program's name.
      */
     bool (*find_service)(int proc, uint32_t pid, char **service);

@@ -1,5 +1,7 @@
 #include "recorder/tally.h"
 
+#include "base/clock.h"
+
 void tally_deinit(struct tally *tally)
 {
     for (uint32_t id = 1; id < interner_count(&tally->places); id++) {
@@ -15,6 +17,7 @@ void tally_deinit(struct tally *tally)
     vector_deinit(&tally->nodes);
     map_deinit(&tally->node_ids);
     map_deinit(&tally->sample_ids);
+    map_deinit(&tally->late_names);
     vector_deinit(&tally->samples);
     vector_deinit(&tally->trail);
     tally->depth = 0;
@@ -28,6 +31,18 @@ uint32_t tally_add_task(struct tally *tally, const char *service, const char *pr
     task.process = interner_add(&tally->names, span_of(process));
     task.thread = interner_add(&tally->names, span_of(thread));
     return interner_add(&tally->tasks, (struct span){(const char *)&task, sizeof(task)});
+}
+
+void tally_find_late_names(struct tally *tally)
+{
+    int64_t now = clock_monotonic();
+    for (uint32_t id = 1; id < interner_count(&tally->places); id++) {
+        const struct place *place = tally_place(tally, id);
+        const char *name =
+            place->kind == PLACE_GENERATED ? jit_names_find(place->jit, place->address, now) : NULL;
+        if (name)
+            map_put(&tally->late_names, id)->value = interner_add(&tally->names, span_of(name));
+    }
 }
 
 static uint32_t add_place(struct tally *tally, struct place place)

@@ -12,7 +12,8 @@
 
 enum place_kind {
     PLACE_NATIVE,
-    PLACE_GENERATED,
+    PLACE_NAMED,     /* generated code, whose `address` is its name in `names` */
+    PLACE_GENERATED, /* generated code that had no name yet */
     PLACE_KERNEL,
     PLACE_UNKNOWN,
     PLACE_TRUNCATED,
@@ -26,7 +27,7 @@ struct place {
         const struct site *site; /* PLACE_NATIVE */
         struct jit_names *jit;   /* PLACE_GENERATED */
     };
-    uint64_t address; /* PLACE_GENERATED and PLACE_KERNEL */
+    uint64_t address;
 };
 
 /* Who was running. */
@@ -53,6 +54,7 @@ struct tally {
     VECTOR(struct stack) nodes; /* node N is at N - 1; its `frame` is a place */
     struct map node_ids;
     struct map sample_ids;
+    struct map late_names; /* in `names`, by the id of a PLACE_GENERATED */
     VECTOR(struct tally_sample) samples;
 
     /* Samples in a row share most of their stack, which then needs no lookups. */
@@ -65,6 +67,10 @@ void tally_deinit(struct tally *tally);
 
 uint32_t tally_add_task(struct tally *tally, const char *service, const char *process,
                         const char *thread, uint32_t pid, uint32_t tid);
+
+/* Asks once more for the names of generated code: some runtimes write them late, or only at exit.
+ */
+void tally_find_late_names(struct tally *tally);
 
 void tally_branch(struct tally *tally, struct place place);
 

@@ -51,7 +51,8 @@ static uint64_t restore_registers(struct walk *walk, const struct cfi_row *row, 
 {
     /* Rules speak of this frame's registers, so work out all of them before changing any. */
     uint64_t values[CFI_REGISTERS];
-    uint64_t known = walk->known & walk->arch->preserved_registers;
+    /* Assembly may keep its CFA in a scratch register, across calls that it knows spare that. */
+    uint64_t known = walk->known;
     uint64_t deferred = walk->deferred;
     uint64_t sp = cfa;
     for (uint32_t i = 0; i < row->count; i++) {

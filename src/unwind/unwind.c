@@ -6,7 +6,7 @@ static enum step step_from(struct walk *walk, const struct mapping *mapping,
                            const struct site *site)
 {
     if (!site)
-        return step_without_rules(walk, mapping);
+        return step_in_generated_code(walk);
     switch (site->kind) {
     case SITE_RULES:
         return step_by_rules(walk, site->row);

@@ -81,4 +81,5 @@ struct return_point walk_examine(const struct walk *walk, uint64_t return_addres
 enum step step_by_rules(struct walk *walk, const struct cfi_row *row);
 enum step step_out_of_signal(struct walk *walk);
 enum step step_without_rules(struct walk *walk, const struct mapping *mapping);
+enum step step_in_generated_code(struct walk *walk);
 enum step step_in_go(struct walk *walk, const struct site *site);

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import SMOLDER, need_bpf, smolder, smolder_json
-from recording import BUILT, Stacks, build, record, recorder
+from recording import BUILT, Stacks, build, record, recorder, started
 
 
 @pytest.mark.parametrize("arguments, message", [
@@ -23,6 +23,7 @@ from recording import BUILT, Stacks, build, record, recorder
     (["--type", "cpu,colour", "true"], 'cannot record "colour"'),
     (["--label", "bare", "true"], "is not KEY=VALUE"),
     (["--sampler", "magic", "true"], 'unknown sampler "magic"'),
+    (["-o", "-", "true"], "the command's own output would spoil"),
     (["--speed", "true"], "unknown flag --speed"),
 ])
 def test_a_wrong_call(arguments, message):
@@ -39,6 +40,12 @@ def test_an_unwritable_output_is_found_before_the_run(output, cause):
 
 def test_no_such_process():
     assert "there is no process 4194303" in smolder("record", "-p", 4194303, status=1).stderr
+
+
+def test_a_process_that_has_ended():
+    with started("true") as process:
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        assert "has ended" in smolder("record", "-p", process.pid, status=1).stderr
 
 
 def test_no_permission():
@@ -137,8 +144,8 @@ def test_a_terminal_shows_progress_and_ctrl_c_writes_the_profile():
     finally:
         status = os.waitpid(pid, 0)[1]
         os.close(terminal)
-    assert os.waitstatus_to_exitcode(status) == 130
-    assert b"\r\x1b[Ksmolder: wrote smolder.pb.gz" in screen
+    assert os.waitstatus_to_exitcode(status) == -signal.SIGINT
+    assert b" \x1b8smolder: wrote smolder.pb.gz" in screen
     assert Stacks().through("main", "burn") > 0.9
 
 

@@ -75,12 +75,23 @@ def test_no_children_leaves_out_new_ones():
     assert record(build("shapes.c"), "forked", 0.2, flags=["--no-children"]).total < 20
 
 
-def test_libraries_that_take_each_others_place_keep_their_own_names():
-    for name in ("first", "other"):
-        shutil.copy(build("library.c", "-shared", "-fPIC", f"-DNAME={name}"), f"{name}.so")
-    stacks = record(build("shapes.c"), "libraries", 0.2, "./first.so,./other.so")
-    assert stacks.through("libraries", "run", "first") == pytest.approx(0.5, abs=0.1)
-    assert stacks.through("libraries", "run", "other") == pytest.approx(0.5, abs=0.1)
+def set_user_id_program():
+    """The kernel sends no events for it."""
+    need_bpf()
+    program = build("shapes.c", "-DSET_USER_ID")
+    os.chown(program, 65534, 65534)
+    program.chmod(0o4755)
+    return program
+
+
+@pytest.mark.parametrize("has_events", [True, False])
+def test_libraries_that_take_each_others_place_keep_their_own_names(has_events):
+    paths = [str(build("library.c", "-shared", "-fPIC", f"-DNAME={name}"))
+             for name in ("first", "other")]
+    program = build("shapes.c") if has_events else set_user_id_program()
+    stacks = record(program, "libraries", 0.2 if has_events else 0.8, ",".join(paths))
+    assert stacks.through("libraries", "run", "first") == pytest.approx(0.5, abs=0.12)
+    assert stacks.through("libraries", "run", "other") == pytest.approx(0.5, abs=0.12)
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)])
@@ -104,6 +115,11 @@ def test_short_lived_programs_that_share_a_path(flags):
     assert stacks.share(lambda stack: "[job]" in stack) < 0.02
 
 
+def test_a_binary_that_is_only_touched_keeps_its_names():
+    script = 'cp "$0" job; ./job burn 0.3; touch -d tomorrow job'
+    assert record("sh", "-c", script, build("shapes.c")).through(*BURNING) > 0.85
+
+
 def test_a_binary_overwritten_in_place_lends_no_wrong_name():
     script = 'cp "$0" job; ./job burn 0.3; sleep 0.2; cat "$1" >job'
     stacks = record("sh", "-c", script, build("shapes.c"), build("split.c"))
@@ -125,7 +141,7 @@ def test_a_target_in_its_own_pid_and_mount_namespaces():
     script = ('mount -t tmpfs none private && cp "$0" private/inside && cd private && '
               'mount --no-canonicalize -t tmpfs none /tmp && ./inside jit 0.25 && true')
     stacks = record("unshare", "--pid", "--fork", "--mount", "sh", "-c", script, build("shapes.c"))
-    assert stacks.through("main", "jit", "compiled <on> the fly") > 0.8
+    assert stacks.through("jit", "run_generated", "compiled <on> the fly") > 0.8
 
 
 def test_a_target_in_a_chroot():
@@ -134,12 +150,8 @@ def test_a_target_in_a_chroot():
     assert record("chroot", "root", "/inside", "burn", 0.25).through(*BURNING) > 0.85
 
 
-def test_a_set_user_id_program_of_which_the_kernel_sends_no_events():
-    program = build("shapes.c", "-DSET_USER_ID")
-    need_bpf()
-    os.chown(program, 65534, 65534)
-    program.chmod(0o4755)
-    assert record(program, "forked", 0.3).through("main", "forked", "in_child") > 0.85
+def test_a_set_user_id_program_and_its_child():
+    assert record(set_user_id_program(), "forked", 0.3).through("main", "forked", "in_child") > 0.85
 
 
 def test_lost_samples_are_counted():

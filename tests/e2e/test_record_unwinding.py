@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import need_bpf, smolder
+from harness import need_bpf, need_program, smolder
 from recording import Stacks, build, record
 
 NO_RULES = ("-g0", "-fno-asynchronous-unwind-tables")
@@ -114,12 +114,34 @@ def test_a_garbage_stack_is_marked(noise, flags):
     assert stacks.share(lambda stack: stack[:3] == ("[truncated]", "garbage", "burn")) > 0.9
 
 
-@pytest.mark.parametrize("argument, name", [("", "compiled <on> the fly"), ("unnamed", "[jit]")])
-def test_generated_code(argument, name):
+def record_generated(argument, seconds=0.25):
     need_bpf()
-    perf_map = Path(smolder("record", build("shapes.c"), "jit", 0.25, argument).stdout.strip())
-    perf_map.unlink(missing_ok=True)
-    assert Stacks().through("main", "jit", name) > 0.85
+    paths = smolder("record", build("shapes.c"), "jit", seconds, argument).stdout.split()
+    Path(paths[0]).unlink(missing_ok=True)
+    return Stacks()
+
+
+@pytest.mark.parametrize("argument, name", [
+    ("", "compiled <on> the fly"), ("frameless", "compiled <on> the fly"), ("unnamed", "[jit]")])
+def test_generated_code(argument, name):
+    assert record_generated(argument).through("main", "jit", "run_generated", name) > 0.85
+
+
+def test_generated_code_keeps_the_name_that_it_had():
+    stacks = record_generated("replaced", 0.8)
+    assert stacks.through("recompiled") == pytest.approx(0.5, abs=0.15)
+
+
+def test_node_is_whole_through_its_builtins_and_generated_code():
+    script = ("function churn() { return JSON.parse(JSON.stringify([...Array(500).keys()])) }"
+              "for (const end = Date.now() + 700; Date.now() < end;) churn()")
+    assert record(need_program("node"), "-e", script).whole() > 0.9
+
+
+def test_assembly_that_keeps_its_frame_address_in_a_scratch_register():
+    stacks = record(need_program("openssl"), "speed", "-seconds", 1, "-bytes", 16384, "-evp",
+                    "aes-128-gcm")
+    assert stacks.whole() > 0.97
 
 
 def test_the_perf_map_of_an_earlier_process_is_ignored():
@@ -127,7 +149,7 @@ def test_the_perf_map_of_an_earlier_process_is_ignored():
               '/tmp/perf-$$.map; exec "$0" jit 0.25 unnamed')
     need_bpf()
     Path(smolder("record", "sh", "-c", script, build("shapes.c")).stdout.strip()).unlink()
-    assert Stacks().through("main", "jit", "[jit]") > 0.85
+    assert Stacks().through("main", "jit", "run_generated", "[jit]") > 0.85
 
 
 @pytest.mark.parametrize("flags", [("-ldflags=-s -w",), ("-buildmode=pie",)])

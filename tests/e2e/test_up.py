@@ -39,6 +39,28 @@ def test_processes_that_are_gone_take_their_parents_service():
     assert cpu["jobs"] >= 0.97 * sum(cpu.values()) > 0.25
 
 
+def test_a_server_that_writes_its_title_over_its_environment_keeps_its_service():
+    need_bpf()
+    script = '$0 = "worker"; sleep 1; fork or do { 1 while (times)[0] < 0.3; exit }; wait'
+    smolder(*UP, "perl", "-e", script, env=environment(OTEL_SERVICE_NAME="mail"))
+    assert list(stored_cpu()) == ["mail"]
+
+
+def test_signals_for_the_command_reach_it():
+    need_bpf()
+    script = 'trap "exit 6" USR1; echo; while :; do sleep 0.05; done'
+    with Server("sh", "-c", script, command="up") as server:
+        server.process.stdout.readline()
+        assert server.stop(signal.SIGUSR1) == 6
+
+
+def test_as_a_containers_first_process_it_reaps_orphans():
+    need_bpf()
+    script = 'orphan=$(sleep 0.1 >/dev/null & echo $!); while test -e /proc/$orphan; do :; done'
+    subprocess.run(["unshare", "--pid", "--kill-child", "--mount-proc", SMOLDER, *UP, "sh", "-c",
+                    script], check=True, timeout=60)
+
+
 def test_profiles_can_be_queried_while_it_runs_and_after_a_restart():
     need_bpf()
     query = {"query": '{service="shop",env="test",host="%s"}' % socket.gethostname(), "limit": 0}

@@ -172,26 +172,46 @@ SEPARATE static void libraries(void)
     free(list);
 }
 
-/* Writes its name to the perf map unless ARGUMENT is "unnamed". */
-SEPARATE static void jit(void)
+static void add_to_perf_map(const void *code, const char *name)
 {
-    /* push %rbp; mov %rsp,%rbp; mov $0x100000,%ecx; 1: dec %ecx; jnz 1b; pop %rbp; ret */
-    static const char code[] = "\x55\x48\x89\xe5\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc\x5d\xc3";
-    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memcpy(page, code, sizeof(code));
-    mprotect(page, 4096, PROT_READ | PROT_EXEC);
     char path[64];
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-    FILE *map = strcmp(argument, "unnamed") != 0 ? fopen(path, "w") : NULL;
+    printf("%s\n", path);
+    FILE *map = strcmp(argument, "unnamed") != 0 ? fopen(path, "a") : NULL;
     if (map) {
-        fprintf(map, "%lx %zx compiled <on> the fly\n", (unsigned long)page, sizeof(code));
+        fprintf(map, "%lx 20 %s\n", (unsigned long)code, name);
         fclose(map);
     }
-    printf("%s\n", path);
+}
+
+SEPARATE static void run_generated(void *code)
+{
     /* As a runtime's entry into generated code does, this keeps a frame pointer. */
     KEEP(__builtin_frame_address(0));
     while (running())
-        ((void (*)(void))page)();
+        ((void (*)(void))code)();
+}
+
+/* ARGUMENT may be "unnamed", "frameless", or "replaced" for other code at the same address later.
+ */
+SEPARATE static void jit(void)
+{
+    /* push %rbp; mov %rsp,%rbp; mov $0x100000,%ecx; 1: dec %ecx; jnz 1b; pop %rbp; ret */
+    char code[] = "\x55\x48\x89\xe5\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc\x5d\xc3";
+    if (strcmp(argument, "frameless") == 0) {
+        memset(code, 0x90, 4);
+        code[13] = (char)0x90;
+    }
+    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(page, code, sizeof(code));
+    mprotect(page, 4096, PROT_READ | PROT_EXEC);
+    add_to_perf_map(page, "compiled <on> the fly");
+    run_generated(page);
+    if (strcmp(argument, "replaced") == 0) {
+        add_to_perf_map(page, "recompiled");
+        budget *= 2;
+        run_generated(page);
+    }
 }
 
 /* Hand-written, with no rules and no frame, so that its caller cannot be known. */

@@ -29,7 +29,6 @@ struct arch {
     /* DWARF numbers. */
     uint8_t sp, fp, pc, result;
     uint64_t sampled_registers; /* a bit each */
-    uint64_t preserved_registers;
     /* What a call itself pushes. */
     uint8_t return_address_size;
     /* Where a signal frame keeps each register, from its stack pointer. */

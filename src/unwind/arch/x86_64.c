@@ -128,7 +128,6 @@ const struct arch arch_x86_64 = {
     .pc = RIP,
     .result = RAX,
     .sampled_registers = BIT(RIP + 1) - 1,
-    .preserved_registers = BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15),
     .return_address_size = 8,
     .signal_offsets = signal_offsets,
     .frame_pointer_rules = &frame_pointer_rules,

@@ -18,4 +18,7 @@ enum x86_64_register {
     RIP,
 };
 
+/* Those that a function must leave as it found them. */
+#define PRESERVED (BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15))
+
 bool x86_64_infer_rules(struct region code, struct bare_frame frame, struct cfi_row *row);

@@ -182,7 +182,7 @@ static void forget(struct path *path, uint64_t registers)
 
 static void note_call(struct path *path)
 {
-    forget(path, ~(arch_x86_64.preserved_registers | BIT(RSP)));
+    forget(path, ~(PRESERVED | BIT(RSP)));
     path->calls++;
     path->just_called = true;
     path->sp_at_call = path->registers[RSP];
@@ -213,8 +213,7 @@ static bool run_move(struct path *path, const struct instruction *instruction)
         if (target >= 0)
             registers[target] = read_operand(path, from);
         /* Only a register that the caller owns is worth following into memory. */
-        else if (register_of(from) >= 0 &&
-                 arch_x86_64.preserved_registers & BIT(register_of(from)) &&
+        else if (register_of(from) >= 0 && PRESERVED & BIT(register_of(from)) &&
                  is_same_sum(read_operand(path, from), (struct value){SUM, register_of(from)}))
             store(path, address_of(path, to), read_operand(path, from));
         return target >= 0;
@@ -280,6 +279,11 @@ static bool conclude(const struct path *path, struct cfi_row *row)
     struct value sp = path->registers[RSP];
     if (sp.kind != SUM || sp.offset < 0 || sp.offset > INT32_MAX - WORD)
         return false;
+    /* It moved its return address, as V8's builtins do to drop their arguments. */
+    for (size_t i = 0; i < path->store_count; i++) {
+        if (is_same_sum(path->stores[i].address, sp))
+            return false;
+    }
     /* A function that calls has a frame. One that seems not to is most likely the next one. */
     if (is_same_sum(sp, path->sp_at_doubt))
         return false;
@@ -290,7 +294,7 @@ static bool conclude(const struct path *path, struct cfi_row *row)
     row->signal_frame = row->count = 0;
     for (int i = 0; i < REGISTERS; i++) {
         struct cfi_rule rule = describe_register(path->registers[i], i, cfa);
-        if (arch_x86_64.preserved_registers & BIT(i) && rule.kind != CFI_SAME)
+        if (PRESERVED & BIT(i) && rule.kind != CFI_SAME)
             row->rules[row->count++] = rule;
     }
     return true;

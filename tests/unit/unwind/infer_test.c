@@ -45,6 +45,12 @@ TEST(the_function_after_a_call_that_never_returns_is_not_run)
     assert_false(infer(CODE("\x50\xe8\0\0\0\0\x66\x90\xc3"), 6, true));
 }
 
+TEST(a_return_address_that_is_moved_is_not_looked_for_in_its_new_place)
+{
+    /* pop %rcx; add $16,%rsp; push %rcx; ret */
+    assert_false(infer(CODE("\x59\x48\x83\xc4\x10\x51\xc3"), 0, false));
+}
+
 TEST(an_endless_function_needs_its_own_frame_pointer)
 {
     /* push %rbp; mov %rsp,%rbp; 1: jmp 1b; then another function: push %rbx; 2: jmp 2b */
@@ -116,6 +122,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frame_pointer_counts_only_while_it_is_set),
         cmocka_unit_test(the_function_after_a_call_that_never_returns_is_not_run),
+        cmocka_unit_test(a_return_address_that_is_moved_is_not_looked_for_in_its_new_place),
         cmocka_unit_test(an_endless_function_needs_its_own_frame_pointer),
         cmocka_unit_test(rules_inferred_for_libc_are_those_that_its_compiler_wrote),
     };
