@@ -10,7 +10,7 @@ export PATH := $(PATH):/usr/sbin:/sbin
 
 # Prerequisites run in the order written: packages first. Ninja uses every core by itself.
 .NOTPARALLEL:
-.PHONY: all bench clean demo example format install lint test test-browser test-e2e \
+.PHONY: all bench clean demo example format fuzz install lint test test-browser test-e2e \
 	test-matrix test-sanitized test-unit
 
 all: build/build.ninja
@@ -60,6 +60,10 @@ test-browser: example $(NODE_TOOLS)
 test-matrix: needs-test needs-matrix all
 	$(PYTEST) tests/matrix
 
+# Five minutes a reader. `scripts/fuzz` takes a time and names.
+fuzz: needs-fuzz
+	JOBS=$$(nproc) scripts/fuzz 300
+
 lint: needs-lint all $(NODE_TOOLS)
 	@scripts/lint
 
@@ -73,4 +77,4 @@ install: all
 	install -D -m 755 build/smolder "$(DESTDIR)$(PREFIX)/bin/smolder"
 
 clean:
-	rm -rf build build-asan web/node_modules
+	rm -rf build build-asan build-fuzz web/node_modules

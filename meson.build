@@ -30,6 +30,7 @@ subdir('web')
 subdir('src/base')
 subdir('src/profile')
 subdir('src/formats')
+reader_sources = sources
 subdir('src/analysis')
 subdir('src/binary')
 subdir('src/capture')
@@ -50,3 +51,8 @@ smolder = executable('smolder', 'src/cli/main.c', dependencies: core, install: t
 
 subdir('examples/checkout')
 subdir('tests/unit')
+
+if get_option('fuzz')
+  executable('reader_fuzz', 'tests/fuzz/reader_fuzz.c', link_args: '-fsanitize=fuzzer',
+             dependencies: libraries, include_directories: includes, sources: reader_sources)
+endif

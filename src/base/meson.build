@@ -8,6 +8,7 @@ sources += files(
   'hash.c',
   'id_index.c',
   'interner.c',
+  'json_reader.c',
   'json_writer.c',
   'log.c',
   'map.c',

@@ -47,6 +47,8 @@ static struct error *add_source(const char *source, struct profile *sum)
     struct read_report report;
     TRY(error_wrap(format_read(strbuf_span(&bytes), NULL, &report, &part), "%s", name));
     report_skipped(name, &report);
+    for (size_t i = 0; i < report.note_count; i++)
+        log_message("%s: %s", name, profile_text(&part, report.notes[i]));
     if (sum->types.count)
         return error_wrap(profile_merge(sum, &part), "%s", name);
     /* The first needs no copying. */

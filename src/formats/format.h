@@ -26,6 +26,9 @@ struct read_report {
     const struct format *format;
     size_t skipped_lines;      /* that made no sense; blank lines and comments do not count */
     size_t first_skipped_line; /* from 1 */
+    /* What else the user should know, such as events that were dropped: strings of the profile. */
+    uint32_t notes[16];
+    size_t note_count;
 };
 
 struct write_options {

@@ -19,6 +19,20 @@ void reader_skip_line(struct reader *reader, size_t number)
         reader->report.first_skipped_line = number;
 }
 
+void reader_note(struct reader *reader, const char *format, ...)
+{
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    strbuf_vprintf(&text, format, arguments);
+    va_end(arguments);
+    uint32_t note = profile_add_string(reader->profile, strbuf_span(&text));
+    vector_push(&reader->profile->comments, note);
+    struct read_report *report = &reader->report;
+    if (report->note_count < ARRAY_SIZE(report->notes))
+        report->notes[report->note_count++] = note;
+}
+
 static bool is_blank(char byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\r';

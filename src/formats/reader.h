@@ -17,6 +17,12 @@ MUST_USE struct error *reader_check_stack(const struct reader *reader, size_t de
 /* Counts a line that made no sense. */
 void reader_skip_line(struct reader *reader, size_t number);
 
+/*
+ * Tells the user something about the whole file, such as how many events were dropped and why. It
+ * is kept as a comment of the profile too. Call it once for each kind of thing, not for each case.
+ */
+PRINTF_LIKE(2, 3) void reader_note(struct reader *reader, const char *format, ...);
+
 /* Takes a line off `rest`, without its ending (LF or CRLF) or the blanks around it. */
 bool take_line(struct span *rest, struct span *line);
 struct span trim_blanks(struct span text);
