@@ -8,12 +8,14 @@ import tempfile
 from pathlib import Path
 
 import record_cost
+import top_cost
 import whole_stacks
 
 # Each has its function, and whether that samples, and so needs root.
 BENCHMARKS = {
     "record": (record_cost.benchmark, True),
     "stacks": (whole_stacks.benchmark, True),
+    "top": (top_cost.benchmark, False),
 }
 
 
