@@ -31,6 +31,10 @@ struct analysis_request {
     struct filter_request filter;
     const char *limit;
     const char *by;
+    const char *function;
+    /* Not parameters: only a caller on the user's own machine may have files read. */
+    bool reads_source;
+    text_vector source_paths;
     const char *path;
     bool invert;
 };
@@ -45,7 +49,9 @@ struct analysis_request {
     X("where", filter.where, TEXT, "SELECTOR", "Keep samples whose labels match") \
     X("focus", filter.focus, TEXT, "RE", "Keep samples with a function that matches") \
     X("ignore", filter.ignore, TEXT, "RE", "Drop samples with a function that matches") \
-    X("hide", filter.hide, TEXT, "RE", "Remove the functions that match from stacks")
+    X("hide", filter.hide, TEXT, "RE", "Remove the functions that match from stacks") \
+    X("hide-native", filter.hide_native, SWITCH, NULL, "Remove native frames from stacks") \
+    X("hide-kernel", filter.hide_kernel, SWITCH, NULL, "Remove kernel frames from stacks")
 
 #define PARAMETER(name, field, kind, argument, help) \
     {name, PARAMETER_##kind, offsetof(struct analysis_request, field)},

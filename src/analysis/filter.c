@@ -18,6 +18,8 @@ enum expression {
 struct filter {
     struct selector where;
     struct pattern *patterns[EXPRESSION_COUNT]; /* NULL if not given */
+    bool hide_native;
+    bool hide_kernel;
     bool is_empty;
 };
 
@@ -34,7 +36,10 @@ static struct error *compile(const struct filter_request *request, struct filter
     const char *sources[] = {request->focus, request->ignore, request->hide};
     if (request->where)
         TRY(error_wrap(selector_parse(request->where, &filter->where), "where"));
-    filter->is_empty = !filter->where.matchers.count;
+    filter->hide_native = request->hide_native;
+    filter->hide_kernel = request->hide_kernel;
+    filter->is_empty =
+        !filter->where.matchers.count && !filter->hide_native && !filter->hide_kernel;
     for (size_t i = 0; i < EXPRESSION_COUNT; i++) {
         if (!sources[i] || !*sources[i])
             continue;
@@ -86,6 +91,14 @@ static struct error *match_labels(const struct selector *selector, const struct 
     return selector_match(selector, pairs, labels.count, matches);
 }
 
+static bool hides_kind_of(const struct filter *filter, const struct frame *frame)
+{
+    /* Most formats have no kinds, but name a binary only for the code that came from one. */
+    if (frame->kind == FRAME_NATIVE || (frame->kind == FRAME_UNKNOWN && frame->module))
+        return filter->hide_native;
+    return frame->kind == FRAME_KERNEL && filter->hide_kernel;
+}
+
 static struct error *copy_matching(const struct filter *filter, const struct profile *from,
                                    struct profile *into)
 {
@@ -93,7 +106,7 @@ static struct error *copy_matching(const struct filter *filter, const struct pro
     TRY(match_frames(filter, from, frames));
     CLEANUP(freep) bool *hidden = xcalloc(from->frames.count + 1, sizeof(*hidden));
     for (uint32_t id = 1; id <= from->frames.count; id++)
-        hidden[id] = frames[id] & BIT(HIDE);
+        hidden[id] = (frames[id] & BIT(HIDE)) || hides_kind_of(filter, profile_frame(from, id));
     CLEANUP(freep) uint8_t *stacks = xcalloc(from->stacks.count + 1, 1);
     for (uint32_t id = 1; id <= from->stacks.count; id++)
         stacks[id] = stacks[profile_stack(from, id).parent] | frames[profile_stack(from, id).frame];
@@ -110,7 +123,10 @@ static struct error *copy_matching(const struct filter *filter, const struct pro
         if (!selected[sample.labels] ||
             (stacks[sample.stack] & (BIT(FOCUS) | BIT(IGNORE))) != wanted)
             continue;
-        int64_t *sums = profile_add_sample(into, profile_copy_sample(&copier, sample));
+        struct sample copy = profile_copy_sample(&copier, sample);
+        if (sample.stack && !copy.stack)
+            copy.stack = profile_add_stack(into, 0, profile_add_marker(into, MARKER_HIDDEN));
+        int64_t *sums = profile_add_sample(into, copy);
         for (size_t i = 0; i < from->types.count; i++)
             value_add(&sums[i], profile_values(from, s)[i]);
     }

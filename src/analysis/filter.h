@@ -9,13 +9,16 @@ struct filter_request {
     const char *focus;  /* keep only samples with a frame that matches */
     const char *ignore; /* drop samples with a frame that matches */
     const char *hide;   /* then remove the frames that match */
+    bool hide_native;   /* and those of programs and libraries, as opposed to a runtime's */
+    bool hide_kernel;
 };
 
 /* Faults are ERROR_USAGE. */
 MUST_USE struct error *filter_check(const struct filter_request *request);
 /*
  * Points `result` at the filtered profile: `storage`, which must be empty and needs its deinit in
- * any case, or `profile` itself if there is no filter.
+ * any case, or `profile` itself if there is no filter. Hiding changes no total: a hidden frame's
+ * self goes to its nearest caller that stays, or to MARKER_HIDDEN if none does.
  */
 MUST_USE struct error *filter_apply(const struct filter_request *request,
                                     const struct profile *profile, struct profile *storage,

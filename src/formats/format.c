@@ -109,6 +109,7 @@ struct error *format_read(struct span bytes, const struct read_limits *limits,
     TRY(recognise(bytes, &reader.report.format));
     TRY(reader.report.format->read(&reader, bytes));
     TRY(reader_check_stack(&reader, 0));
+    profile->format = reader.report.format->name;
     if (report)
         *report = reader.report;
     return NULL;

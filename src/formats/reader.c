@@ -58,7 +58,8 @@ bool take_line(struct span *rest, struct span *line)
 enum frame_kind guess_frame_kind(struct span name, struct span module)
 {
     if (span_is(name, MARKER_TRUNCATED) || span_is(name, MARKER_LOST) ||
-        span_is(name, MARKER_UNKNOWN) || span_is(name, MARKER_NO_STACK))
+        span_is(name, MARKER_UNKNOWN) || span_is(name, MARKER_NO_STACK) ||
+        span_is(name, MARKER_HIDDEN))
         return FRAME_MARKER;
     /* The suffixes are those of FlameGraph's collapsers. */
     if (span_starts_with(module, "[kernel") || span_ends_with(name, "_[k]"))

@@ -102,7 +102,10 @@ void profile_copy_header(struct profile_copier *copier)
 {
     struct profile *into = copier->into;
     const struct profile *from = copier->from;
+    if (into->format && from->format && strcmp(into->format, from->format) != 0)
+        into->format = "mixed";
     if (!into->types.count) {
+        into->format = from->format;
         vector_for_each(type, &from->types)
             profile_add_type(into, profile_string(from, type->name),
                              profile_string(from, type->unit));

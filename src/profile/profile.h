@@ -25,6 +25,7 @@ enum frame_kind {
 #define MARKER_TRUNCATED "[truncated]" /* the root of a stack whose outer frames are missing */
 #define MARKER_LOST "[lost]"           /* samples that were due but could not be kept */
 #define MARKER_UNKNOWN "[unknown]"     /* code in no module that we know */
+#define MARKER_HIDDEN "[hidden]"       /* a stack of which a filter hid every frame */
 #define MARKER_NO_STACK "[no stack]"   /* stands for an empty stack where a name is needed */
 #define MODULE_KERNEL "[kernel]"
 
@@ -90,6 +91,7 @@ struct profile {
     struct sample_type period_type;
     int64_t period;
     u32_vector comments; /* strings */
+    const char *format;  /* static: what it was read from, "mixed" after a merge, or NULL */
 
     struct id_index frame_index, stack_index, sample_index;
 };

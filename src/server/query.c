@@ -86,9 +86,20 @@ struct error *handle_analysis(const struct request *request, struct response *re
     return analysis_run(analysis, &question, &profile, &response->body);
 }
 
+static struct error *read_switch(const struct request *request, const char *name, bool *value)
+{
+    vector_for_each(parameter, &request->parameters) {
+        const char *text = parameter->value && *parameter->value ? parameter->value : "true";
+        if (strcmp(parameter->name, name) == 0)
+            TRY(error_wrap(parse_switch(text, value), "%s", name));
+    }
+    return NULL;
+}
+
 struct error *handle_export(const struct request *request, struct response *response)
 {
-    static const char *const names[] = {"format", "where", "focus", "ignore", "hide", NULL};
+    static const char *const names[] = {"format", "where",       "focus",       "ignore",
+                                        "hide",   "hide_native", "hide_kernel", NULL};
     TRY(scope_check_parameters(request, names));
     const struct format *format = NULL;
     TRY(format_choose_writer(request_parameter(request, "format"), NULL, &pprof_format, &format));
@@ -98,6 +109,8 @@ struct error *handle_export(const struct request *request, struct response *resp
         .ignore = request_parameter(request, "ignore"),
         .hide = request_parameter(request, "hide"),
     };
+    TRY(read_switch(request, "hide_native", &filter.hide_native));
+    TRY(read_switch(request, "hide_kernel", &filter.hide_kernel));
     TRY(filter_check(&filter));
 
     CLEANUP(profile_deinit) struct profile profile = {0};

@@ -70,7 +70,8 @@ def test_filters():
     assert rows("a.folded", "--focus", "hash", "--hide", "hash|serve") == [
         ("price", 60, 60), ("main", 0, 60)]
     hidden = smolder_json("top", "a.folded", "--hide", ".")
-    assert (hidden["total"], hidden["no_stack"], hidden["functions"]) == (100, 100, [])
+    assert (hidden["total"], hidden["no_stack"]) == (100, 0)
+    assert rows("a.folded", "--hide", ".") == [("[hidden]", 100, 100)]
 
 
 def test_sources_merge_whatever_their_names_and_compression():
