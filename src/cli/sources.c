@@ -6,7 +6,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "formats/format.h"
-#include "profile/merge.h"
 
 /* The user's own files may be far larger than an upload. */
 #define FILE_SIZE_LIMIT MiB(2048)
@@ -43,18 +42,13 @@ static struct error *add_source(const char *source, struct profile *sum)
     const char *name = is_standard_input(source) ? "standard input" : source;
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
     TRY(read_bytes(source, &bytes));
-    CLEANUP(profile_deinit) struct profile part = {0};
     struct read_report report;
-    TRY(error_wrap(format_read(strbuf_span(&bytes), NULL, &report, &part), "%s", name));
+    struct error *error = sum->format ? format_read_more(strbuf_span(&bytes), NULL, &report, sum)
+                                      : format_read(strbuf_span(&bytes), NULL, &report, sum);
+    TRY(error_wrap(error, "%s", name));
     report_skipped(name, &report);
     for (size_t i = 0; i < report.note_count; i++)
-        log_message("%s: %s", name, profile_text(&part, report.notes[i]));
-    if (sum->types.count)
-        return error_wrap(profile_merge(sum, &part), "%s", name);
-    /* The first needs no copying. */
-    profile_deinit(sum);
-    *sum = part;
-    part = (struct profile){0};
+        log_message("%s: %s", name, profile_text(sum, report.notes[i]));
     return NULL;
 }
 

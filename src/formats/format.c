@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "formats/reader.h"
+#include "profile/merge.h"
 
 /* A gzipped profile is often compressed once more on its way; a file that holds itself is not. */
 #define MAX_COMPRESSION_LAYERS 3
@@ -100,16 +101,37 @@ static struct read_limits with_defaults(const struct read_limits *given)
     return limits;
 }
 
+static struct error *run_reader(struct reader *reader, struct span bytes)
+{
+    CLEANUP(strbuf_deinit) struct strbuf storage = {0};
+    TRY(unwrap(&bytes, reader->limits.inflated_size, &storage));
+    TRY(recognise(bytes, &reader->report.format));
+    TRY(reader->report.format->read(reader, bytes));
+    TRY(reader_check_stack(reader, 0));
+    reader->profile->format = reader->report.format->name;
+    return NULL;
+}
+
 struct error *format_read(struct span bytes, const struct read_limits *limits,
                           struct read_report *report, struct profile *profile)
 {
     struct reader reader = {profile, with_defaults(limits)};
-    CLEANUP(strbuf_deinit) struct strbuf storage = {0};
-    TRY(unwrap(&bytes, reader.limits.inflated_size, &storage));
-    TRY(recognise(bytes, &reader.report.format));
-    TRY(reader.report.format->read(&reader, bytes));
-    TRY(reader_check_stack(&reader, 0));
-    profile->format = reader.report.format->name;
+    TRY(run_reader(&reader, bytes));
+    if (report)
+        *report = reader.report;
+    return NULL;
+}
+
+struct error *format_read_more(struct span bytes, const struct read_limits *limits,
+                               struct read_report *report, struct profile *sum)
+{
+    CLEANUP(profile_deinit) struct profile part = {0};
+    struct reader reader = {&part, with_defaults(limits), .sum = sum};
+    TRY(run_reader(&reader, bytes));
+    TRY(profile_merge(sum, &part));
+    for (size_t i = 0; i < reader.report.note_count; i++)
+        reader.report.notes[i] =
+            profile_add_string(sum, profile_string(&part, reader.report.notes[i]));
     if (report)
         *report = reader.report;
     return NULL;

@@ -64,6 +64,14 @@ MUST_USE struct error *format_read(struct span bytes, const struct read_limits *
                                    struct read_report *report, struct profile *profile);
 
 /*
+ * The same as reading it and merging it into `sum`, but quicker. The limit on stacks is for the
+ * sum, and the report's notes are strings of the sum. After a failure, `sum` may hold part of the
+ * file.
+ */
+MUST_USE struct error *format_read_more(struct span bytes, const struct read_limits *limits,
+                                        struct read_report *report, struct profile *sum);
+
+/*
  * The writer called `name`; if that is NULL, the one that the extension of `path` stands for; and
  * if there is no path ("-" or NULL) or it has no extension that we know, `fallback`. Faults are
  * ERROR_USAGE: an unknown name, a bare ".json", or no choice and a NULL `fallback`.

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/protobuf.h"
 #include "formats/pprof.h"
+#include "profile/merge.h"
 
 #define MAX_TYPES 256
 /* Inlined lines let a few bytes stand for many frames. Real files stay far below this ratio. */
@@ -48,7 +49,8 @@ struct numbers {
 
 struct parser {
     struct reader *reader;
-    struct profile *profile;
+    struct profile *profile; /* takes the samples: the reader's sum, if it has one */
+    struct column_map columns;
     struct span bytes;
     /* By field number: the part of the file from the first such field to the last. */
     struct cursor extents[PROFILE_LAST_FIELD + 1];
@@ -70,6 +72,7 @@ struct parser {
 
 static void parser_deinit(struct parser *parser)
 {
+    column_map_deinit(&parser->columns);
     vector_deinit(&parser->strings);
     map_deinit(&parser->mapping_ids.others);
     map_deinit(&parser->function_ids.others);
@@ -142,6 +145,14 @@ static struct error *get_string(const struct parser *parser, uint64_t index, uin
     return NULL;
 }
 
+/* For the types and the header, which stay in the reader's own profile. */
+static struct error *get_own_string(const struct parser *parser, uint64_t index, uint32_t *id)
+{
+    TRY(get_string(parser, index, id));
+    *id = profile_add_string(parser->reader->profile, profile_string(parser->profile, *id));
+    return NULL;
+}
+
 /* Some writers say "unknown" with -1. */
 static uint32_t line_number(uint64_t value)
 {
@@ -162,18 +173,18 @@ static struct error *read_value_type(struct parser *parser, struct cursor messag
 {
     struct numbers numbers;
     TRY(read_numbers(message, &numbers));
-    TRY(get_string(parser, numbers.field[VALUE_TYPE_NAME], &type->name));
-    return get_string(parser, numbers.field[VALUE_TYPE_UNIT], &type->unit);
+    TRY(get_own_string(parser, numbers.field[VALUE_TYPE_NAME], &type->name));
+    return get_own_string(parser, numbers.field[VALUE_TYPE_UNIT], &type->unit);
 }
 
 static struct error *read_period_type(struct parser *parser, struct cursor message)
 {
-    return read_value_type(parser, message, &parser->profile->period_type);
+    return read_value_type(parser, message, &parser->reader->profile->period_type);
 }
 
 static struct error *read_sample_type(struct parser *parser, struct cursor message)
 {
-    struct profile *profile = parser->profile;
+    struct profile *profile = parser->reader->profile;
     size_t column = profile->types.count;
     if (column == MAX_TYPES)
         return error_create(ERROR_TOO_LARGE, "there are more than the limit of %d", MAX_TYPES);
@@ -372,13 +383,11 @@ static struct error *read_sample(struct parser *parser, struct cursor message)
     }
     TRY(check_message(&message));
     TRY(add_stack(parser, &sample.stack));
-    if (parser->values.count != profile->types.count)
+    if (parser->values.count != parser->columns.count)
         return error_create(ERROR_INPUT, "it has %zu values, but there are %zu sample types",
-                            parser->values.count, profile->types.count);
+                            parser->values.count, parser->columns.count);
     sample.labels = profile_add_labels(profile, parser->labels.items, parser->labels.count);
-    int64_t *sums = profile_add_sample(profile, sample);
-    for (size_t i = 0; i < parser->values.count; i++)
-        value_add(&sums[i], (int64_t)parser->values.items[i]);
+    column_map_add(&parser->columns, (const int64_t *)parser->values.items, sample, profile);
     return NULL;
 }
 
@@ -405,11 +414,11 @@ static struct error *index_fields(struct parser *parser)
 
 static struct error *read_header(struct parser *parser)
 {
-    struct profile *profile = parser->profile;
+    struct profile *profile = parser->reader->profile;
     profile->start = (int64_t)parser->header.field[PROFILE_TIME];
     profile->duration = (int64_t)parser->header.field[PROFILE_DURATION];
     profile->period = (int64_t)parser->header.field[PROFILE_PERIOD];
-    TRY(get_string(parser, parser->header.field[PROFILE_DEFAULT_TYPE], &profile->default_type));
+    TRY(get_own_string(parser, parser->header.field[PROFILE_DEFAULT_TYPE], &profile->default_type));
     struct cursor extent = parser->extents[PROFILE_COMMENT];
     parser->ids.count = 0;
     for (struct pb_field field; pb_next(&extent, &field);) {
@@ -419,7 +428,7 @@ static struct error *read_header(struct parser *parser)
     TRY(check_message(&extent));
     vector_for_each(index, &parser->ids) {
         uint32_t comment = 0;
-        TRY(get_string(parser, *index, &comment));
+        TRY(get_own_string(parser, *index, &comment));
         vector_push(&profile->comments, comment);
     }
     return NULL;
@@ -461,7 +470,7 @@ struct error *pprof_read(struct reader *reader, struct span bytes)
     CLEANUP(parser_deinit)
     struct parser parser = {
         .reader = reader,
-        .profile = reader->profile,
+        .profile = reader->sum ? reader->sum : reader->profile,
         .bytes = bytes,
         .function_ids.what = "function",
         .location_ids.what = "location",
@@ -474,8 +483,11 @@ struct error *pprof_read(struct reader *reader, struct span bytes)
             "it is a pprof profile cut short before its strings, or some other protocol buffer");
     if (!parser.extents[PROFILE_SAMPLE_TYPE].origin && parser.extents[PROFILE_SAMPLE].origin)
         return error_create(ERROR_INPUT, "the pprof data has samples but no sample types");
-    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
         TRY(read_table(&parser, &tables[i]));
+        if (tables[i].number == PROFILE_SAMPLE_TYPE)
+            TRY(column_map_init(parser.profile, reader->profile, &parser.columns));
+    }
     return error_wrap(read_header(&parser), "the pprof header");
 }
 

@@ -7,7 +7,8 @@ struct error *reader_check_stack(const struct reader *reader, size_t depth)
     if (depth > reader->limits.depth)
         return error_create(ERROR_TOO_LARGE, "a stack is deeper than the limit of %s frames",
                             format_count((int64_t)reader->limits.depth).text);
-    if (reader->profile->stacks.count > reader->limits.stacks)
+    if (reader->profile->stacks.count + (reader->sum ? reader->sum->stacks.count : 0) >
+        reader->limits.stacks)
         return error_create(ERROR_TOO_LARGE, "it has more than the limit of %s distinct call paths",
                             format_count((int64_t)reader->limits.stacks).text);
     return NULL;

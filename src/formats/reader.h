@@ -7,6 +7,12 @@ struct reader {
     struct profile *profile; /* empty at first */
     struct read_limits limits;
     struct read_report report;
+    /*
+     * What `profile` will be merged into, or NULL. A reader that is often given files by the
+     * hundred may add its samples straight there, through a column_map, and leave only the rest in
+     * `profile`.
+     */
+    struct profile *sum;
 };
 
 /*

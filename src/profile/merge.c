@@ -98,18 +98,22 @@ static void copy_comments(struct profile_copier *copier)
     }
 }
 
+static void copy_types_if_none(struct profile *into, const struct profile *from)
+{
+    if (into->types.count)
+        return;
+    into->format = from->format;
+    vector_for_each(type, &from->types)
+        profile_add_type(into, profile_string(from, type->name), profile_string(from, type->unit));
+}
+
 void profile_copy_header(struct profile_copier *copier)
 {
     struct profile *into = copier->into;
     const struct profile *from = copier->from;
     if (into->format && from->format && strcmp(into->format, from->format) != 0)
         into->format = "mixed";
-    if (!into->types.count) {
-        into->format = from->format;
-        vector_for_each(type, &from->types)
-            profile_add_type(into, profile_string(from, type->name),
-                             profile_string(from, type->unit));
-    }
+    copy_types_if_none(into, from);
     if (!into->default_type)
         into->default_type = copy_string(copier, from->default_type);
     if (from->start && (!into->start || from->start < into->start))
@@ -143,7 +147,8 @@ static struct error *unlike_types(const struct profile *into, const struct profi
 }
 
 /* Finds, for each column of `from`, a column of `into` of its own. */
-static bool match_columns(const struct profile *into, const struct profile *from, size_t *columns)
+static bool match_columns(const struct profile *into, const struct profile *from,
+                          struct mapped_column *columns)
 {
     size_t width = from->types.count;
     if (into->types.count != width)
@@ -158,36 +163,49 @@ static bool match_columns(const struct profile *into, const struct profile *from
                 return false;
         }
         taken[column] = true;
-        columns[i] = column;
+        columns[i].column = column;
     }
     return true;
 }
 
+struct error *column_map_init(struct profile *into, const struct profile *from,
+                              struct column_map *map)
+{
+    *map = (struct column_map){xcalloc(from->types.count, sizeof(*map->items)), from->types.count};
+    copy_types_if_none(into, from);
+    if (map->count && !match_columns(into, from, map->items))
+        return unlike_types(into, from);
+    for (size_t i = 0; i < map->count; i++) {
+        if (measure_of(from, i).in_millionths)
+            profile_use_millionths(into, map->items[i].column);
+        else
+            map->items[i].needs_scaling = measure_of(into, map->items[i].column).in_millionths;
+    }
+    return NULL;
+}
+
+void column_map_deinit(struct column_map *map)
+{
+    free(MOVE(map->items));
+}
+
+void column_map_add(const struct column_map *map, const int64_t *values, struct sample sample,
+                    struct profile *into)
+{
+    int64_t *sums = profile_add_sample(into, sample);
+    for (size_t i = 0; i < map->count; i++)
+        value_add(&sums[map->items[i].column],
+                  map->items[i].needs_scaling ? value_to_millionths(values[i]) : values[i]);
+}
+
 struct error *profile_merge(struct profile *into, const struct profile *from)
 {
-    size_t width = from->types.count;
-    CLEANUP(freep) size_t *columns = xcalloc(width, sizeof(*columns));
-    for (size_t i = 0; i < width; i++)
-        columns[i] = i;
-    if (width && into->types.count && !match_columns(into, from, columns))
-        return unlike_types(into, from);
-
+    CLEANUP(column_map_deinit) struct column_map columns = {0};
+    TRY(column_map_init(into, from, &columns));
     CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(into, from);
     profile_copy_header(&copier);
-    CLEANUP(freep) bool *needs_scaling = xcalloc(width, sizeof(*needs_scaling));
-    for (size_t i = 0; i < width; i++) {
-        if (measure_of(from, i).in_millionths)
-            profile_use_millionths(into, columns[i]);
-        else
-            needs_scaling[i] = measure_of(into, columns[i]).in_millionths;
-    }
-    for (size_t s = 0; s < from->samples.count; s++) {
-        const int64_t *values = profile_values(from, s);
-        int64_t *sums =
-            profile_add_sample(into, profile_copy_sample(&copier, from->samples.items[s]));
-        for (size_t i = 0; i < width; i++)
-            value_add(&sums[columns[i]],
-                      needs_scaling[i] ? value_to_millionths(values[i]) : values[i]);
-    }
+    for (size_t i = 0; i < from->samples.count; i++)
+        column_map_add(&columns, profile_values(from, i),
+                       profile_copy_sample(&copier, from->samples.items[i]), into);
     return NULL;
 }

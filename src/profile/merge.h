@@ -13,6 +13,25 @@
  */
 MUST_USE struct error *profile_merge(struct profile *into, const struct profile *from);
 
+struct mapped_column {
+    size_t column;
+    bool needs_scaling;
+};
+
+/* Where the values of one profile go in another. `{0}` can be deinited. */
+struct column_map {
+    struct mapped_column *items;
+    size_t count;
+};
+
+/* The first step of profile_merge, and all of it that can fail. */
+MUST_USE struct error *column_map_init(struct profile *into, const struct profile *from,
+                                       struct column_map *map);
+void column_map_deinit(struct column_map *map);
+/* Adds a row of `from` to a sample whose ids are those of `into`. */
+void column_map_add(const struct column_map *map, const int64_t *values, struct sample sample,
+                    struct profile *into);
+
 /*
  * Translates ids of `from` to ids of `into`, adding there only what is asked for. `from` must not
  * change meanwhile.
