@@ -52,5 +52,27 @@ static inline bool id_index_next(const struct id_index *index, struct id_probe *
     return false;
 }
 
+/*
+ * In a large table each lookup waits for memory twice: for the slot, then for the item. Whoever has
+ * many lookups to make can overlap the waits, by calling these two for a batch of them first.
+ */
+enum {
+    ID_INDEX_BATCH = 32,
+};
+
+static inline void id_index_prefetch(const struct id_index *index, uint64_t hash)
+{
+    if (index->capacity)
+        __builtin_prefetch(&index->slots[id_index_probe(index, hash).position]);
+}
+
+/* The id that the lookup will most likely find, or 0. */
+static inline uint32_t id_index_guess(const struct id_index *index, uint64_t hash)
+{
+    struct id_probe probe = id_index_probe(index, hash);
+    uint32_t id;
+    return id_index_next(index, &probe, &id) ? id : 0;
+}
+
 /* Adds an id under the probe's hash. */
 void id_index_add(struct id_index *index, const struct id_probe *probe, uint32_t id);

@@ -19,6 +19,9 @@ struct interner {
 /* Leaves it empty and usable. */
 void interner_deinit(struct interner *interner);
 uint32_t interner_add(struct interner *interner, struct span bytes);
+/* The same for each in turn, but quicker. */
+void interner_add_many(struct interner *interner, const struct span *items, size_t count,
+                       uint32_t *ids);
 bool interner_find(const struct interner *interner, struct span bytes, uint32_t *id);
 
 /* One more than the largest id. */

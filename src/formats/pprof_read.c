@@ -55,12 +55,14 @@ struct parser {
     /* By field number: the part of the file from the first such field to the last. */
     struct cursor extents[PROFILE_LAST_FIELD + 1];
     struct numbers header;
-    u32_vector strings;
+    VECTOR(struct span) texts;
+    u32_vector strings; /* the ids of `texts` */
     struct id_table mapping_ids, function_ids, location_ids;
     VECTOR(struct mapping) mappings;
     VECTOR(struct frame) functions;
     VECTOR(struct location) locations;
-    u32_vector frames;
+    VECTOR(struct frame) new_frames;
+    u32_vector frames; /* the ids of `new_frames` */
     uint64_t frames_allowed;
 
     /* Reused from message to message. */
@@ -73,7 +75,9 @@ struct parser {
 static void parser_deinit(struct parser *parser)
 {
     column_map_deinit(&parser->columns);
+    vector_deinit(&parser->texts);
     vector_deinit(&parser->strings);
+    vector_deinit(&parser->new_frames);
     map_deinit(&parser->mapping_ids.others);
     map_deinit(&parser->function_ids.others);
     map_deinit(&parser->location_ids.others);
@@ -162,9 +166,17 @@ static uint32_t line_number(uint64_t value)
 static struct error *read_string(struct parser *parser, struct cursor message)
 {
     struct span text = cursor_bytes(&message, cursor_left(&message));
-    if (!parser->strings.count && text.length)
+    if (!parser->texts.count && text.length)
         return error_create(ERROR_INPUT, "the first string must be empty");
-    vector_push(&parser->strings, profile_add_string(parser->profile, text));
+    vector_push(&parser->texts, text);
+    return NULL;
+}
+
+static struct error *finish_strings(struct parser *parser)
+{
+    vector_resize(&parser->strings, parser->texts.count);
+    interner_add_many(&parser->profile->strings, parser->texts.items, parser->texts.count,
+                      parser->strings.items);
     return NULL;
 }
 
@@ -197,6 +209,11 @@ static struct error *read_sample_type(struct parser *parser, struct cursor messa
            column)
         strbuf_printf(&name, "#%zu", column + 1);
     return NULL;
+}
+
+static struct error *finish_sample_types(struct parser *parser)
+{
+    return column_map_init(parser->profile, parser->reader->profile, &parser->columns);
 }
 
 static struct error *read_mapping(struct parser *parser, struct cursor message)
@@ -266,8 +283,8 @@ static void add_location(struct parser *parser, const struct location_fields *fi
         mapping = parser->mappings.items[row];
     if (!parser->lines.count)
         vector_push(&parser->lines, (struct frame){0});
-    vector_push(&parser->locations,
-                (struct location){(uint32_t)parser->frames.count, (uint32_t)parser->lines.count});
+    vector_push(&parser->locations, (struct location){(uint32_t)parser->new_frames.count,
+                                                      (uint32_t)parser->lines.count});
     vector_for_each(frame, &parser->lines) {
         if (!frame->name)
             frame->name = name_by_address(profile, mapping, fields->address);
@@ -279,7 +296,7 @@ static void add_location(struct parser *parser, const struct location_fields *fi
         else
             frame->kind = guess_frame_kind(profile_string(profile, frame->name),
                                            profile_string(profile, frame->module));
-        vector_push(&parser->frames, profile_add_frame(profile, *frame));
+        vector_push(&parser->new_frames, *frame);
     }
 }
 
@@ -306,6 +323,14 @@ static struct error *read_location(struct parser *parser, struct cursor message)
     TRY(check_message(&message));
     add_location(parser, &fields);
     return id_table_add(&parser->location_ids, fields.id);
+}
+
+static struct error *finish_locations(struct parser *parser)
+{
+    vector_resize(&parser->frames, parser->new_frames.count);
+    profile_add_frames(parser->profile, parser->new_frames.items, parser->new_frames.count,
+                       parser->frames.items);
+    return NULL;
 }
 
 static struct error *read_label(struct parser *parser, struct cursor message, int64_t *time)
@@ -439,13 +464,14 @@ static const struct table {
     uint32_t number;
     const char *what;
     struct error *(*read)(struct parser *parser, struct cursor message);
+    struct error *(*finish)(struct parser *parser); /* or NULL */
 } tables[] = {
-    {PROFILE_STRING, "string", read_string},
-    {PROFILE_SAMPLE_TYPE, "sample type", read_sample_type},
+    {PROFILE_STRING, "string", read_string, finish_strings},
+    {PROFILE_SAMPLE_TYPE, "sample type", read_sample_type, finish_sample_types},
     {PROFILE_PERIOD_TYPE, "period type", read_period_type},
     {PROFILE_MAPPING, "mapping", read_mapping},
     {PROFILE_FUNCTION, "function", read_function},
-    {PROFILE_LOCATION, "location", read_location},
+    {PROFILE_LOCATION, "location", read_location, finish_locations},
     {PROFILE_SAMPLE, "sample", read_sample},
 };
 
@@ -462,7 +488,7 @@ static struct error *read_table(struct parser *parser, const struct table *table
             return error_wrap(error, "the pprof %s at byte %zu", table->what,
                               cursor_offset(&field.body));
     }
-    return NULL;
+    return table->finish ? table->finish(parser) : NULL;
 }
 
 struct error *pprof_read(struct reader *reader, struct span bytes)
@@ -483,11 +509,8 @@ struct error *pprof_read(struct reader *reader, struct span bytes)
             "it is a pprof profile cut short before its strings, or some other protocol buffer");
     if (!parser.extents[PROFILE_SAMPLE_TYPE].origin && parser.extents[PROFILE_SAMPLE].origin)
         return error_create(ERROR_INPUT, "the pprof data has samples but no sample types");
-    for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         TRY(read_table(&parser, &tables[i]));
-        if (tables[i].number == PROFILE_SAMPLE_TYPE)
-            TRY(column_map_init(parser.profile, reader->profile, &parser.columns));
-    }
     return error_wrap(read_header(&parser), "the pprof header");
 }
 

@@ -31,10 +31,10 @@ void profile_deinit(struct profile *profile)
     *profile = (struct profile){0};
 }
 
-uint32_t profile_add_frame(struct profile *profile, struct frame frame)
+static uint32_t add_frame(struct profile *profile, struct frame frame, uint64_t hash)
 {
     struct id_index *index = &profile->frame_index;
-    struct id_probe probe = id_index_probe(index, hash_bytes(&frame, sizeof(frame)));
+    struct id_probe probe = id_index_probe(index, hash);
     for (uint32_t id; id_index_next(index, &probe, &id);) {
         if (memcmp(profile_frame(profile, id), &frame, sizeof(frame)) == 0)
             return id;
@@ -42,6 +42,31 @@ uint32_t profile_add_frame(struct profile *profile, struct frame frame)
     vector_push(&profile->frames, frame);
     id_index_add(index, &probe, (uint32_t)profile->frames.count);
     return (uint32_t)profile->frames.count;
+}
+
+uint32_t profile_add_frame(struct profile *profile, struct frame frame)
+{
+    return add_frame(profile, frame, hash_bytes(&frame, sizeof(frame)));
+}
+
+void profile_add_frames(struct profile *profile, const struct frame *frames, size_t count,
+                        uint32_t *ids)
+{
+    for (size_t first = 0; first < count; first += ID_INDEX_BATCH) {
+        size_t end = MIN(count, first + ID_INDEX_BATCH);
+        uint64_t hashes[ID_INDEX_BATCH];
+        for (size_t i = first; i < end; i++) {
+            hashes[i - first] = hash_bytes(&frames[i], sizeof(frames[i]));
+            id_index_prefetch(&profile->frame_index, hashes[i - first]);
+        }
+        for (size_t i = first; i < end; i++) {
+            uint32_t likely = id_index_guess(&profile->frame_index, hashes[i - first]);
+            if (likely)
+                __builtin_prefetch(profile_frame(profile, likely));
+        }
+        for (size_t i = first; i < end; i++)
+            ids[i] = add_frame(profile, frames[i], hashes[i - first]);
+    }
 }
 
 uint32_t profile_add_marker(struct profile *profile, const char *name)

@@ -121,6 +121,9 @@ static inline const char *profile_text(const struct profile *profile, uint32_t i
 }
 
 uint32_t profile_add_frame(struct profile *profile, struct frame frame);
+/* The same for each in turn, but quicker. */
+void profile_add_frames(struct profile *profile, const struct frame *frames, size_t count,
+                        uint32_t *ids);
 /* A frame of kind FRAME_MARKER. */
 uint32_t profile_add_marker(struct profile *profile, const char *name);
 
