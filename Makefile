@@ -73,8 +73,14 @@ format: needs-lint $(NODE_TOOLS)
 bench: needs-bench all
 	$(PYTHON) bench/run.py
 
+install_output = build/smolder $(1) | install -D -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/share/$(2)"
+
 install: all
 	install -D -m 755 build/smolder "$(DESTDIR)$(PREFIX)/bin/smolder"
+	$(call install_output,man,man/man1/smolder.1)
+	$(call install_output,completion bash,bash-completion/completions/smolder)
+	$(call install_output,completion zsh,zsh/site-functions/_smolder)
+	$(call install_output,completion fish,fish/vendor_completions.d/smolder.fish)
 
 clean:
 	rm -rf build build-asan build-fuzz web/node_modules

@@ -33,3 +33,6 @@ struct command {
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands.def"
 #undef COMMAND
+
+/* Ends with NULL. */
+extern const struct command *const all_commands[];

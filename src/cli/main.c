@@ -3,18 +3,11 @@
 #include "base/log.h"
 #include "cli/command.h"
 
-static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "cli/commands.def"
-#undef COMMAND
-    NULL,
-};
-
 static void describe_program(struct strbuf *out)
 {
     strbuf_add_text(out, "Smolder is a continuous profiler for Linux.\n\n"
                          "Usage: smolder COMMAND [FLAGS]\n\n");
-    for (const struct command *const *command = commands; *command; command++)
+    for (const struct command *const *command = all_commands; *command; command++)
         strbuf_printf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
     strbuf_add_text(out, "\n\"smolder COMMAND --help\" describes a command; \"smolder --version\" "
                          "prints the version.\n");
@@ -87,7 +80,7 @@ int main(int argc, char **argv)
         return print(&text);
     }
     const char *name = argv[1 + wants_help];
-    for (const struct command *const *command = commands; *command; command++) {
+    for (const struct command *const *command = all_commands; *command; command++) {
         if (strcmp(name, (*command)->name) == 0)
             return run_command(*command, wants_help ? (char *[]){"--help", NULL} : argv + 2);
     }

@@ -1,6 +1,9 @@
 sources += files(
   'ask.c',
   'child.c',
+  'commands.c',
+  'completion.c',
+  'man.c',
   'export.c',
   'options.c',
   'record.c',

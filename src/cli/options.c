@@ -125,6 +125,15 @@ void options_deinit(const struct option_rules *rules, void *settings)
     }
 }
 
+option_spec_vector options_list(const struct option_rules *rules)
+{
+    CLEANUP(vector_deinit) flag_vector flags = list_flags(rules);
+    option_spec_vector specs = {0};
+    vector_for_each(flag, &flags)
+        vector_push(&specs, flag->spec);
+    return specs;
+}
+
 void options_describe(const struct option_rules *rules, struct strbuf *out)
 {
     enum {

@@ -24,7 +24,7 @@ struct option_spec {
     char letter;      /* or 0 */
     enum option_kind kind;
     size_t offset;        /* of the field in the group's struct */
-    const char *argument; /* its name in the help, such as "FILE" */
+    const char *argument; /* its name in the help, such as "FILE"; "a|b" lists its choices */
     const char *fallback; /* parsed when the flag is not given, and shown in the help; or NULL */
     const char *help;
 };
@@ -54,5 +54,9 @@ MUST_USE struct error *options_parse(const struct option_rules *rules, char *con
                                      void *settings, struct parsed_arguments *parsed);
 /* Frees the lists in `settings`. */
 void options_deinit(const struct option_rules *rules, void *settings);
+typedef VECTOR(const struct option_spec *) option_spec_vector;
+
+/* Every flag, in order. The caller deinits it. */
+option_spec_vector options_list(const struct option_rules *rules);
 /* Appends the flags' part of `--help`. */
 void options_describe(const struct option_rules *rules, struct strbuf *out);

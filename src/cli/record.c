@@ -26,16 +26,16 @@ struct record_settings {
 #define FIELD(name) offsetof(struct record_settings, name)
 
 static const struct option_spec record_options[] = {
-    {"output", 'o', OPTION_TEXT, FIELD(output), "FILE", "smolder.pb.gz", "where to write it"},
-    {"format", 0, OPTION_TEXT, FIELD(format), "FORMAT", NULL, "overrides the file's extension"},
+    {"output", 'o', OPTION_TEXT, FIELD(output), "FILE", "smolder.pb.gz", "Where to write it"},
+    {"format", 0, OPTION_TEXT, FIELD(format), "FORMAT", NULL, "Overrides the file's extension"},
     {"frequency", 'F', OPTION_INTEGER, FIELD(frequency), "HZ", "999",
-     "samples a second of CPU time"},
+     "Samples a second of CPU time"},
     {"duration", 'd', OPTION_DURATION, FIELD(duration), "DURATION", NULL,
-     "stop after this long; a command runs on"},
-    {"delay", 0, OPTION_DURATION, FIELD(delay), "DURATION", NULL, "start after this long"},
-    {"pid", 'p', OPTION_LIST, FIELD(pids), "PID,...", NULL, "profile running processes"},
+     "Stop after this long; a command runs on"},
+    {"delay", 0, OPTION_DURATION, FIELD(delay), "DURATION", NULL, "Start after this long"},
+    {"pid", 'p', OPTION_LIST, FIELD(pids), "PID,...", NULL, "Profile running processes"},
     {"no-children", 0, OPTION_SWITCH, FIELD(no_children), NULL, NULL,
-     "leave out the processes that they start"},
+     "Leave out the processes that they start"},
     {0},
 };
 

@@ -10,9 +10,9 @@ enum {
 #define FIELD(name) offsetof(struct sampling_settings, name)
 
 const struct option_spec sampling_options[] = {
-    {"type", 0, OPTION_TEXT, FIELD(types), "TYPE", "cpu", "what to measure"},
-    {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "attach a label; may be repeated"},
-    {"sampler", 0, OPTION_TEXT, FIELD(sampler), "NAME", "auto", "auto or bpf"},
+    {"type", 0, OPTION_TEXT, FIELD(types), "TYPE", "cpu", "What to measure"},
+    {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "Attach a label; may be repeated"},
+    {"sampler", 0, OPTION_TEXT, FIELD(sampler), "auto|bpf", "auto", "How to take samples"},
     {0},
 };
 

@@ -11,11 +11,11 @@
 
 const struct option_spec serve_options[] = {
     {"listen", 0, OPTION_TEXT, FIELD(listen), "HOST:PORT", "127.0.0.1:4747",
-     "a loopback address; port 0 picks a free one"},
+     "A loopback address; port 0 picks a free one"},
     {"data", 0, OPTION_TEXT, FIELD(data), "DIR", NULL,
-     "the store's folder (default: ~/.local/share/smolder; for root, /var/lib/smolder)"},
+     "The store's folder (default: ~/.local/share/smolder; for root, /var/lib/smolder)"},
     {"max-upload-size", 0, OPTION_SIZE, FIELD(max_upload_size), "SIZE", "32MiB",
-     "the largest upload, as it is sent"},
+     "The largest upload, as it is sent"},
     {"max-uploads-per-minute", 0, OPTION_INTEGER, FIELD(max_uploads_per_minute), "N", "6000",
      "0 for no limit"},
     {0},

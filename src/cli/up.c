@@ -18,10 +18,10 @@ struct up_settings {
 
 static const struct option_spec up_options[] = {
     {"upload-interval", 0, OPTION_DURATION, FIELD(upload_interval), "DURATION", "10s",
-     "how often profiles are stored"},
+     "How often profiles are stored"},
     {"frequency", 'F', OPTION_INTEGER, FIELD(frequency), "HZ", "99",
-     "samples a second of CPU time"},
-    {"service", 0, OPTION_TEXT, FIELD(service), "NAME", NULL, "one service for every process"},
+     "Samples a second of CPU time"},
+    {"service", 0, OPTION_TEXT, FIELD(service), "NAME", NULL, "One service for every process"},
     {0},
 };
 

@@ -16,11 +16,11 @@ static const struct format *const formats[] = {
 };
 
 /* The names of the formats that can be written, or else of those that can be read. */
-static void list_formats(bool writable, struct strbuf *out)
+static void list_formats(bool writable, const char *separator, struct strbuf *out)
 {
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         if (writable ? formats[i]->write != NULL : formats[i]->read != NULL)
-            strbuf_printf(out, "%s%s", out->length ? ", " : "", formats[i]->name);
+            strbuf_printf(out, "%s%s", out->length ? separator : "", formats[i]->name);
     }
 }
 
@@ -87,7 +87,7 @@ static struct error *recognise(struct span bytes, const struct format **format)
         }
     }
     CLEANUP(strbuf_deinit) struct strbuf known = {0};
-    list_formats(false, &known);
+    list_formats(false, ", ", &known);
     return error_create(ERROR_INPUT, "it is not a profile in a known format (%s)",
                         strbuf_text(&known));
 }
@@ -137,6 +137,11 @@ struct error *format_read_more(struct span bytes, const struct read_limits *limi
     return NULL;
 }
 
+void format_list_writers(const char *separator, struct strbuf *out)
+{
+    list_formats(true, separator, out);
+}
+
 static bool has_extension(const struct format *format, const char *path)
 {
     for (size_t i = 0; i < ARRAY_SIZE(format->extensions) && format->extensions[i]; i++) {
@@ -162,7 +167,7 @@ struct error *format_choose_writer(const char *name, const char *path,
         return NULL;
     }
     CLEANUP(strbuf_deinit) struct strbuf known = {0};
-    list_formats(true, &known);
+    format_list_writers(", ", &known);
     if (name)
         return error_create(ERROR_USAGE, "cannot write the format \"%s\"; choose one of %s", name,
                             strbuf_text(&known));

@@ -79,6 +79,8 @@ MUST_USE struct error *format_read_more(struct span bytes, const struct read_lim
 MUST_USE struct error *format_choose_writer(const char *name, const char *path,
                                             const struct format *fallback,
                                             const struct format **format);
+/* Puts their names in `out`, which must be empty. */
+void format_list_writers(const char *separator, struct strbuf *out);
 /* Appends the file's bytes to `out`. `options` may be NULL. */
 MUST_USE struct error *format_write(const struct format *format, const struct profile *profile,
                                     const struct write_options *options, struct strbuf *out);

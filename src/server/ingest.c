@@ -54,11 +54,15 @@ static struct error *decode(const struct request *request, struct read_report *r
 }
 
 /* Refusing a parameter that we do not know would lose the profile, so it is named instead. */
-static void acknowledge(const struct request *request, const struct read_report *report,
-                        struct response *response)
+static void acknowledge(const struct request *request, const struct profile *profile,
+                        const struct read_report *report, struct response *response)
 {
     struct json_writer json = response_begin_json(response);
     json_add_int(json_key(&json, "skipped_lines"), (int64_t)report->skipped_lines);
+    json_begin_array(json_key(&json, "notes"));
+    for (size_t i = 0; i < report->note_count; i++)
+        json_add_text(&json, profile_text(profile, report->notes[i]));
+    json_end_array(&json);
     json_begin_array(json_key(&json, "ignored_parameters"));
     vector_for_each(parameter, &request->parameters) {
         if (!label_key_of(parameter->name) && strcmp(parameter->name, "time") != 0)
@@ -89,7 +93,7 @@ struct error *handle_upload(const struct request *request, struct response *resp
     const char *key = request_header(request, "Idempotency-Key");
     struct upload upload = {&profile, labels.items, labels.count, time, key && *key ? key : NULL};
     TRY(store_add(request->store, &upload));
-    acknowledge(request, &report, response);
+    acknowledge(request, &profile, &report, response);
     return NULL;
 }
 

@@ -9,7 +9,6 @@ import pytest
 from harness import ROOT, smolder, smolder_json
 
 CORPUS = Path(os.environ.get("SMOLDER_CORPUS", ROOT.parent / "shared" / "corpus")).resolve()
-READABLE = {"pprof", "folded"}
 
 
 def expected_rows():
@@ -19,8 +18,7 @@ def expected_rows():
         return [pytest.param(None, marks=pytest.mark.skip(reason=reason))]
     with open(table, encoding="utf-8") as lines:
         rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
-        return [pytest.param(row, id=f"{row['path']}:{row['type']}")
-                for row in rows if row["format"] in READABLE]
+        return [pytest.param(row, id=f"{row['path']}:{row['type']}") for row in rows]
 
 
 @pytest.mark.parametrize("row", expected_rows())

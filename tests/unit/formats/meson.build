@@ -1,2 +1,3 @@
 unit_tests += 'formats/pprof'
 unit_tests += 'formats/folded'
+unit_tests += 'formats/every_format'
