@@ -11,7 +11,7 @@ struct settings {
 };
 
 static const struct option_spec flags[] = {
-    {"format", 0, OPTION_TEXT, offsetof(struct settings, format), "NAME", NULL,
+    {"format", 0, OPTION_TEXT, offsetof(struct settings, format), "FORMAT", NULL,
      "The format (default: by the output's extension, else pprof)"},
     {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE", "-",
      "Write the profile here"},

@@ -35,7 +35,7 @@ def complete_in_bash(line):
 
 
 def complete_in_zsh(line):
-    script = ('compdef() { }; _files() { }; compadd() { print -l ${(P)2} }; '
+    script = ('compdef() { }; _files() { }; compadd() { print -l -- ${(P)2} }; '
               'source <(smolder completion zsh); words=("$@"); CURRENT=$#; _smolder')
     return [need_program("zsh"), "-fc", script, "zsh", *line.split(" ")]
 

@@ -152,7 +152,7 @@ def test_a_repeated_idempotency_key_counts_once(server):
 
 def test_what_an_upload_loses_is_reported(server):
     reply = server.upload(b"main;a 1\nmain;b 2\nmain;c 3\nnonsense\n", region="eu")
-    assert reply.json == {"skipped_lines": 1, "ignored_parameters": ["region"]}
+    assert reply.json == {"skipped_lines": 1, "notes": [], "ignored_parameters": ["region"]}
 
 
 def test_names_stay_text(server):

@@ -75,7 +75,7 @@ TEST(faults_name_the_place_and_the_cause)
     assert_fails(read_ints("[] []"), ERROR_INPUT, "more text");
 }
 
-static struct error *skip(struct span text)
+static struct error *skip_all(struct span text)
 {
     CLEANUP(json_reader_deinit) struct json_reader json = {text};
     json_skip(&json);
@@ -88,19 +88,19 @@ TEST(nesting_has_a_limit_and_needs_no_stack)
     CLEANUP(freep) char *text = xmalloc(2 * depth);
     memset(text, '[', depth);
     memset(text + depth, ']', depth);
-    assert_ok(skip((struct span){text + 1, 2 * depth - 2}));
-    assert_fails(skip((struct span){text, 2 * depth}), ERROR_TOO_LARGE, "nested more than");
+    assert_ok(skip_all((struct span){text + 1, 2 * depth - 2}));
+    assert_fails(skip_all((struct span){text, 2 * depth}), ERROR_TOO_LARGE, "nested more than");
 }
 
 TEST(every_truncation_is_a_fault)
 {
     static const char whole[] = "{\"a\\u0041\":[-1.5e+3,true,null,\"\\ud83d\\udd25\"],\"b\":{}}";
-    assert_ok(skip(span_of(whole)));
+    assert_ok(skip_all(span_of(whole)));
     for (size_t length = 0; length < strlen(whole); length++) {
         /* With nothing after it, so that a sanitizer sees any read beyond. */
         CLEANUP(freep) char *part = xmalloc(length);
         memcpy(part, whole, length);
-        assert_fails(skip((struct span){part, length}), ERROR_INPUT, "line 1, byte ");
+        assert_fails(skip_all((struct span){part, length}), ERROR_INPUT, "line 1, byte ");
     }
 }
 
