@@ -8,4 +8,11 @@ sources += files(
   'pprof_read.c',
   'pprof_write.c',
   'reader.c',
+  'cpuprofile.c',
+  'frame_tree.c',
+  'trace_event.c',
+  'trace_names.c',
+  'trace_slices.c',
+  'v8_parse.c',
+  'v8_samples.c',
 )
