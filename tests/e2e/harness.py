@@ -25,6 +25,12 @@ def smolder_json(*arguments):
     return json.loads(smolder(*arguments, "--json").stdout)
 
 
+def folded_stacks(*arguments):
+    """What `export` makes of the arguments, as {"root;leaf": value}."""
+    lines = smolder("export", *arguments, "--format", "folded").stdout.splitlines()
+    return {stack: float(value) for stack, value in (line.rsplit(" ", 1) for line in lines)}
+
+
 def skip_outside_ci(reason):
     """CI installs all that tests need, so there a test that cannot run is a failure."""
     if os.environ.get("CI") == "true":
