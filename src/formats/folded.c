@@ -14,15 +14,6 @@ struct count {
     bool in_millionths;
 };
 
-static bool has_only(struct span text, const char *allowed)
-{
-    for (size_t i = 0; i < text.length; i++) {
-        if (!text.data[i] || !strchr(allowed, text.data[i]))
-            return false;
-    }
-    return true;
-}
-
 /* A long double holds every int64_t exactly, on x86-64 and on arm64. */
 static bool parse_count(struct span text, struct count *count)
 {
@@ -116,12 +107,48 @@ static struct error *add_line(struct reader *reader, struct span names, struct c
     return NULL;
 }
 
+/*
+ * difffolded.pl writes "STACK BEFORE AFTER", but a name may end in a number too. It is sure to be
+ * two counts if every line has them, and a leaf without its number is a caller somewhere.
+ */
+static struct error *check_one_count(struct reader *reader, struct span bytes)
+{
+    size_t lines = 0;
+    size_t proof = 0;
+    struct span line;
+    for (size_t number = 1; take_line(&bytes, &line); number++) {
+        struct span names;
+        struct count count;
+        if (is_comment(line) || !parse_line(line, &names, &count))
+            continue;
+        if (!parse_line(names, &names, &count) || !names.length)
+            return NULL;
+        lines++;
+        struct span leaf = names;
+        while (span_split(&names, ';', &leaf))
+            continue;
+        uint32_t id;
+        if (!proof && leaf.length && interner_find(&reader->profile->strings, leaf, &id))
+            proof = number;
+    }
+    if (proof && lines > 1)
+        return error_create(ERROR_INPUT,
+                            "line %zu: it has two counts a line, as differential folded stacks do; "
+                            "give the two original files to `smolder diff`",
+                            proof);
+    if (lines > 1)
+        reader_note(reader, "every line ends in two numbers; the first was read as part of a name, "
+                            "which is wrong if these are differential folded stacks");
+    return NULL;
+}
+
 static struct error *folded_read(struct reader *reader, struct span bytes)
 {
     CLEANUP(vector_deinit) u32_vector frame_of_name = {0};
     profile_add_type(reader->profile, span_of("samples"), span_of("count"));
     struct span line;
-    for (size_t number = 1; take_line(&bytes, &line); number++) {
+    struct span rest = bytes;
+    for (size_t number = 1; take_line(&rest, &line); number++) {
         struct span names;
         struct count count;
         if (is_comment(line))
@@ -131,7 +158,7 @@ static struct error *folded_read(struct reader *reader, struct span bytes)
         else
             reader_skip_line(reader, number);
     }
-    return NULL;
+    return check_one_count(reader, bytes);
 }
 
 struct line {

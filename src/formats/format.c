@@ -8,6 +8,7 @@
 
 /* A gzipped profile is often compressed once more on its way; a file that holds itself is not. */
 #define MAX_COMPRESSION_LAYERS 3
+#define BYTE_ORDER_MARK 0xfeff
 
 static const struct format *const formats[] = {
 #define FORMAT(name) &name##_format,
@@ -30,10 +31,29 @@ static uint32_t take_utf16_unit(struct cursor *cursor, bool big_endian)
     return big_endian ? __builtin_bswap16(unit) : unit;
 }
 
-static void decode_utf16(struct span bytes, struct strbuf *out)
+/* By its byte order mark; or without one, by starting as mostly ASCII with no control codes. */
+static bool is_utf16(struct span bytes, bool big_endian)
+{
+    enum {
+        UNITS_TO_TRY = 256
+    };
+    struct cursor cursor = cursor_of(bytes);
+    int units = 0;
+    int ascii = 0;
+    for (; units < UNITS_TO_TRY && cursor_left(&cursor) >= 2; units++) {
+        uint32_t unit = take_utf16_unit(&cursor, big_endian);
+        if (!units && unit == BYTE_ORDER_MARK)
+            return true;
+        if (unit < ' ' && unit != '\t' && unit != '\n' && unit != '\r')
+            return false;
+        ascii += unit < 0x80;
+    }
+    return ascii >= 2 && 4 * ascii > units;
+}
+
+static void decode_utf16(struct span bytes, bool big_endian, struct strbuf *out)
 {
     struct cursor cursor = cursor_of(bytes);
-    bool big_endian = cursor_u16(&cursor) == 0xfffe;
     while (cursor_left(&cursor) >= 2) {
         uint32_t character = take_utf16_unit(&cursor, big_endian);
         if (character >> 10 == 0xd800 >> 10) {
@@ -46,6 +66,9 @@ static void decode_utf16(struct span bytes, struct strbuf *out)
         }
         utf8_add(out, character >> 11 == 0xd800 >> 11 ? REPLACEMENT_CHARACTER : character);
     }
+    /* Half a character: the reader must not take the last line for whole. */
+    if (cursor_left(&cursor))
+        utf8_add(out, REPLACEMENT_CHARACTER);
 }
 
 static struct span replace_contents(struct strbuf *storage, struct strbuf *contents)
@@ -67,18 +90,22 @@ static struct error *unwrap(struct span *bytes, size_t limit, struct strbuf *sto
         TRY(decompress(*bytes, limit, &inner));
         *bytes = replace_contents(storage, &inner);
     }
-    if (span_starts_with(*bytes, "\xff\xfe") || span_starts_with(*bytes, "\xfe\xff")) {
-        decode_utf16(*bytes, &inner);
+    if (bytes->length >= 4 && (memcmp(bytes->data, "\xff\xfe\0\0", 4) == 0 ||
+                               memcmp(bytes->data, "\0\0\xfe\xff", 4) == 0))
+        return error_create(ERROR_INPUT, "it is text in UTF-32; save it as UTF-8");
+    bool big_endian = is_utf16(*bytes, true);
+    if (big_endian || is_utf16(*bytes, false)) {
+        decode_utf16(*bytes, big_endian, &inner);
         *bytes = replace_contents(storage, &inner);
-    } else if (span_starts_with(*bytes, "\xef\xbb\xbf")) {
-        *bytes = (struct span){bytes->data + 3, bytes->length - 3};
     }
+    while (span_starts_with(*bytes, "\xef\xbb\xbf"))
+        *bytes = (struct span){bytes->data + 3, bytes->length - 3};
     return NULL;
 }
 
 static struct error *recognise(struct span bytes, const struct format **format)
 {
-    if (!bytes.length)
+    if (has_only(bytes, " \t\r\n"))
         return error_create(ERROR_INPUT, "it is empty");
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         if (formats[i]->recognise && formats[i]->recognise(bytes)) {

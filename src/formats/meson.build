@@ -1,9 +1,13 @@
 sources += files(
+  'call_graph.c',
+  'callgrind.c',
   'folded.c',
   'format.c',
   'html.c',
   'jfr.c',
   'jfr_chunk.c',
+  'perf_line.c',
+  'perf_script.c',
   'pprof.c',
   'pprof_read.c',
   'pprof_write.c',

@@ -48,12 +48,72 @@ struct span trim_blanks(struct span text)
     return text;
 }
 
+bool take_raw_line(struct span *rest, struct span *line)
+{
+    if (!rest->length)
+        return false;
+    size_t length = 0;
+    while (length < rest->length && rest->data[length] != '\n' && rest->data[length] != '\r')
+        length++;
+    *line = (struct span){rest->data, length};
+    struct span after = {rest->data + length, rest->length - length};
+    /* CRLF that went through a second conversion is still one ending. */
+    size_t ending = MIN(after.length, 1);
+    if (span_starts_with(after, "\r\n") || span_starts_with(after, "\r\r\n"))
+        ending = after.data[1] == '\n' ? 2 : 3;
+    *rest = (struct span){after.data + ending, after.length - ending};
+
+    /* Files joined with `cat` keep their byte order marks. */
+    if (span_starts_with(*line, "\xef\xbb\xbf"))
+        *line = (struct span){line->data + 3, line->length - 3};
+    while (line->length && is_blank(line->data[line->length - 1]))
+        line->length--;
+    return true;
+}
+
 bool take_line(struct span *rest, struct span *line)
 {
-    if (!span_split(rest, '\n', line))
+    if (!take_raw_line(rest, line))
         return false;
     *line = trim_blanks(*line);
     return true;
+}
+
+bool take_word(struct span *rest, struct span *word)
+{
+    size_t start = 0;
+    while (start < rest->length && is_blank(rest->data[start]))
+        start++;
+    size_t end = start;
+    while (end < rest->length && !is_blank(rest->data[end]))
+        end++;
+    *word = (struct span){rest->data + start, end - start};
+    *rest = (struct span){rest->data + end, rest->length - end};
+    return end > start;
+}
+
+bool has_only(struct span text, const char *allowed)
+{
+    for (size_t i = 0; i < text.length; i++) {
+        if (!text.data[i] || !strchr(allowed, text.data[i]))
+            return false;
+    }
+    return true;
+}
+
+bool parse_digits(struct span text, unsigned base, uint64_t *value)
+{
+    uint64_t number = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        unsigned byte = (unsigned char)text.data[i];
+        unsigned letter = (byte | 0x20) - 'a';
+        unsigned digit = byte - '0' < 10 ? byte - '0' : letter < 6 ? letter + 10 : base;
+        if (digit >= base || __builtin_mul_overflow(number, base, &number) ||
+            __builtin_add_overflow(number, digit, &number))
+            return false;
+    }
+    *value = number;
+    return text.length > 0;
 }
 
 enum frame_kind guess_frame_kind(struct span name, struct span module)

@@ -29,8 +29,16 @@ void reader_skip_line(struct reader *reader, size_t number);
  */
 PRINTF_LIKE(2, 3) void reader_note(struct reader *reader, const char *format, ...);
 
-/* Takes a line off `rest`, without its ending (LF or CRLF) or the blanks around it. */
+/* Takes a line off `rest`, without its ending (LF, CRLF or CR) or the blanks around it. */
 bool take_line(struct span *rest, struct span *line);
+/* Likewise, but keeps its indentation. */
+bool take_raw_line(struct span *rest, struct span *line);
+/* Takes the next run of bytes that are not blanks. False if there is none. */
+bool take_word(struct span *rest, struct span *word);
+/* Whether every byte is one of `allowed`. */
+bool has_only(struct span text, const char *allowed);
+/* Nothing but digits, at least one, in base 10 or 16. False if it does not fit. */
+bool parse_digits(struct span text, unsigned base, uint64_t *value);
 struct span trim_blanks(struct span text);
 /* What a frame's name or module gives away, for formats that do not say. */
 enum frame_kind guess_frame_kind(struct span name, struct span module);
