@@ -13,7 +13,7 @@ struct event {
     int64_t time, length;              /* nanoseconds */
     int64_t weight;
     char phase;
-    bool has_time, has_length;
+    bool has_time, has_bad_length;
 };
 
 struct trace_sample {
@@ -138,7 +138,7 @@ static void read_event_member(struct trace *trace, struct span key, struct event
     } else if (span_is(key, "ts")) {
         event->has_time = read_scaled(json, 3, &event->time);
     } else if (span_is(key, "dur")) {
-        event->has_length = read_scaled(json, 3, &event->length);
+        event->has_bad_length = !json_take_null(json) && !read_scaled(json, 3, &event->length);
     } else if (span_is(key, "weight")) {
         read_scaled(json, 0, &event->weight);
     } else if (span_is(key, "id")) {
@@ -196,7 +196,8 @@ static uint32_t frame_of(struct trace *trace, const struct event *event)
 {
     struct frame frame = {.name = event->name};
     const char *category = profile_text(trace->profile, event->category);
-    if (strcmp(category, "python_function") == 0 || strcasecmp(category, "fee") == 0) {
+    if (strcmp(category, "python_function") == 0 || strcasecmp(category, "fee") == 0 ||
+        span_starts_with(profile_string(trace->profile, event->name), "$")) {
         trace_locate_python(trace->profile, &frame);
     } else if (string_is(trace, event->name, "Source")) { /* clang's, for a header */
         if (find_argument(trace, event->args, "detail"))
@@ -221,7 +222,7 @@ static bool is_summary(struct trace *trace, const struct event *event)
 
 static void take_slice(struct trace *trace, const struct event *event, enum slice_kind kind)
 {
-    if (!event->has_time) {
+    if (!event->has_time || event->has_bad_length) {
         trace->malformed++;
         return;
     }
@@ -280,8 +281,7 @@ static void take_event(struct trace *trace, const struct event *event)
         break;
     case 'X':
         /* Chrome gives no length, or -1, to what was running when the trace stopped. */
-        take_slice(trace, event,
-                   event->has_length && event->length >= 0 ? SLICE_WHOLE : SLICE_UNFINISHED);
+        take_slice(trace, event, event->length >= 0 ? SLICE_WHOLE : SLICE_UNFINISHED);
         break;
     case 'M':
         take_metadata(trace, event);
@@ -329,7 +329,7 @@ static void read_events(struct trace *trace, void (*take)(struct trace *, const 
             trace->malformed++;
             continue;
         }
-        struct event event = {.weight = 1};
+        struct event event = {.length = -1, .weight = 1};
         struct span key;
         for (json_enter_object(json); json_next_member(json, &key);)
             read_event_member(trace, key, &event);
@@ -448,7 +448,7 @@ static struct error *add_stacks(struct trace *trace)
     CLEANUP(freep) uint32_t *labels = trace_threads_labels(&trace->threads, trace->profile);
     bool has_v8_samples = gather_v8_profiles(trace, labels);
     TRY(json_check(&trace->json));
-    note_left_out(trace, "events with no phase or no time", trace->malformed);
+    note_left_out(trace, "events with no phase or no valid time", trace->malformed);
     if (has_v8_samples) {
         note_left_out(trace, "events beside the trace's V8 profiles",
                       trace->slices.slices.count + trace->samples.count);

@@ -119,15 +119,34 @@ static bool cut_place(struct span *name, const char *opening, struct span *place
     return true;
 }
 
+static void drop_address(struct profile *profile, struct frame *frame)
+{
+    struct span name = profile_string(profile, frame->name);
+    struct span address;
+    if (!cut_at_first(&name, " at 0x", &address))
+        return;
+    CLEANUP(strbuf_deinit) struct strbuf shorter = {0};
+    strbuf_add_span(&shorter, name);
+    strbuf_add_char(&shorter, '>');
+    frame->name = profile_add_string(profile, strbuf_span(&shorter));
+}
+
 void trace_locate_python(struct profile *profile, struct frame *frame)
 {
     struct span name = profile_string(profile, frame->name);
     struct span file = name;
     struct span function;
-    if (cut_at_first(&file, "): ", &function)) /* PyTorch: "model.py(12): forward" */
+    if (span_starts_with(name, "<built-in method ")) {
+        drop_address(profile, frame);
+    } else if (span_starts_with(name, "$")) { /* XLA: "$model.py:12 forward" */
+        file = (struct span){name.data + 1, name.length - 1};
+        if (cut_at_first(&file, " ", &function))
+            frame->start_line = cut_number(&file, ':');
+    } else if (cut_at_first(&file, "): ", &function)) { /* PyTorch: "model.py(12): forward" */
         frame->start_line = cut_number(&file, '(');
-    else if (cut_place(&name, " (", &file)) /* VizTracer: "forward (model.py:12)" */
+    } else if (cut_place(&name, " (", &file)) { /* VizTracer: "forward (model.py:12)" */
         frame->start_line = cut_number(&file, ':');
+    }
     if (frame->start_line)
         frame->file = profile_add_string(profile, file);
 }

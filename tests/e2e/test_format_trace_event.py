@@ -59,8 +59,8 @@ CASES = {
     "a neighbour rounded into the one before":
         ([whole("a", 0, 1.001), whole("b", 1, 0.5)], {"a": 1, "b": 0.5}, ""),
     "no name": ([whole(None, 0, 3)], {"[unknown]": 3}, ""),
-    "nonsense": ([whole("a", "0", "3"), whole("b", "soon", 1), whole("c", 1e30, 1), {"ts": 1}, 7],
-                 {"a": 3}, "no time, left out: 4"),
+    "nonsense": ([whole("a", "0", "3"), whole("b", "soon", 1), whole("c", 1, 1e30), {"ts": 1}, 7],
+                 {"a": 3}, "valid time, left out: 4"),
     "asynchronous events":
         ([whole("a", 0, 3), {"ph": "b", "ts": 0, "id": 1}, {"ph": "e", "ts": 9, "id": 1}],
          {"a": 3}, "asynchronous events, left out: 1"),
@@ -132,10 +132,17 @@ def test_pytorch():
     assert "sum up others, left out: 1" in smolder("top", path).stderr
 
 
-def test_places_from_viztracer_and_converted_hermes_profiles():
+def test_places_from_viztracer_xla_and_converted_hermes_profiles():
     path = write([whole("fit (/my (old) work/a.py:3)", 0, 2, cat="fee"),
+                  whole("$lax.py:98 full", 5, 4),
                   whole("draw", 2, 1, args={"url": "b.js", "line": 5, "allocatedName": "draw"})])
-    assert self_by("file", path) == {"/my (old) work/a.py": 2, "b.js": 1}
+    assert self_by("file", path) == {"/my (old) work/a.py": 2, "b.js": 1, "lax.py": 4}
+
+
+def test_a_built_in_method_is_one_function_whatever_its_object():
+    path = write([whole(f"<built-in method sum of Tensor object at {i:#x}>", i, 1,
+                        cat="python_function") for i in range(3)])
+    assert folded_stacks(path) == {"<built-in method sum of Tensor object>": 3}
 
 
 def test_hermes_samples():
