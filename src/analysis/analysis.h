@@ -32,6 +32,7 @@ struct analysis_request {
     const char *limit;
     const char *by;
     const char *function;
+    const char *recursion;
     /* Not parameters: only a caller on the user's own machine may have files read. */
     bool reads_source;
     text_vector source_paths;

@@ -6,17 +6,33 @@
 #include "base/alloc.h"
 #include "base/text.h"
 
-/* Steps from one starting place: a few milliseconds, and far more than a sane expression takes. */
-#define MATCH_LIMIT 1000000
+/*
+ * PCRE2's own limit starts afresh at each place in each text, so we count the work over a pattern's
+ * whole life: a step for each item tried and each byte passed. It may take a fraction of a second's
+ * worth, and then far more for each byte than a sane expression does.
+ */
+#define FIRST_STEPS 20000000
+#define STEPS_PER_BYTE 64
 #define HEAP_LIMIT_KIB 16384
-#define SOURCE_LIMIT 16384
+/* With a callout before each item, a longer one may not fit PCRE2's compiled form. */
+#define SOURCE_LIMIT 4096
 
 struct pattern {
     char *source;
     pcre2_code *code;
     pcre2_match_data *data;
     pcre2_match_context *context;
+    int64_t steps_left;
+    size_t position; /* at the last step */
 };
+
+static int count_step(pcre2_callout_block *step, void *opaque)
+{
+    struct pattern *pattern = opaque;
+    pattern->steps_left -= 1 + llabs((int64_t)step->current_position - (int64_t)pattern->position);
+    pattern->position = step->current_position;
+    return pattern->steps_left < 0 ? PCRE2_ERROR_MATCHLIMIT : 0;
+}
 
 struct reason {
     char text[256];
@@ -36,7 +52,7 @@ struct error *pattern_create(struct span source, enum pattern_extent extent,
         return error_create(ERROR_USAGE, "a regular expression is over the limit of %d bytes",
                             SOURCE_LIMIT);
     CLEANUP(freep) char *text = xmemdup(source.data, source.length);
-    uint32_t options = PCRE2_UTF | PCRE2_DOTALL | PCRE2_NEVER_BACKSLASH_C;
+    uint32_t options = PCRE2_UTF | PCRE2_DOTALL | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
     if (extent == PATTERN_WHOLE)
         options |= PCRE2_ANCHORED | PCRE2_ENDANCHORED;
     int fault;
@@ -48,8 +64,8 @@ struct error *pattern_create(struct span source, enum pattern_extent extent,
                             text, reason_for(fault).text, offset);
     struct pattern *made = xmalloc(sizeof(*made));
     *made = (struct pattern){MOVE(text), code, allocated(pcre2_match_data_create(1, NULL)),
-                             allocated(pcre2_match_context_create(NULL))};
-    pcre2_set_match_limit(made->context, MATCH_LIMIT);
+                             allocated(pcre2_match_context_create(NULL)), FIRST_STEPS};
+    pcre2_set_callout(made->context, count_step, made);
     pcre2_set_heap_limit(made->context, HEAP_LIMIT_KIB);
     *pattern = made;
     return NULL;
@@ -68,6 +84,8 @@ void pattern_destroy(struct pattern *pattern)
 
 static int try_match(struct pattern *pattern, struct span text)
 {
+    pattern->steps_left += STEPS_PER_BYTE * ((int64_t)text.length + 1);
+    pattern->position = 0;
     return pcre2_match(pattern->code, (PCRE2_SPTR)(text.data ? text.data : ""), text.length, 0, 0,
                        pattern->data, pattern->context);
 }

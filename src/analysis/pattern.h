@@ -18,5 +18,8 @@ MUST_USE struct error *pattern_create(struct span source, enum pattern_extent ex
 void pattern_destroy(struct pattern *pattern);
 DEFINE_POINTER_CLEANUP(struct pattern, pattern_destroy)
 
-/* `text` may be any bytes. An expression that backtracks beyond the limits is ERROR_USAGE. */
+/*
+ * `text` may be any bytes. All of a pattern's matches share one budget, which grows with the text
+ * that it is given; an expression that overspends it is ERROR_USAGE.
+ */
 MUST_USE struct error *pattern_match(struct pattern *pattern, struct span text, bool *matches);

@@ -1,5 +1,7 @@
 #include "analysis/table.h"
 
+#include <math.h>
+
 #include "base/text.h"
 
 #define SHARE_WIDTH 7
@@ -80,14 +82,53 @@ void table_add_share_heading(const struct table *table, const char *heading)
 
 void table_add_share(const struct table *table, int64_t value)
 {
-    struct short_text share = {"-"};
-    if (table->total)
-        snprintf(share.text, sizeof(share.text), "%.1f%%",
-                 100 * (double)value / (double)value_magnitude(table->total));
-    add_cell(table, value ? STYLE_PLAIN : STYLE_FAINT, share.text, SHARE_WIDTH);
+    table_add_ratio(table, value ? STYLE_PLAIN : STYLE_FAINT,
+                    share_format(value, table->total).text);
+}
+
+void table_add_ratio(const struct table *table, enum style style, const char *text)
+{
+    add_cell(table, style, text, SHARE_WIDTH);
+}
+
+void table_add_blank_value(const struct table *table)
+{
+    add_cell(table, STYLE_PLAIN, "", MAX(table->value_width, LEAST_VALUE_WIDTH));
+}
+
+void table_add_blank_share(const struct table *table)
+{
+    table_add_ratio(table, STYLE_PLAIN, "");
 }
 
 enum style style_of_kind(enum frame_kind kind)
 {
     return kind == FRAME_KERNEL ? STYLE_KERNEL : kind == FRAME_MARKER ? STYLE_MARKER : STYLE_PLAIN;
+}
+
+double share_of(int64_t value, int64_t total)
+{
+    return total ? (double)value / (double)value_magnitude(total) : NAN;
+}
+
+struct short_text share_format(int64_t value, int64_t total)
+{
+    if (!total)
+        return (struct short_text){"-"};
+    double percent = 100 * share_of(value, total);
+    if (percent > 0 && percent < 0.05)
+        return (struct short_text){"<0.1%"};
+    if (percent >= 99.95 && percent < 100)
+        return (struct short_text){">99.9%"};
+    struct short_text share;
+    snprintf(share.text, sizeof(share.text), "%.1f%%", percent);
+    return share;
+}
+
+void ratio_add_json(const char *key, double ratio, struct json_writer *json)
+{
+    struct short_text number = {"null"};
+    if (isfinite(ratio))
+        snprintf(number.text, sizeof(number.text), "%.6g", ratio);
+    json_add_raw(json_key(json, key), span_of(number.text));
 }

@@ -31,8 +31,19 @@ void table_add_value_heading(const struct table *table, const char *heading);
 void table_add_value(const struct table *table, int64_t value);
 void table_add_share_heading(const struct table *table, const char *heading);
 void table_add_share(const struct table *table, int64_t value);
+/* Any text of ours, in a column as wide as a share's. */
+void table_add_ratio(const struct table *table, enum style style, const char *text);
+void table_add_blank_value(const struct table *table);
+void table_add_blank_share(const struct table *table);
 /* `text` may be any bytes: control characters are escaped. */
 void table_add_text(const struct table *table, enum style style, struct span text);
 PRINTF_LIKE(2, 3) void table_add_note(const struct table *table, const char *format, ...);
 
 enum style style_of_kind(enum frame_kind kind);
+
+/* From 0 to 1, unless values are negative; NAN if the total is 0. */
+double share_of(int64_t value, int64_t total);
+/* "12.5%". What would round to none or to all, and is not, reads "<0.1%" or ">99.9%". */
+struct short_text share_format(int64_t value, int64_t total);
+/* Writes the member `key`, to six digits; null if the ratio is not finite. */
+void ratio_add_json(const char *key, double ratio, struct json_writer *json);

@@ -1,5 +1,7 @@
 #include "analysis/top.h"
 
+#include <math.h>
+
 #include "analysis/table.h"
 
 #define DEFAULT_LIMIT 30
@@ -83,8 +85,7 @@ struct row_state {
     uint64_t largest; /* the total behind its `frame` */
 };
 
-/* Walks the tree. A row takes a subtree's total only where it is outermost, so recursion is once.
- */
+/* A row takes a subtree's total only where it is outermost, so recursion counts once. */
 static void add_totals(struct top *top, const uint32_t *row_of_frame, const struct node *nodes)
 {
     CLEANUP(freep) struct row_state *states = xcalloc(top->rows.count, sizeof(*states));
@@ -151,6 +152,15 @@ static size_t rows_shown(const struct top *top, size_t limit)
     return limit ? MIN(limit, top->rows.count) : top->rows.count;
 }
 
+/* Amdahl's bound. Infinite if the row is all of the profile; NAN if it is no share of it. */
+static double max_speedup(const struct top *top, const struct top_row *row)
+{
+    if (top->total <= 0 || row->total < 0 || row->total > top->total)
+        return NAN;
+    return row->total == top->total ? INFINITY
+                                    : (double)top->total / (double)(top->total - row->total);
+}
+
 static void write_row_json(const struct top *top, const struct top_row *row,
                            struct json_writer *json)
 {
@@ -160,6 +170,9 @@ static void write_row_json(const struct top *top, const struct top_row *row,
     json_add_string(json_key(json, "name"), row->name);
     measure_add_json(&top->measure, "self", row->self, json);
     measure_add_json(&top->measure, "total", row->total, json);
+    ratio_add_json("self_share", share_of(row->self, top->total), json);
+    ratio_add_json("total_share", share_of(row->total, top->total), json);
+    ratio_add_json("max_speedup", max_speedup(top, row), json);
     if (top->by == TOP_BY_LINE) {
         json_add_string(json_key(json, "function"), profile_string(profile, frame->name));
         json_add_int(json_key(json, "line"), frame->line);
@@ -188,6 +201,19 @@ void top_write_json(const struct top *top, size_t limit, struct strbuf *out)
     json_end_object(&json);
 }
 
+static struct short_text format_speedup(double speedup)
+{
+    if (isnan(speedup))
+        return (struct short_text){"-"};
+    if (isinf(speedup))
+        return (struct short_text){"all"};
+    if (speedup >= 999.5)
+        return (struct short_text){">999x"};
+    struct short_text out;
+    snprintf(out.text, sizeof(out.text), "%.*fx", (speedup < 10) + (speedup < 100), speedup);
+    return out;
+}
+
 static void write_row_text(const struct top *top, const struct top_row *row,
                            const struct table *table)
 {
@@ -195,6 +221,7 @@ static void write_row_text(const struct top *top, const struct top_row *row,
     table_add_share(table, row->self);
     table_add_value(table, row->total);
     table_add_share(table, row->total);
+    table_add_ratio(table, STYLE_PLAIN, format_speedup(max_speedup(top, row)).text);
     table_add_text(table, style_of_kind(profile_frame(top->profile, row->frame)->kind), row->name);
     if (row->function.length) {
         strbuf_add_text(table->out, "  ");
@@ -221,6 +248,16 @@ static void write_omissions(const struct top *top, size_t shown, const struct ta
     }
 }
 
+static void write_legend(const struct top *top, size_t shown, const struct table *table)
+{
+    bool has_all = false;
+    for (size_t i = 0; i < shown; i++)
+        has_all |= isinf(max_speedup(top, &top->rows.items[i])) != 0;
+    table_add_note(table, "if free: the whole's best gain without that total%s",
+                   has_all ? "; at 100%, all of it would go" : "");
+    strbuf_add_char(table->out, '\n');
+}
+
 void top_write_text(const struct top *top, size_t limit, bool coloured, struct strbuf *out)
 {
     struct table table = {out, coloured, top->measure, top->total};
@@ -236,12 +273,15 @@ void top_write_text(const struct top *top, size_t limit, bool coloured, struct s
         table_add_share_heading(&table, "self%");
         table_add_value_heading(&table, "total");
         table_add_share_heading(&table, "total%");
+        table_add_share_heading(&table, "if free");
         table_add_text(&table, STYLE_HEADING, span_of(grouping_names[top->by]));
         strbuf_add_char(out, '\n');
     }
     for (size_t i = 0; i < shown; i++)
         write_row_text(top, &top->rows.items[i], &table);
     write_omissions(top, shown, &table);
+    if (shown)
+        write_legend(top, shown, &table);
 }
 
 struct settings {

@@ -11,7 +11,8 @@ const struct command top_command = {
     .summary = "List the functions that cost the most",
     .operands = "[SOURCE...]",
     .details = "\"self\" is what a function spends itself; \"total\" adds all that it calls, and\n"
-               "counts recursion once.\n\n" SOURCES_HELP,
+               "counts recursion once. \"if free\" is Amdahl's bound: how many times faster or\n"
+               "smaller the whole would be, at best, without that total.\n\n" SOURCES_HELP,
     .options.groups = ASK_OPTION_GROUPS(TOP_PARAMETERS),
     .settings_size = sizeof(struct ask_settings),
     .run = run,

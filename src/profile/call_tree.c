@@ -1,6 +1,8 @@
 #include "profile/call_tree.h"
 
-#include "base/text.h"
+/* Cycles of up to this many functions are folded. */
+#define MAX_CYCLE 8
+#define CHAIN_SLACK_DIVISOR 200
 
 /* `weight` is the sum of the values' magnitudes: unlike `value`, it never grows down the tree. */
 struct amount {
@@ -20,6 +22,7 @@ struct branch {
     struct call_node node;
     struct span name;
     int64_t weight;
+    int64_t chain_weight;            /* of the first node of its chain */
     strand_vector strands;           /* until it is expanded */
     uint32_t first_child, end_child; /* children are adjacent, and sorted by name */
     bool kept;
@@ -29,13 +32,17 @@ struct branch {
 struct stack_summary {
     struct amount self;
     struct amount total;
+    uint32_t parent;   /* once recursion is folded */
+    uint32_t stand_in; /* the stack that it is folded into, or itself */
     uint32_t first_child;
     uint32_t next_sibling;
+    bool is_used; /* by a sample with a value, before folding */
+    bool is_recursive;
 };
 
 struct builder {
     const struct profile *profile;
-    bool invert;
+    const struct call_tree_options *options;
     struct stack_summary *stacks;
     uint32_t *branch_of_name; /* by string id; stale unless among the newest children */
     VECTOR(struct branch) branches;
@@ -58,21 +65,66 @@ static void amount_add(struct amount *sum, struct amount amount)
     value_add(&sum->weight, amount.weight);
 }
 
-static void summarise_stacks(struct builder *builder, size_t column)
+static uint32_t name_at(const struct profile *profile, uint32_t stack)
+{
+    return profile_frame(profile, profile_stack(profile, stack).frame)->name;
+}
+
+/* If a stack ends in the same run of names twice, makes the first run stand in for it. */
+static void fold_cycle(struct builder *builder, uint32_t id)
+{
+    uint32_t path[2 * MAX_CYCLE];
+    uint32_t names[2 * MAX_CYCLE];
+    size_t depth = 0;
+    for (; id && depth < ARRAY_SIZE(path); id = builder->stacks[id].parent) {
+        path[depth] = id;
+        names[depth++] = name_at(builder->profile, id);
+        size_t run = depth / 2;
+        if (depth % 2 || memcmp(names, names + run, run * sizeof(*names)) != 0)
+            continue;
+        builder->stacks[path[0]].stand_in = path[run];
+        for (size_t i = run; i < depth; i++)
+            builder->stacks[path[i]].is_recursive = true;
+        return;
+    }
+}
+
+static void link_parents(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    struct stack_summary *stacks = builder->stacks;
+    bool folds = builder->options->fold_recursion;
+    for (size_t i = 0; folds && i < profile->samples.count; i++) {
+        uint32_t id = profile->samples.items[i].stack;
+        if (!profile_values(profile, i)[builder->options->column])
+            continue;
+        for (; id && !stacks[id].is_used; id = profile_stack(profile, id).parent)
+            stacks[id].is_used = true;
+    }
+    for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+        stacks[id].parent = stacks[profile_stack(profile, id).parent].stand_in;
+        stacks[id].stand_in = id;
+        if (stacks[id].is_used)
+            fold_cycle(builder, id);
+    }
+}
+
+static void summarise_stacks(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
     struct stack_summary *stacks = xcalloc(profile->stacks.count + 1, sizeof(*stacks));
     builder->stacks = stacks;
+    link_parents(builder);
     for (size_t i = 0; i < profile->samples.count; i++) {
-        int64_t value = profile_values(profile, i)[column];
+        int64_t value = profile_values(profile, i)[builder->options->column];
         struct amount amount = {value, (int64_t)MIN(value_magnitude(value), INT64_MAX)};
-        amount_add(&stacks[profile->samples.items[i].stack].self, amount);
+        amount_add(&stacks[stacks[profile->samples.items[i].stack].stand_in].self, amount);
     }
     for (uint32_t id = (uint32_t)profile->stacks.count; id; id--) {
         amount_add(&stacks[id].total, stacks[id].self);
         if (!stacks[id].total.weight)
             continue;
-        struct stack_summary *parent = &stacks[profile_stack(profile, id).parent];
+        struct stack_summary *parent = &stacks[stacks[id].parent];
         amount_add(&parent->total, stacks[id].total);
         stacks[id].next_sibling = parent->first_child;
         parent->first_child = id;
@@ -84,7 +136,7 @@ static void summarise_stacks(struct builder *builder, size_t column)
 static void add_strand(struct builder *builder, uint32_t first, struct strand strand)
 {
     const struct profile *profile = builder->profile;
-    uint32_t name = profile_frame(profile, profile_stack(profile, strand.stack).frame)->name;
+    uint32_t name = name_at(profile, strand.stack);
     uint32_t *index = &builder->branch_of_name[name];
     if (*index < first) {
         *index = (uint32_t)builder->branches.count;
@@ -93,6 +145,7 @@ static void add_strand(struct builder *builder, uint32_t first, struct strand st
     struct branch *branch = &builder->branches.items[*index];
     value_add(&branch->node.total, strand.amount.value);
     value_add(&branch->weight, strand.amount.weight);
+    branch->node.is_recursive |= builder->stacks[strand.stack].is_recursive;
     vector_push(&branch->strands, strand);
 }
 
@@ -111,7 +164,7 @@ static void follow_callers(struct builder *builder, uint32_t first, const strand
                            int64_t *self)
 {
     vector_for_each(strand, strands) {
-        uint32_t caller = profile_stack(builder->profile, strand->stack).parent;
+        uint32_t caller = builder->stacks[strand->stack].parent;
         if (caller)
             add_strand(builder, first, (struct strand){caller, strand->amount});
         else
@@ -150,7 +203,7 @@ static void expand(struct builder *builder, uint32_t index)
     builder->branches.items[index].strands = (strand_vector){0};
     uint32_t first = (uint32_t)builder->branches.count;
     int64_t self = 0;
-    if (!builder->invert)
+    if (!builder->options->invert)
         follow_callees(builder, first, &strands, &self);
     else if (index)
         follow_callers(builder, first, &strands, &self);
@@ -164,8 +217,25 @@ static void expand(struct builder *builder, uint32_t index)
     branch->first_child = first;
     branch->end_child = (uint32_t)builder->branches.count;
     branch->kept = true;
-    if (branch->end_child == first + 1)
-        branches[first].node.is_whole_parent = !self;
+}
+
+/* Marks and returns the child that continues a branch's chain, or 0. */
+static uint32_t continue_chain(struct builder *builder, uint32_t index)
+{
+    struct branch *branches = builder->branches.items;
+    const struct branch *branch = &branches[index];
+    int64_t whole = branch->node.continues_chain ? branch->chain_weight : branch->weight;
+    int64_t slack = builder->options->limit ? whole / CHAIN_SLACK_DIVISOR : 0;
+    /* Sums stop at the end of the range, where a part can look like the whole. */
+    for (uint32_t child = branch->first_child; child < branch->end_child && whole < INT64_MAX;
+         child++) {
+        if (branches[child].weight >= whole - slack) {
+            branches[child].node.continues_chain = true;
+            branches[child].chain_weight = whole;
+            return child;
+        }
+    }
+    return 0;
 }
 
 /* Ties go to the older branch, so the result depends on names and values alone. */
@@ -202,21 +272,19 @@ static uint32_t heap_pop(struct builder *builder)
     return top;
 }
 
-static void keep_largest(struct builder *builder, uint32_t top,
-                         const struct call_tree_options *options)
+static void keep_largest(struct builder *builder, uint32_t top)
 {
+    const struct call_tree_options *options = builder->options;
     size_t allowed = options->limit ? options->limit : SIZE_MAX;
     uint32_t index = top;
     size_t text = 0;
     for (size_t kept = 0; kept < CALL_TREE_MAX_NODES && text < CALL_TREE_MAX_TEXT; kept++) {
-        const struct branch *branches = builder->branches.items;
-        uint32_t child = branches[index].first_child;
-        uint32_t end = branches[index].end_child;
-        if (options->free_chains && index != top && child < end &&
-            branches[child].node.is_whole_parent) {
-            index = child;
+        uint32_t next = options->free_chains && index != top ? continue_chain(builder, index) : 0;
+        if (next) {
+            index = next;
         } else {
-            for (; child < end; child++)
+            const struct branch *parent = &builder->branches.items[index];
+            for (uint32_t child = parent->first_child; child < parent->end_child; child++)
                 heap_push(builder, child);
             if (!builder->heap.count || !allowed--)
                 break;
@@ -240,43 +308,83 @@ static void take_path_name(const char **path, struct strbuf *name)
     *path = at + (*at == ';');
 }
 
-/* A path may come back from JSON, where a name that was not UTF-8 has been repaired. */
-static const struct branch *find_child(const struct builder *builder, const struct branch *parent,
-                                       struct span name)
+/* The child of exactly that name, or 0. */
+static uint32_t find_child(const struct builder *builder, uint32_t parent, struct span name)
 {
-    const struct branch *children = builder->branches.items + parent->first_child;
-    size_t count = parent->end_child - parent->first_child;
+    const struct branch *branches = builder->branches.items;
+    uint32_t first = branches[parent].first_child;
     const struct branch *found =
-        bsearch(&(struct branch){.name = name}, children, count, sizeof(*children), compare_names);
-    CLEANUP(strbuf_deinit) struct strbuf repaired = {0};
-    for (size_t i = 0; !found && i < count; i++) {
-        strbuf_set_length(&repaired, 0);
-        utf8_add_repaired(&repaired, children[i].name);
-        if (span_equal(strbuf_span(&repaired), name))
-            found = &children[i];
-    }
-    return found;
+        bsearch(&(struct branch){.name = name}, branches + first,
+                branches[parent].end_child - first, sizeof(*branches), compare_names);
+    return found ? (uint32_t)(found - branches) : 0;
 }
 
-static struct error *descend(struct builder *builder, const char *path, u32_vector *names,
-                             uint32_t *top)
+/* Makes and expands a branch, with no parent, of the outermost calls of a function. */
+static uint32_t merge_calls(struct builder *builder, uint32_t name)
+{
+    const struct profile *profile = builder->profile;
+    const struct stack_summary *stacks = builder->stacks;
+    uint32_t index = (uint32_t)builder->branches.count;
+    vector_push(&builder->branches, (struct branch){.name = profile_string(profile, name)});
+    builder->branch_of_name[name] = index;
+    CLEANUP(freep) bool *is_within = xcalloc(profile->stacks.count + 1, sizeof(*is_within));
+    uint32_t any_frame = 0;
+    for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+        is_within[id] = is_within[stacks[id].parent];
+        if (is_within[id] || name_at(profile, id) != name)
+            continue;
+        is_within[id] = true;
+        any_frame = profile_stack(profile, id).frame;
+        if (stacks[id].total.weight)
+            add_strand(builder, index, (struct strand){id, stacks[id].total});
+    }
+    expand(builder, index);
+    struct call_node *node = &builder->branches.items[index].node;
+    node->frame = node->frame ? node->frame : any_frame; /* it may have no value of this type */
+    return index;
+}
+
+static struct error *take_first_step(struct builder *builder, struct span wanted,
+                                     struct call_tree *tree, uint32_t *top)
+{
+    uint32_t name;
+    TRY(function_find(builder->profile, builder->options->column, wanted,
+                      builder->options->path_match, &name));
+    *top = find_child(builder, 0, profile_string(builder->profile, name));
+    tree->is_merged = !*top;
+    if (tree->is_merged)
+        *top = merge_calls(builder, name);
+    else
+        expand(builder, *top);
+    return NULL;
+}
+
+static struct error *take_step(struct builder *builder, struct span wanted, uint32_t *top)
+{
+    const struct branch *branches = builder->branches.items;
+    const struct branch *parent = &branches[*top];
+    CLEANUP(vector_deinit) name_choice_vector choices = {0};
+    for (uint32_t i = parent->first_child; i < parent->end_child; i++)
+        vector_push(&choices, (struct name_choice){branches[i].name, i, branches[i].weight});
+    TRY(error_wrap(name_choose(&choices, wanted, builder->options->path_match, top),
+                   "after \"%s\" on that path", parent->name.data));
+    expand(builder, *top);
+    return NULL;
+}
+
+static struct error *descend(struct builder *builder, struct call_tree *tree, uint32_t *top)
 {
     CLEANUP(strbuf_deinit) struct strbuf name = {0};
-    while (path && *path) {
+    for (const char *path = builder->options->path; path && *path;) {
         take_path_name(&path, &name);
-        const struct branch *branches = builder->branches.items;
-        const struct branch *parent = &branches[*top];
-        const struct branch *child = find_child(builder, parent, strbuf_span(&name));
-        if (!child && !*top)
-            return error_create(ERROR_NOT_FOUND, "no stack %s with \"%s\"",
-                                builder->invert ? "ends" : "starts", strbuf_text(&name));
-        if (!child)
-            return error_create(ERROR_NOT_FOUND, "no \"%s\" comes after \"%s\" on that path",
-                                strbuf_text(&name), parent->name.data);
-        *top = (uint32_t)(child - branches);
-        expand(builder, *top);
+        const struct branch *here = &builder->branches.items[*top];
+        /* A path may spell out a recursion that was folded. */
+        if (here->node.is_recursive && name_is(here->name, strbuf_span(&name)))
+            continue;
+        TRY(*top ? take_step(builder, strbuf_span(&name), top)
+                 : take_first_step(builder, strbuf_span(&name), tree, top));
         uint32_t frame = builder->branches.items[*top].node.frame;
-        vector_push(names, profile_frame(builder->profile, frame)->name);
+        vector_push(&tree->path, profile_frame(builder->profile, frame)->name);
     }
     return NULL;
 }
@@ -317,9 +425,10 @@ static void list_nodes(struct builder *builder, uint32_t top, bool largest_first
 struct error *call_tree_build(const struct profile *profile,
                               const struct call_tree_options *options, struct call_tree *tree)
 {
-    CLEANUP(builder_deinit) struct builder builder = {profile, options->invert};
+    CLEANUP(builder_deinit) struct builder builder = {profile, options};
     builder.branch_of_name = xcalloc(interner_count(&profile->strings), sizeof(uint32_t));
-    summarise_stacks(&builder, options->column);
+    summarise_stacks(&builder);
+    tree->is_inverted = options->invert;
     tree->profile = profile;
     tree->measure = measure_of(profile, options->column);
     tree->total = builder.stacks[0].total.value;
@@ -328,9 +437,15 @@ struct error *call_tree_build(const struct profile *profile,
     vector_push(&root.strands, (struct strand){0});
     vector_push(&builder.branches, root);
     uint32_t top = 0;
-    expand(&builder, top);
-    TRY(descend(&builder, options->path, &tree->path, &top));
-    keep_largest(&builder, top, options);
+    if (options->function) {
+        top = merge_calls(&builder, options->function);
+        vector_push(&tree->path, options->function);
+        tree->is_merged = true;
+    } else {
+        expand(&builder, top);
+        TRY(descend(&builder, tree, &top));
+    }
+    keep_largest(&builder, top);
     list_nodes(&builder, top, options->largest_first, tree);
     return NULL;
 }
@@ -339,39 +454,4 @@ void call_tree_deinit(struct call_tree *tree)
 {
     vector_deinit(&tree->path);
     vector_deinit(&tree->nodes);
-}
-
-static void write_node(const struct call_tree *tree, const struct call_node *node,
-                       struct json_writer *json)
-{
-    const struct frame *frame = profile_frame(tree->profile, node->frame);
-    json_begin_object(json);
-    json_add_string(json_key(json, "name"), profile_string(tree->profile, frame->name));
-    json_add_int(json_key(json, "depth"), node->depth);
-    measure_add_json(&tree->measure, "total", node->total, json);
-    measure_add_json(&tree->measure, "self", node->self, json);
-    measure_add_json(&tree->measure, "pruned", node->pruned, json);
-    json_add_text(json_key(json, "kind"), frame_kind_name(frame->kind));
-    json_add_string(json_key(json, "module"), profile_string(tree->profile, frame->module));
-    json_add_bool(json_key(json, "inlined"), frame->inlined);
-    json_end_object(json);
-}
-
-void call_tree_write_json(const struct call_tree *tree, struct strbuf *out)
-{
-    struct json_writer json = {out};
-    json_begin_object(&json);
-    measure_add_json_header(&tree->measure, tree->total, &json);
-    json_begin_array(json_key(&json, "path"));
-    vector_for_each(name, &tree->path)
-        json_add_string(&json, profile_string(tree->profile, *name));
-    json_end_array(&json);
-    measure_add_json(&tree->measure, "value", tree->top.total, &json);
-    measure_add_json(&tree->measure, "self", tree->top.self, &json);
-    measure_add_json(&tree->measure, "pruned", tree->top.pruned, &json);
-    json_begin_array(json_key(&json, "nodes"));
-    vector_for_each(node, &tree->nodes)
-        write_node(tree, node, &json);
-    json_end_array(&json);
-    json_end_object(&json);
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "profile/function_name.h"
 #include "profile/measure.h"
 
 /*
@@ -18,11 +19,23 @@
 
 struct call_tree_options {
     size_t column;
-    const char *path;   /* where to start: names joined by `;`, with `\;` and `\\`; or NULL */
+    /*
+     * Where to start: names joined by `;`, with `\;` and `\\`; or NULL. If the first is not at the
+     * top of the tree, it stands for that function as below.
+     */
+    const char *path;
+    enum name_match path_match;
+    uint32_t function;  /* string: instead, start from all the outermost calls of this one */
     size_t limit;       /* keep this many of the largest nodes; 0 for all */
     bool invert;        /* leaves at the top, and callers below them */
     bool largest_first; /* order children by size, not by name */
-    bool free_chains;   /* a node that is its whole parent does not count towards the limit */
+    /*
+     * A node that is all of its parent does not count towards the limit. Under a limit, a chain of
+     * those may also shed, as pruned, a two-hundredth of the total that it began with.
+     */
+    bool free_chains;
+    /* Shows a call cycle once: a;b;a;b;c as a;b;c. No function's self or total changes. */
+    bool fold_recursion;
 };
 
 struct call_node {
@@ -31,7 +44,8 @@ struct call_node {
     int64_t total;
     int64_t self; /* of the stacks that end here */
     int64_t pruned;
-    bool is_whole_parent; /* its parent has no self and no other child */
+    bool continues_chain; /* see `free_chains`; it has no listed sibling */
+    bool is_recursive;    /* it stands for several rounds of a cycle */
 };
 
 struct call_tree {
@@ -41,9 +55,11 @@ struct call_tree {
     u32_vector path;                /* the names that lead to `top` */
     struct call_node top;           /* its frame is 0 if the path is empty */
     VECTOR(struct call_node) nodes; /* below `top`, in pre-order */
+    bool is_inverted;
+    bool is_merged; /* the path begins with every call of a function, not at the top */
 };
 
-/* `tree` must be zeroed. A path that the profile does not have is ERROR_NOT_FOUND. */
+/* `tree` must be zeroed. A path that the profile does not have fails as name_choose does. */
 MUST_USE struct error *call_tree_build(const struct profile *profile,
                                        const struct call_tree_options *options,
                                        struct call_tree *tree);
@@ -51,3 +67,5 @@ void call_tree_deinit(struct call_tree *tree);
 
 /* Appends the tree as the one JSON object that docs/analysis.md describes. */
 void call_tree_write_json(const struct call_tree *tree, struct strbuf *out);
+/* The same, as a value within other JSON. */
+void call_tree_add_json(const struct call_tree *tree, struct json_writer *json);
