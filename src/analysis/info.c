@@ -103,7 +103,7 @@ static void write_json(const struct summary *summary, size_t limit, struct strbu
     json_begin_object(&json);
     measure_add_json_header(&modules->measure, modules->total, &json);
     write_header_json(profile, &json);
-    json_add_int(json_key(&json, "samples"), (int64_t)profile->samples.count);
+    json_add_int(json_key(&json, "samples"), summary->samples);
     json_add_int(json_key(&json, "stacks"), (int64_t)summary->stacks);
     json_add_int(json_key(&json, "functions"), (int64_t)summary->functions);
     json_add_int(json_key(&json, "max_depth"), summary->max_depth);
@@ -163,8 +163,7 @@ static void write_header_text(const struct profile *profile, size_t column,
 
 static void write_counts_text(const struct summary *summary, const struct table *table)
 {
-    add_field(table, "samples", "%s, with equal ones merged",
-              format_count((int64_t)summary->modules.profile->samples.count).text);
+    add_field(table, "samples", "%s", format_count(summary->samples).text);
     add_field(table, "stacks", "%s", format_count((int64_t)summary->stacks).text);
     add_field(table, "depth", "%.1f on average, %s at most", summary->mean_depth,
               format_count(summary->max_depth).text);

@@ -126,6 +126,17 @@ static void add_labels(const struct profile *profile, size_t column, struct summ
     vector_sort(&summary->labels, compare_labels);
 }
 
+static int64_t count_samples(const struct profile *profile)
+{
+    for (size_t i = 0; i < profile->types.count; i++) {
+        struct measure measure = measure_of(profile, i);
+        if (span_is(measure.type, "samples") && span_is(measure.unit, "count") &&
+            !measure.in_millionths)
+            return profile_total(profile, i);
+    }
+    return (int64_t)profile->samples.count;
+}
+
 void summary_build(const struct profile *profile, size_t column, struct summary *summary)
 {
     top_build(profile, column, TOP_BY_MODULE, &summary->modules);
@@ -136,6 +147,7 @@ void summary_build(const struct profile *profile, size_t column, struct summary 
             summary->modules.rows.items[kept++] = *row;
     }
     summary->modules.rows.count = kept;
+    summary->samples = count_samples(profile);
     add_stacks(profile, column, summary);
     add_labels(profile, column, summary);
 }

@@ -20,6 +20,7 @@ struct label_value {
 
 struct summary {
     struct top modules; /* which also has the profile, the measure and the total */
+    int64_t samples;    /* as a type of that name counts them; else the entries of the profile */
     size_t stacks;      /* distinct ones that samples have */
     size_t functions;   /* distinct names in those */
     uint32_t max_depth;

@@ -206,7 +206,7 @@ static struct short_text format_speedup(double speedup)
     if (isnan(speedup))
         return (struct short_text){"-"};
     if (isinf(speedup))
-        return (struct short_text){"all"};
+        return (struct short_text){"∞"};
     if (speedup >= 999.5)
         return (struct short_text){">999x"};
     struct short_text out;
@@ -253,8 +253,8 @@ static void write_legend(const struct top *top, size_t shown, const struct table
     bool has_all = false;
     for (size_t i = 0; i < shown; i++)
         has_all |= isinf(max_speedup(top, &top->rows.items[i])) != 0;
-    table_add_note(table, "if free: the whole's best gain without that total%s",
-                   has_all ? "; at 100%, all of it would go" : "");
+    table_add_note(table, "if free: the best speed-up of the whole without that total%s",
+                   has_all ? "; ∞ if nothing is left" : "");
     strbuf_add_char(table->out, '\n');
 }
 

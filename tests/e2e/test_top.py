@@ -31,11 +31,12 @@ def rows(*arguments):
 def test_top_is_an_aligned_table_that_says_what_it_left_out():
     assert smolder("top", "a.folded", "--limit", 3).stdout == """\
 samples: 100 in total
- self    self%  total   total%  function
-   60    60.0%     60    60.0%  hash
-   20    20.0%     20    20.0%  walk
-   10    10.0%     70    70.0%  price
+ self    self%  total   total%  if free  function
+   60    60.0%     60    60.0%    2.50x  hash
+   20    20.0%     20    20.0%    1.25x  walk
+   10    10.0%     70    70.0%    3.33x  price
 3 more, with a self of 10 together, are not shown
+if free: the best speed-up of the whole without that total
 """
 
 
@@ -44,12 +45,53 @@ def test_tree_collapses_chains_and_puts_the_largest_first():
 samples: 100 in total
 total   total%   self  function
   100   100.0%      0  all
-  100   100.0%      0    main  (10 not shown)
-   90    90.0%      0      serve
-   70    70.0%     10        price
-   60    60.0%     60          hash
-   20    20.0%     20        walk > walk > walk
+  100   100.0%      0  └ main  (10 not shown)
+   90    90.0%      0    └ serve
+   70    70.0%     10      ├ price
+   60    60.0%     60      │ └ hash
+   20    20.0%     20      └ walk (recursive)
 """
+    assert "walk > walk > walk" in smolder("tree", "a.folded", "--recursion", "keep").stdout
+
+
+def test_top_has_shares_and_amdahls_bound():
+    found = {row["name"]: (row["self_share"], row["total_share"], row["max_speedup"])
+             for row in smolder_json("top", "a.folded")["functions"]}
+    assert found["price"] == (0.1, 0.7, pytest.approx(1 / 0.3, rel=1e-5))
+    assert found["main"] == (0, 1, None)
+    text = smolder("top", "a.folded").stdout
+    assert "100.0%        ∞  main" in text and "∞ if nothing is left" in text
+
+
+def test_a_share_is_never_rounded_to_none_or_all():
+    text = smolder("top", "-", input="big 99999\nsmall 1\n").stdout
+    assert ">99.9%    >999x  big" in text and "<0.1%    1.00x  small" in text
+
+
+def test_a_merge_sort_is_as_short_as_its_functions_are_few():
+    stacks = "".join(f"main;{'sort;' * depth}merge 10\nmain;{'sort;' * depth}sort 1\n"
+                     for depth in range(1, 21))
+    assert smolder("tree", "-", input=stacks).stdout.splitlines()[3:] == [
+        "  220   100.0%     20  └ main > sort (recursive)",
+        "  200    90.9%    200    └ merge"]
+
+
+def test_a_chain_sheds_specks_and_counts_them_unless_all_is_asked_for():
+    stacks = "a;b;c;d 997\na;x 1\na;b 2\n"
+    assert "997  └ a > b > c > d  (3 not shown)" in smolder("tree", "-", input=stacks).stdout
+    assert "not shown" not in smolder("tree", "-", "--limit", 0, input=stacks).stdout
+
+
+def test_a_path_may_begin_at_any_function_and_be_typed_in_part():
+    Path("b.folded").write_text("main;log;price;round 5\n")
+    answer = smolder_json("tree", "a.folded", "b.folded", "--path", "price")
+    assert (answer["merged"], answer["value"], answer["self"]) == (True, 75, 10)
+    assert [node["name"] for node in answer["nodes"]] == ["hash", "round"]
+    assert smolder("tree", "a.folded", "--path", "SERV;pri").stdout.splitlines()[:3:2] == [
+        "samples: 100 in total; from every call of serve",
+        "   70    70.0%     10  serve > price"]
+    spelled_out = smolder("tree", "a.folded", "--path", "serve;walk;walk").stdout
+    assert "20  serve > walk (recursive)" in spelled_out
 
 
 def test_tree_starts_from_a_path_in_either_direction():
@@ -74,6 +116,26 @@ def test_filters():
     assert rows("a.folded", "--hide", ".") == [("[hidden]", 100, 100)]
 
 
+def test_hiding_kernel_frames_keeps_the_total():
+    Path("k.folded").write_text("main;read;vfs_read_[k] 3\nkthread_[k];work_[k] 2\n")
+    assert rows("k.folded", "--hide-kernel") == [("read", 3, 3), ("[hidden]", 2, 2), ("main", 0, 3)]
+    exported = smolder("export", "k.folded", "--hide-kernel", "--format", "folded").stdout
+    assert exported == "[hidden] 2\nmain;read 3\n"
+
+
+def test_an_expression_has_one_budget_for_all_names():
+    def run(count, expression, status):
+        stacks = "".join(f"{'a' * 14}-{number} 1\n" for number in range(count))
+        return smolder("top", "-", "--focus", expression, input=stacks, status=status)
+
+    run(5, "(a+)+$", 0)
+    assert "takes too much work" in run(5000, "(a+)+$", 2).stderr
+    assert "50,000 in total" in run(50000, "x|y|.*a.*-\\d+$", 0).stdout
+    longest = "|".join(["ab"] * 1365)
+    run(1, longest, 0)
+    assert "over the limit of 4096 bytes" in run(1, longest + "|ab", 2).stderr
+
+
 def test_sources_merge_whatever_their_names_and_compression():
     Path("misleading.json").write_bytes(gzip.compress(b"main;lo") + gzip.compress(b"g 5.5\n"))
     smolder("export", "a.folded", "-o", "smolder.pb.gz")
@@ -91,7 +153,14 @@ def test_a_very_deep_stack_overflows_nothing():
     Path("deep.folded").write_text("a;b;" * 50000 + "leaf 1\n")
     smolder("export", "deep.folded", "deep.folded", "--hide", "x", "-o", "deep.pb.gz")
     assert rows("deep.pb.gz") == [("leaf", 2, 2), ("a", 0, 2), ("b", 0, 2)]
-    assert "a > b > (99,997 more) > b > leaf" in smolder("tree", "deep.pb.gz").stdout
+    assert "a (recursive) > b (recursive) > leaf" in smolder("tree", "deep.pb.gz").stdout
+    kept = smolder("tree", "deep.pb.gz", "--recursion", "keep").stdout
+    assert "a > b > (99,997 more) > b > leaf" in kept
+    callers = smolder_json("sandwich", "deep.pb.gz", "--function", "leaf", "--recursion", "keep",
+                           "--limit", 0)["callers"]
+    assert len(callers["nodes"]) == 100000
+    assert smolder_json("lines", "deep.pb.gz", "--function", "b")["function"]["total"] == 2
+    assert smolder_json("info", "deep.pb.gz")["max_depth"] == 100001
     nodes = smolder_json("tree", "deep.pb.gz", "--invert", "--limit", 0)["nodes"]
     assert nodes[-1]["depth"] == 100000
 
@@ -106,14 +175,15 @@ def on_a_terminal(*arguments, **variables):
     return shown
 
 
-@pytest.mark.parametrize("command", ["top", "tree"])
+@pytest.mark.parametrize("command", [
+    ["top"], ["tree"], ["sandwich", "--function", "title"]])
 def test_only_our_own_colours_reach_a_terminal(command):
     Path("odd.folded").write_bytes(b"\x1b]0;title\x07;\xff\xc2\x9b 1\n")
-    shown = on_a_terminal(command, "odd.folded")
+    shown = on_a_terminal(*command, "odd.folded")
     assert b"\x1b[1m" in shown and b"\x1b]" not in shown
     assert "\ufffd\\x9b" in shown.decode()
-    assert b"\x1b" not in on_a_terminal(command, "odd.folded", NO_COLOR="1")
-    assert "\x1b" not in smolder(command, "odd.folded").stdout
+    assert b"\x1b" not in on_a_terminal(*command, "odd.folded", NO_COLOR="1")
+    assert "\x1b" not in smolder(*command, "odd.folded").stdout
 
 
 def test_binary_is_not_written_to_a_terminal():
@@ -134,7 +204,10 @@ def test_binary_is_not_written_to_a_terminal():
     (["top", "missing", "--focus", "("], 2, 'focus: "(" is not a regular expression'),
     (["top", "missing", "--where", "{a=}"], 2, "at column 4"),
     (["top", "missing", "-o", "no/folder"], 1, "cannot write no/folder"),
-    (["tree", "a.folded", "--path", "serve"], 1, 'no stack starts with "serve"'),
+    (["tree", "a.folded", "--path", "sevre"], 1, 'called "sevre"; the nearest is "serve"'),
+    (["tree", "a.folded", "--path", "main;hash"], 1, 'there are "serve" and "log"'),
+    (["tree", "a.folded", "--path", "main;ser", "--json"], 1, 'the nearest is "serve"'),
+    (["tree", "missing", "--recursion", "no"], 2, 'recursion: "no" is not fold or keep'),
 ])
 def test_faults_name_their_cause(arguments, status, message):
     Path("cut.gz").write_bytes(gzip.compress(STACKS.encode())[:30])

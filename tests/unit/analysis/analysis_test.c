@@ -5,6 +5,7 @@
 #include "../profile/profiles.h"
 #include "../unit.h"
 #include "analysis/top.h"
+#include "profile/call_tree.h"
 
 static bool stack_has(const struct profile *profile, uint32_t stack, struct span name)
 {
@@ -50,22 +51,53 @@ TEST(self_values_add_up_under_every_grouping)
     }
 }
 
+TEST(trees_around_a_function_have_its_total_whether_folded_or_not)
+{
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        CLEANUP(profile_deinit) struct profile profile = {0};
+        fill_at_random(&profile, seed);
+        CLEANUP(top_deinit) struct top top = {0};
+        top_build(&profile, 0, TOP_BY_FUNCTION, &top);
+        vector_for_each(row, &top.rows) {
+            struct call_tree_options options = {
+                .function = profile_frame(&profile, row->frame)->name,
+                .invert = seed % 2,
+                .fold_recursion = seed % 4 > 1,
+            };
+            CLEANUP(call_tree_deinit) struct call_tree tree = {0};
+            assert_ok(call_tree_build(&profile, &options, &tree));
+            int64_t sum = tree.top.self;
+            int64_t self = tree.top.self;
+            vector_for_each(node, &tree.nodes) {
+                sum += node->self;
+                if (profile_frame(&profile, node->frame)->name == options.function)
+                    self += node->self;
+            }
+            assert_int_equal(tree.top.total, row->total);
+            assert_int_equal(sum, row->total);
+            assert_true(options.invert || self == row->self);
+        }
+    }
+}
+
 TEST(answers_are_json_or_harmless_text_whatever_the_profile)
 {
-    const struct analysis *analyses[] = {&top_analysis, &tree_analysis};
+    const struct analysis *analyses[] = {&top_analysis, &tree_analysis, &sandwich_analysis,
+                                         &lines_analysis, &info_analysis};
     for (uint64_t seed = 0; seed < 200; seed++) {
         CLEANUP(profile_deinit) struct profile profile = {0};
         fill_at_random(&profile, seed);
         add_named_stack(&profile, "huge", seed % 3 ? INT64_MAX : INT64_MIN);
-        struct analysis_request request = {.filter.hide = seed % 5 ? NULL : "a"};
+        struct analysis_request request = {.filter.hide = seed % 7 ? NULL : "a",
+                                           .function = "huge"};
         CLEANUP(strbuf_deinit) struct strbuf out = {0};
-        assert_ok(analysis_run(analyses[seed % 2], &request, &profile, &out));
+        assert_ok(analysis_run(analyses[seed % ARRAY_SIZE(analyses)], &request, &profile, &out));
         json_t *answer = json_loadb(out.data, out.length, JSON_REJECT_DUPLICATES, NULL);
         assert_int_equal(json_integer_value(json_object_get(answer, "total")),
                          profile_total(&profile, 0));
         json_decref(answer);
         request.rendering = RENDER_TEXT;
-        assert_ok(analysis_run(analyses[seed % 2], &request, &profile, &out));
+        assert_ok(analysis_run(analyses[seed % ARRAY_SIZE(analyses)], &request, &profile, &out));
         assert_null(strpbrk(out.data, "\x1b\xff"));
     }
 }
@@ -93,7 +125,7 @@ TEST(requests_are_filled_from_names_and_values)
     assert_string_equal(request.filter.focus, "main");
     assert_ok(analysis_check(tree, &request));
     assert_fails(analysis_request_set(tree, "by", "file", &request), ERROR_USAGE,
-                 "it takes invert, path, limit, type");
+                 "it takes invert, path, limit, recursion, type");
     assert_fails(analysis_request_set(tree, "invert", "2", &request), ERROR_USAGE, "invert: ");
     assert_ok(analysis_request_set(tree, "limit", "-1", &request));
     assert_fails(analysis_check(tree, &request), ERROR_USAGE, "limit: \"-1\"");
@@ -104,6 +136,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(totals_equal_a_plain_count_of_the_samples),
         cmocka_unit_test(self_values_add_up_under_every_grouping),
+        cmocka_unit_test(trees_around_a_function_have_its_total_whether_folded_or_not),
         cmocka_unit_test(answers_are_json_or_harmless_text_whatever_the_profile),
         cmocka_unit_test(an_empty_profile_has_an_empty_answer),
         cmocka_unit_test(requests_are_filled_from_names_and_values),

@@ -58,7 +58,8 @@ TEST(a_path_has_escapes_and_must_exist)
     assert_int_equal(tree.top.total, 5);
     call_tree_deinit(&tree);
     assert_fails(call_tree_build(&profile, &(struct call_tree_options){.path = "main;hash"}, &tree),
-                 ERROR_NOT_FOUND, "no \"hash\" comes after \"main\"");
+                 ERROR_NOT_FOUND,
+                 "after \"main\" on that path: no function is called \"hash\"; there are");
 }
 
 static int64_t sum_of_children(const struct call_tree *tree, size_t first, uint32_t depth)

@@ -1,0 +1,212 @@
+"""`smolder sandwich`, `lines` and `info`, at a terminal and through the API."""
+
+import gzip
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import need_bpf, smolder, smolder_json
+from recording import build
+from serving import Server, _message, pprof
+
+STACKS = """\
+main;serve;price;hash 60
+main;serve;price 10
+main;quote;price;price;price_tax 20
+main;log 10
+"""
+
+SOURCE = "\ufeff" + "\r\n".join([
+    "int price(void)", "{", "\tone();", "\ttwo();", "\tthree();", "\tfour(); /* 価格 */",
+    "\tfive(\x1b[2J);", "\tsix();", "\tseven();", "}"])
+
+
+@pytest.fixture(autouse=True)
+def example(in_scratch_folder):
+    Path("a.folded").write_text(STACKS)
+
+
+def with_lines(file, *samples):
+    """A pprof file from (value, [(function, line), ...]) pairs, the root first."""
+    strings = ["", "cpu", "count", str(file)]
+    fields = [(1, _message((1, 1), (2, 2)))]
+    for value, frames in samples:
+        ids = []
+        for name, line in frames:
+            ids.insert(0, len(strings))
+            strings.append(name)
+            fields.append((5, _message((1, ids[0]), (2, ids[0]), (4, 3), (5, 1))))
+            fields.append((4, _message((1, ids[0]), (4, _message((1, ids[0]), (2, line))))))
+        fields.append((2, _message(*[(1, number) for number in ids], (2, value))))
+    return gzip.compress(_message(*fields, *[(6, text.encode()) for text in strings]))
+
+
+def price_profile(file):
+    return with_lines(file, (5, [("price", 6)]), (3, [("price", 7), ("price", 7), ("five", 20)]),
+                      (2, [("price", 0)]))
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(text.encode())
+
+
+def source_of(file, *flags):
+    Path("p.pb.gz").write_bytes(with_lines(file, (1, [("f", 1)])))
+    return smolder_json("lines", "p.pb.gz", "--function", "f", *flags)["lines"][0].get("source")
+
+
+def test_a_sandwich_counts_recursion_once_and_the_exact_name_wins():
+    assert smolder("sandwich", "a.folded", "--function", "price").stdout == """\
+samples: 100 in total
+price: total 90 (90.0%), self 10 (10.0%)
+
+total   total%  callers
+   90    90.0%  price (recursive)
+   70    70.0%  ├ serve < main
+   20    20.0%  └ quote < main
+
+total   total%   self  callees
+   90    90.0%     10  price (recursive)
+   60    60.0%     60  ├ hash
+   20    20.0%     20  └ price_tax
+"""
+
+
+@pytest.mark.parametrize("command", ["sandwich", "lines"])
+def test_a_function_is_found_by_a_part_or_else_help_is_given(command):
+    def ask(name, status=0):
+        return smolder(command, "a.folded", "--function", name, status=status)
+
+    assert 'price_tax (the only match for "TAX"): total 20' in ask("TAX").stdout
+    assert smolder_json(command, "a.folded", "--function", "tax")["function"] == {
+        "name": "price_tax", "exact": False, "self": 20, "total": 20}
+    assert '"pri" matches 2 functions: "price" and "price_tax"' in ask("pri", 2).stderr
+    assert 'the nearest are "price" and "price_tax"' in ask("pirce", 1).stderr
+    assert 'there are "main", "price", "serve"' in ask("zzzzzz", 1).stderr
+    assert "--function main" in smolder(command, "missing", status=2).stderr
+
+
+@pytest.mark.parametrize("command", ["sandwich", "lines"])
+def test_a_function_without_values_of_the_type_has_an_empty_answer(command):
+    Path("p.pb.gz").write_bytes(pprof([("a", [1, 0], {}), ("ab", [1, 4], {})],
+                                      [("x", "count"), ("y", "count")]))
+    assert "a: total 0 (0.0%)" in smolder(command, "p.pb.gz", "--function", "a").stdout
+
+
+def test_lines_stand_beside_their_source():
+    write("src/price.c", SOURCE)
+    Path("p.pb.gz").write_bytes(price_profile("/build/src/price.c"))
+    assert smolder("lines", "p.pb.gz", "--function", "price").stdout == """\
+cpu: 10 in total
+price: total 10 (100.0%), self 7 (70.0%)
+
+/build/src/price.c (read from src/price.c)
+ self    self%  total   total%  line
+    2    20.0%      2    20.0%     ?
+                                   1  int price(void)
+                                 ...
+                                   4      two();
+                                   5      three();
+    5    50.0%      5    50.0%     6      four(); /* 価格 */
+    0     0.0%      3    30.0%     7      five(\\x1b[2J);
+                                   8      six();
+                                   9      seven();
+"""
+    assert "has no line 20" in smolder("lines", "p.pb.gz", "--function", "five").stdout
+    Path("src/price.c").unlink()
+    assert "try --source-path" in smolder("lines", "p.pb.gz", "--function", "price").stdout
+
+
+def test_the_longest_suffix_wins():
+    for path in ["util.c", "one/util.c", "two/net/util.c"]:
+        write(path, path)
+    assert source_of("/x/net/util.c") == "util.c"
+    assert source_of("/x/net/util.c", "--source-path", "one") == "one/util.c"
+    assert source_of("/x/net/util.c", "--source-path", "one::two") == "two/net/util.c"
+    assert source_of("/x/net/util.c", "--source-path=two", "--source-path=one") == "two/net/util.c"
+    assert source_of(Path("one/util.c").resolve(), "--source-path", ".") == "one/util.c"
+
+
+def test_only_small_regular_text_files_are_source():
+    os.mkfifo("pipe")
+    write("binary", "a\0b")
+    write("large", "a\n" * (8 * 2**20 + 1))
+    for name in ["pipe", "binary", "large", ".", "/dev/zero", "/proc/self/status", "a.folded\0x"]:
+        assert source_of(name) is None
+
+
+def test_a_profile_without_lines_says_so():
+    assert "no line numbers" in smolder("lines", "a.folded", "--function", "price").stdout
+    assert not smolder_json("lines", "a.folded", "--function", "price")["has_lines"]
+
+
+def test_info():
+    Path("p.pb.gz").write_bytes(pprof(
+        [("main;work", [6, 60 * 10**6], {"thread": "作業"}),
+         ("[truncated];work;libx.so+0x1f", [3, 30 * 10**6], {"thread": "\x1b[2J"}),
+         ("[lost]", [1, 10 * 10**6], {})],
+        [("samples", "count"), ("cpu", "nanoseconds")], start=86400, period=10**7))
+    assert smolder("info", "p.pb.gz").stdout == """\
+format     pprof
+types      samples (count): 10
+           cpu (nanoseconds): 100 ms, used below
+start      1970-01-02T00:00:00Z
+period     10.0 ms of cpu
+samples    10
+stacks     3
+depth      2.2 on average, 3 at most
+functions  3
+gaps       30.0% truncated, 10.0% lost, 30.0% unnamed
+
+  total   total%  label thread
+60.0 ms    60.0%  作業
+30.0 ms    30.0%  \\x1b[2J
+"""
+    answer = smolder_json("info", "p.pb.gz", "--type", "samples", "--limit", 1)
+    assert answer["truncated"] == {"value": 3, "share": 0.3}
+    assert answer["labels"] == [
+        {"key": "thread", "count": 2, "values": [{"value": "作業", "total": 6}]}]
+    smolder("export", "a.folded", "-o", "a.pb.gz")
+    assert smolder_json("info", "a.folded", "--focus", "log")["format"] == "folded"
+    assert smolder_json("info", "a.folded", "a.pb.gz")["format"] == "mixed"
+
+
+def test_the_api_gives_the_terminals_numbers_but_never_reads_a_file():
+    secret = Path("secret.c").resolve()
+    write(secret, "hunter2\n" * 10)
+    Path("p.pb.gz").write_bytes(price_profile(secret))
+    with Server() as server:
+        server.upload(Path("p.pb.gz").read_bytes())
+        assert server.api("sandwich", function="five") == smolder_json(
+            "sandwich", "p.pb.gz", "--function", "five")
+
+        local = smolder_json("lines", "p.pb.gz", "--function", "price")
+        assert [row.pop("source", None) for row in local["lines"]] == [None, "hunter2", "hunter2"]
+        assert server.api("lines", function="price") == local
+        for name in ["source_path", "reads_source"]:
+            refusal = server.get("/api/v1/lines", function="price", status=400, **{name: "1"})
+            assert "has no parameter" in refusal.error
+
+        local, remote = smolder_json("info", "p.pb.gz"), server.api("info")
+        for key in ["types", "samples", "stacks", "functions", "max_depth", "mean_depth"]:
+            assert remote[key] == local[key]
+
+        server.upload(pprof([("main;sys_[k]", [4], {})], [("cpu", "count")]), service="k")
+        scope = {"query": "service=k", "hide_kernel": "true"}
+        assert [row["name"] for row in server.api("top", **scope)["functions"]] == ["main"]
+        assert server.get("/api/v1/export", format="folded", **scope).body == b"main 4\n"
+
+
+def test_a_recording_of_a_deep_recursion():
+    need_bpf()
+    smolder("record", "--", build("split.c"), 0.3, 500)
+    tree = smolder("tree", "--hide-kernel", "--path", "main").stdout
+    assert "descend (recursive)" in tree and len(tree.splitlines()) < 20
+    hottest = max(smolder_json("lines", "--function", "work")["lines"], key=lambda r: r["total"])
+    assert hottest["source"].strip() == "sixty(unit);"
+    assert any(row["name"].endswith("libc.so.6") for row in smolder_json("info")["modules"])
+    hidden = smolder_json("top", "--hide-native", "--hide-kernel")
+    assert hidden["functions"][0]["name"] == "[hidden]"
+    assert hidden["total"] == smolder_json("top")["total"]
