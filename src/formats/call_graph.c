@@ -7,6 +7,9 @@
 #define BUDGET_PER_ITEM 4
 #define MAX_PATHS 65536 /* to one function */
 
+/* Steps for draining cycles; the rest only lose their closing calls. */
+#define CYCLE_BUDGET 50000000
+
 #define NO_CALL UINT32_MAX
 
 /* One way in which a function is reached. */
@@ -31,12 +34,14 @@ enum visit {
 
 struct node {
     u32_vector sites;
-    u32_vector calls;   /* the heaviest first; none that closes a cycle, once it is visited */
+    u32_vector calls;   /* none that closes a cycle, once it is visited */
     u32_vector callers; /* the same calls, by callee */
     struct path_list reached;
     enum visit visit;
+    size_t place; /* in the chain of open visits */
+    size_t calls_done;
     bool is_called;   /* by another function */
-    bool meets_cycle; /* it or a callee is in one, so the file's totals count costs repeatedly */
+    bool meets_cycle; /* it or a callee is in one, so its flows may not balance */
 };
 
 /* Costs here are magnitudes: a site's sign is put back when its samples are added. */
@@ -48,6 +53,7 @@ struct unfolding {
     u32_vector order; /* callees before their callers */
     int64_t *flows;   /* by call: what it passes down */
     int64_t *totals;  /* by column */
+    size_t cycle_budget;
     size_t max_paths;
     bool cut_keeps_caller;
     size_t cycles, cuts;
@@ -112,16 +118,6 @@ static struct call_site site_of_call(const struct call_graph *graph, uint32_t ca
     return graph->sites.items[graph->calls.items[call].site];
 }
 
-static int compare_calls(const void *left, const void *right, void *context)
-{
-    const struct unfolding *unfolding = context;
-    uint32_t a = *(const uint32_t *)left;
-    uint32_t b = *(const uint32_t *)right;
-    const int64_t *costs = unfolding->graph->call_costs.items;
-    int order = COMPARE(costs[b * unfolding->width], costs[a * unfolding->width]);
-    return order ? order : COMPARE(a, b);
-}
-
 static void link_nodes(struct unfolding *unfolding)
 {
     const struct call_graph *graph = unfolding->graph;
@@ -133,45 +129,90 @@ static void link_nodes(struct unfolding *unfolding)
         vector_push(&unfolding->nodes[caller].calls, i);
         unfolding->nodes[callee].is_called |= callee != caller;
     }
-    for (size_t i = 0; i < graph->functions; i++) {
-        u32_vector *calls = &unfolding->nodes[i].calls;
-        if (calls->count > 1)
-            qsort_r(calls->items, calls->count, sizeof(uint32_t), compare_calls, unfolding);
-    }
+    for (size_t i = 0; i < graph->call_costs.count; i++)
+        unfolding->flows[i] = magnitude(graph->call_costs.items[i]);
 }
 
-/* Depth first along the heaviest calls, so that it is light ones that are found to close cycles. */
+static uint32_t *current_call(const struct unfolding *unfolding, uint32_t function)
+{
+    const struct node *node = &unfolding->nodes[function];
+    return &node->calls.items[node->calls_done];
+}
+
+static int64_t *current_flow(const struct unfolding *unfolding, uint32_t function)
+{
+    return unfolding->flows + *current_call(unfolding, function) * unfolding->width;
+}
+
+/*
+ * Cost that goes round a cycle is counted at every turn. Taking the lightest call's cost from every
+ * call of the cycle frees that call, and changes nothing for the functions outside. The cycle is
+ * the current calls of `chain` from `start` on. Returns the place of the function whose call is
+ * free.
+ */
+static size_t drain_cycle(struct unfolding *unfolding, const u32_vector *chain, size_t start)
+{
+    size_t lightest = chain->count - 1;
+    size_t work = (chain->count - start) * unfolding->width;
+    if (work > unfolding->cycle_budget)
+        return lightest;
+    unfolding->cycle_budget -= work;
+    for (size_t i = lightest; i-- > start;) {
+        if (*current_flow(unfolding, chain->items[i]) <
+            *current_flow(unfolding, chain->items[lightest]))
+            lightest = i;
+    }
+    for (size_t column = 0; column < unfolding->width; column++) {
+        int64_t drained = current_flow(unfolding, chain->items[lightest])[column];
+        for (size_t i = start; i < chain->count; i++) {
+            int64_t *flow = current_flow(unfolding, chain->items[i]) + column;
+            *flow -= MIN(*flow, drained);
+        }
+    }
+    return lightest;
+}
+
+/* Removes one call of the cycle, and backs `chain` up to the function that made it. */
+static void break_cycle(struct unfolding *unfolding, u32_vector *chain, size_t start)
+{
+    size_t place = drain_cycle(unfolding, chain, start);
+    for (; chain->count > place + 1; chain->count--)
+        unfolding->nodes[vector_last(chain)].visit = VISIT_NOT_YET;
+    uint32_t *call = current_call(unfolding, vector_last(chain));
+    struct node *caller = &unfolding->nodes[vector_last(chain)];
+    unfolding->nodes[unfolding->graph->calls.items[*call].callee].meets_cycle = true;
+    *call = vector_last(&caller->calls);
+    caller->calls.count--;
+    unfolding->cycles++;
+}
+
+/* Depth first. */
 static void visit_from(struct unfolding *unfolding, uint32_t root)
 {
-    struct step {
-        uint32_t function;
-        size_t seen, kept; /* calls */
-    };
-    CLEANUP(vector_deinit) VECTOR(struct step) steps = {0};
-    vector_push(&steps, (struct step){root});
-    while (steps.count) {
-        struct step *step = &vector_last(&steps);
-        struct node *node = &unfolding->nodes[step->function];
+    CLEANUP(vector_deinit) u32_vector chain = {0};
+    vector_push(&chain, root);
+    while (chain.count) {
+        uint32_t function = vector_last(&chain);
+        struct node *node = &unfolding->nodes[function];
         node->visit = VISIT_OPEN;
-        if (step->seen == node->calls.count) {
-            node->calls.count = step->kept;
+        node->place = chain.count - 1;
+        if (node->calls_done == node->calls.count) {
             node->visit = VISIT_DONE;
-            vector_push(&unfolding->order, step->function);
-            steps.count--;
+            vector_push(&unfolding->order, function);
+            chain.count--;
             continue;
         }
-        uint32_t call = node->calls.items[step->seen++];
-        uint32_t function = unfolding->graph->calls.items[call].callee;
-        struct node *callee = &unfolding->nodes[function];
-        if (callee->visit == VISIT_OPEN) {
-            callee->meets_cycle = true;
-            unfolding->cycles++;
-            continue;
+        uint32_t call = *current_call(unfolding, function);
+        uint32_t called = unfolding->graph->calls.items[call].callee;
+        struct node *callee = &unfolding->nodes[called];
+        if (callee->visit == VISIT_NOT_YET) {
+            vector_push(&chain, called);
+        } else if (callee->visit == VISIT_OPEN) {
+            break_cycle(unfolding, &chain, callee->place);
+        } else {
+            vector_push(&callee->callers, call);
+            node->calls_done++;
         }
-        node->calls.items[step->kept++] = call;
-        vector_push(&callee->callers, call);
-        if (callee->visit == VISIT_NOT_YET)
-            vector_push(&steps, (struct step){function});
     }
 }
 
@@ -214,13 +255,12 @@ static int64_t find_flows_into(struct unfolding *unfolding, const struct node *n
 
     __int128 stated = 0;
     vector_for_each(call, &node->callers)
-        stated += magnitude(graph->call_costs.items[*call * width + column]);
+        stated += unfolding->flows[*call * width + column];
     int64_t excess = total > stated && !node->meets_cycle ? total - (int64_t)stated : 0;
     total -= excess;
     vector_for_each(call, &node->callers) {
-        size_t cell = *call * width + column;
-        int64_t weight = magnitude(graph->call_costs.items[cell]);
-        unfolding->flows[cell] = take_share(&total, weight, &stated);
+        int64_t *flow = &unfolding->flows[*call * width + column];
+        *flow = take_share(&total, *flow, &stated);
     }
     return excess + total;
 }
@@ -305,6 +345,7 @@ static void cut_paths(struct unfolding *unfolding, struct path_list *list)
     size_t width = unfolding->width;
     sort_heaviest_first(unfolding, list);
     struct path_list kept = {0};
+    vector_reserve(&kept.costs, (unfolding->max_paths + 1) * width);
     CLEANUP(map_deinit) struct map stumps = {0}; /* by call: its row, plus 1 */
     vector_for_each(path, &list->paths) {
         const int64_t *costs = list->costs.items + path->row * width;
@@ -403,7 +444,7 @@ static void add_notes(const struct unfolding *unfolding)
         reader_note(reader, "the file has a call graph and no stacks: self costs are exact, but "
                             "paths beyond one caller are apportioned, not observed");
     if (unfolding->cycles)
-        reader_note(reader, "recursive calls, whose cost is shown at the outermost call: %s",
+        reader_note(reader, "recursive calls left out, with their cost shown at outer calls: %s",
                     format_count((int64_t)unfolding->cycles).text);
     if (unfolding->cuts)
         reader_note(reader,
@@ -416,6 +457,7 @@ struct error *call_graph_unfold(const struct call_graph *graph, struct reader *r
 {
     size_t width = reader->profile->types.count;
     CLEANUP(unfolding_deinit) struct unfolding unfolding = {graph, reader, width};
+    unfolding.cycle_budget = CYCLE_BUDGET;
     unfolding.nodes = xcalloc(graph->functions + 1, sizeof(*unfolding.nodes));
     unfolding.flows = xcalloc(graph->call_costs.count + 1, sizeof(*unfolding.flows));
     unfolding.totals = xcalloc(width, sizeof(*unfolding.totals));

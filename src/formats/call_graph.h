@@ -2,8 +2,8 @@
  * Stacks for a profile that has only a call graph: each line's own cost, and each call's total.
  *
  * A function's cost is shared among the paths that reach it, in proportion to what each brings. Own
- * costs stay exact. So do the totals of functions and calls, unless there are cycles, whose closing
- * calls are left out, or too many paths, of which the lightest get a [truncated] root.
+ * costs stay exact. So do the totals of functions and calls, except within cycles, which each lose
+ * a call, and where there are too many paths, of which the lightest get a [truncated] root.
  */
 #pragma once
 

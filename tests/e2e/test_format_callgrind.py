@@ -61,9 +61,14 @@ def test_xdebug_repeats_functions_and_frees_memory():
 def test_a_cycle_loses_its_light_call_and_no_cost():
     text = graph({"main": 1, "a": 100, "b": 10},
                  {("main", "a"): 2, ("main", "b"): 108, ("b", "a"): 99, ("a", "b"): 1})
-    found = stacks(written(text))
-    assert sum(found.values()) == 111 and found["main;b;a"] >= 98
+    assert stacks(written(text)) == {"main": 1, "main;a": 2, "main;b": 10, "main;b;a": 98}
     assert "recursive calls" in messages(text)
+
+
+def test_callers_of_a_cycle_keep_their_totals():
+    text = graph({"a": 100, "b": 50}, {("x", "a"): 80, ("y", "b"): 70, ("a", "b"): 10,
+                                       ("b", "a"): 30})
+    assert stacks(written(text)) == {"x;a": 80, "y;b": 50, "y;b;a": 20}
 
 
 def test_cost_that_no_caller_explains_is_marked():
