@@ -105,7 +105,7 @@ static bool is_zero(const int64_t *row, size_t width)
  */
 static int64_t take_share(int64_t *amount, int64_t weight, __int128 *weights)
 {
-    if (!weight || !*amount)
+    if (!weight || !*weights || !*amount)
         return 0;
     int64_t share = (int64_t)((__int128)*amount * weight / *weights);
     *amount -= share;
