@@ -253,7 +253,7 @@ static void write_legend(const struct top *top, size_t shown, const struct table
     bool has_all = false;
     for (size_t i = 0; i < shown; i++)
         has_all |= isinf(max_speedup(top, &top->rows.items[i])) != 0;
-    table_add_note(table, "if free: the best speed-up of the whole without that total%s",
+    table_add_note(table, "if free: the best gain for the whole without that total%s",
                    has_all ? "; ∞ if nothing is left" : "");
     strbuf_add_char(table->out, '\n');
 }

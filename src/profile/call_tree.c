@@ -25,6 +25,7 @@ struct branch {
     int64_t chain_weight;            /* of the first node of its chain */
     strand_vector strands;           /* until it is expanded */
     uint32_t first_child, end_child; /* children are adjacent, and sorted by name */
+    uint32_t chained_sibling;        /* whose chain breaks if this one is kept; or 0 */
     bool kept;
 };
 
@@ -272,6 +273,22 @@ static uint32_t heap_pop(struct builder *builder)
     return top;
 }
 
+/* The next branch to keep, or 0 if none is left or allowed. */
+static uint32_t take_heaviest(struct builder *builder, size_t *allowed)
+{
+    if (!builder->heap.count)
+        return 0;
+    uint32_t index = heap_pop(builder);
+    struct branch *branches = builder->branches.items;
+    struct call_node *sibling = &branches[branches[index].chained_sibling].node;
+    size_t cost = 1 + sibling->continues_chain;
+    if (cost > *allowed)
+        return 0;
+    *allowed -= cost;
+    sibling->continues_chain = false;
+    return index;
+}
+
 static void keep_largest(struct builder *builder, uint32_t top)
 {
     const struct call_tree_options *options = builder->options;
@@ -280,16 +297,17 @@ static void keep_largest(struct builder *builder, uint32_t top)
     size_t text = 0;
     for (size_t kept = 0; kept < CALL_TREE_MAX_NODES && text < CALL_TREE_MAX_TEXT; kept++) {
         uint32_t next = options->free_chains && index != top ? continue_chain(builder, index) : 0;
-        if (next) {
-            index = next;
-        } else {
-            const struct branch *parent = &builder->branches.items[index];
-            for (uint32_t child = parent->first_child; child < parent->end_child; child++)
+        struct branch *branches = builder->branches.items;
+        for (uint32_t child = branches[index].first_child; child < branches[index].end_child;
+             child++) {
+            if (child != next) {
+                branches[child].chained_sibling = next;
                 heap_push(builder, child);
-            if (!builder->heap.count || !allowed--)
-                break;
-            index = heap_pop(builder);
+            }
         }
+        index = next ? next : take_heaviest(builder, &allowed);
+        if (!index)
+            break;
         expand(builder, index);
         const struct branch *branch = &builder->branches.items[index];
         uint32_t module = profile_frame(builder->profile, branch->node.frame)->module;

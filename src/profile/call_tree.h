@@ -30,8 +30,8 @@ struct call_tree_options {
     bool invert;        /* leaves at the top, and callers below them */
     bool largest_first; /* order children by size, not by name */
     /*
-     * A node that is all of its parent does not count towards the limit. Under a limit, a chain of
-     * those may also shed, as pruned, a two-hundredth of the total that it began with.
+     * A node that is all of its parent does not count towards the limit. Under a limit, 99.5% of
+     * what its chain began with will do, unless there is room to list a sibling.
      */
     bool free_chains;
     /* Shows a call cycle once: a;b;a;b;c as a;b;c. No function's self or total changes. */

@@ -36,7 +36,7 @@ samples: 100 in total
    20    20.0%     20    20.0%    1.25x  walk
    10    10.0%     70    70.0%    3.33x  price
 3 more, with a self of 10 together, are not shown
-if free: the best speed-up of the whole without that total
+if free: the best gain for the whole without that total
 """
 
 
@@ -76,10 +76,14 @@ def test_a_merge_sort_is_as_short_as_its_functions_are_few():
         "  200    90.9%    200    └ merge"]
 
 
-def test_a_chain_sheds_specks_and_counts_them_unless_all_is_asked_for():
-    stacks = "a;b;c;d 997\na;x 1\na;b 2\n"
-    assert "997  └ a > b > c > d  (3 not shown)" in smolder("tree", "-", input=stacks).stdout
-    assert "not shown" not in smolder("tree", "-", "--limit", 0, input=stacks).stdout
+def test_a_chain_sheds_specks_only_when_there_is_no_room_for_them():
+    def lines(limit):
+        shown = smolder("tree", "-", "--limit", limit, input="a;b;c;d 997\na;x 1\na;b 2\n").stdout
+        return [line[23:] for line in shown.splitlines()[3:]]
+
+    assert lines(2) == ["└ a > b > c > d  (3 not shown)"]
+    assert lines(3) == ["└ a", "  ├ b > c > d  (2 not shown)", "  └ x"]
+    assert lines(0) == ["└ a", "  ├ b", "  │ └ c > d", "  └ x"]
 
 
 def test_a_path_may_begin_at_any_function_and_be_typed_in_part():
