@@ -56,6 +56,8 @@ static void decode_utf16(struct span bytes, bool big_endian, struct strbuf *out)
     struct cursor cursor = cursor_of(bytes);
     while (cursor_left(&cursor) >= 2) {
         uint32_t character = take_utf16_unit(&cursor, big_endian);
+        if (character == BYTE_ORDER_MARK && !out->length)
+            continue;
         if (character >> 10 == 0xd800 >> 10) {
             struct cursor ahead = cursor;
             uint32_t low = take_utf16_unit(&ahead, big_endian);
@@ -90,6 +92,8 @@ static struct error *unwrap(struct span *bytes, size_t limit, struct strbuf *sto
         TRY(decompress(*bytes, limit, &inner));
         *bytes = replace_contents(storage, &inner);
     }
+    while (span_starts_with(*bytes, "\xef\xbb\xbf"))
+        *bytes = (struct span){bytes->data + 3, bytes->length - 3};
     if (bytes->length >= 4 && (memcmp(bytes->data, "\xff\xfe\0\0", 4) == 0 ||
                                memcmp(bytes->data, "\0\0\xfe\xff", 4) == 0))
         return error_create(ERROR_INPUT, "it is text in UTF-32; save it as UTF-8");
@@ -98,8 +102,6 @@ static struct error *unwrap(struct span *bytes, size_t limit, struct strbuf *sto
         decode_utf16(*bytes, big_endian, &inner);
         *bytes = replace_contents(storage, &inner);
     }
-    while (span_starts_with(*bytes, "\xef\xbb\xbf"))
-        *bytes = (struct span){bytes->data + 3, bytes->length - 3};
     return NULL;
 }
 

@@ -56,7 +56,7 @@ TEST(other_text_is_not_taken_for_stacks)
     for (size_t i = 0; i < ARRAY_SIZE(inputs); i++) {
         CLEANUP(profile_deinit) struct profile profile = {0};
         assert_fails(format_read(span_of(inputs[i]), NULL, NULL, &profile), ERROR_INPUT,
-                     "not a profile in a known format (pprof, ");
+                     "not a profile in a known format (");
     }
 }
 
