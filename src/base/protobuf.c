@@ -33,6 +33,12 @@ void pb_add_number(struct strbuf *out, uint32_t number, uint64_t value)
     pb_add_varint(out, value);
 }
 
+void pb_add_fixed64(struct strbuf *out, uint32_t number, uint64_t value)
+{
+    pb_add_varint(out, PB_TAG(number, PB_FIXED64));
+    strbuf_add(out, &value, sizeof(value));
+}
+
 void pb_add_bytes(struct strbuf *out, uint32_t number, struct span bytes)
 {
     pb_add_varint(out, PB_TAG(number, PB_BYTES));

@@ -66,6 +66,8 @@ static inline void pb_add_varint(struct strbuf *out, uint64_t value)
 
 /* Writes nothing for 0, which is what an absent field means. */
 void pb_add_number(struct strbuf *out, uint32_t number, uint64_t value);
+/* These two write even 0, or no bytes. */
+void pb_add_fixed64(struct strbuf *out, uint32_t number, uint64_t value);
 void pb_add_bytes(struct strbuf *out, uint32_t number, struct span bytes);
 /* Starts a nested message or a packed field. Write its contents, then give pb_end the result. */
 size_t pb_begin(struct strbuf *out, uint32_t number);
