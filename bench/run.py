@@ -7,12 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+import check_alarms
 import record_cost
 import top_cost
 import whole_stacks
 
 # Each has its function, and whether that samples, and so needs root.
 BENCHMARKS = {
+    "check": (check_alarms.benchmark, True),
     "record": (record_cost.benchmark, True),
     "stacks": (whole_stacks.benchmark, True),
     "top": (top_cost.benchmark, False),

@@ -54,10 +54,22 @@ struct error *analysis_request_set(const struct analysis *analysis, const char *
                         name, strbuf_text(&known));
 }
 
+static struct error *read_normalization(const struct analysis_request *request,
+                                        enum normalization *normalization)
+{
+    const char *name = request->normalize && *request->normalize ? request->normalize : "none";
+    for (*normalization = 0; *normalization < NORMALIZATION_COUNT; ++*normalization) {
+        if (strcmp(name, normalization_name(*normalization)) == 0)
+            return NULL;
+    }
+    return error_create(ERROR_USAGE, "normalize: \"%s\" is not none, rate or share", name);
+}
+
 struct error *analysis_check(const struct analysis *analysis,
                              const struct analysis_request *request)
 {
     TRY(filter_check(&request->filter));
+    TRY(read_normalization(request, &(enum normalization){0}));
     return analysis->check(request);
 }
 
@@ -72,6 +84,23 @@ struct error *analysis_run(const struct analysis *analysis, const struct analysi
     if (request->rendering == RENDER_JSON)
         strbuf_add_char(out, '\n');
     return NULL;
+}
+
+struct error *analysis_compare(const struct analysis *analysis,
+                               const struct analysis_request *request, const struct profile *base,
+                               const struct profile *new, struct strbuf *out, bool *failed)
+{
+    enum normalization normalization;
+    TRY(read_normalization(request, &normalization));
+    CLEANUP(profile_deinit) struct profile base_storage = {0};
+    CLEANUP(profile_deinit) struct profile new_storage = {0};
+    const struct profile *filtered[SIDE_COUNT];
+    TRY(filter_apply(&request->filter, base, &base_storage, &filtered[SIDE_BASE]));
+    TRY(filter_apply(&request->filter, new, &new_storage, &filtered[SIDE_NEW]));
+    CLEANUP(comparison_deinit) struct comparison comparison = {0};
+    TRY(comparison_build(filtered, request->type, normalization, &comparison));
+    *failed = false;
+    return analysis->compare(request, &comparison, out, failed);
 }
 
 struct error *analysis_limit(const struct analysis_request *request, size_t fallback, size_t *limit)

@@ -17,6 +17,7 @@
 
 #include "analysis/filter.h"
 #include "base/strbuf.h"
+#include "profile/comparison.h"
 
 enum rendering {
     RENDER_JSON,
@@ -38,6 +39,10 @@ struct analysis_request {
     text_vector source_paths;
     const char *path;
     bool invert;
+    const char *normalize;
+    const char *threshold;
+    const char *format;
+    const char *title; /* not a parameter: for a picture */
 };
 
 /*
@@ -53,6 +58,10 @@ struct analysis_request {
     X("hide", filter.hide, TEXT, "RE", "Remove the functions that match from stacks") \
     X("hide-native", filter.hide_native, SWITCH, NULL, "Remove native frames from stacks") \
     X("hide-kernel", filter.hide_kernel, SWITCH, NULL, "Remove kernel frames from stacks")
+
+/* For the analyses that compare two profiles. */
+#define NORMALIZE_PARAMETER(X) \
+    X("normalize", normalize, TEXT, "HOW", "none, rate or share (default for files: none)")
 
 #define PARAMETER(name, field, kind, argument, help) \
     {name, PARAMETER_##kind, offsetof(struct analysis_request, field)},
@@ -77,6 +86,9 @@ struct analysis {
     /* Appends the answer for one column of a profile that is already filtered. */
     struct error *(*run)(const struct analysis_request *request, const struct profile *profile,
                          size_t column, struct strbuf *out);
+    /* In place of `run`, if it takes two profiles. Appends the whole answer, with its newline. */
+    struct error *(*compare)(const struct analysis_request *request,
+                             const struct comparison *comparison, struct strbuf *out, bool *failed);
 };
 
 #define ANALYSIS(name) extern const struct analysis name##_analysis;
@@ -102,6 +114,14 @@ MUST_USE struct error *analysis_check(const struct analysis *analysis,
 MUST_USE struct error *analysis_run(const struct analysis *analysis,
                                     const struct analysis_request *request,
                                     const struct profile *profile, struct strbuf *out);
+/*
+ * The same for an analysis that has `compare`; the filters apply to both sides. `failed` says
+ * whether it found what a gate should stop at.
+ */
+MUST_USE struct error *analysis_compare(const struct analysis *analysis,
+                                        const struct analysis_request *request,
+                                        const struct profile *base, const struct profile *new,
+                                        struct strbuf *out, bool *failed);
 
 /* For analyses: the request's limit, or `fallback` if it has none. */
 MUST_USE struct error *analysis_limit(const struct analysis_request *request, size_t fallback,

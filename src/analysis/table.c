@@ -24,7 +24,8 @@ void table_fit(struct table *table, int64_t value)
 void table_add_text(const struct table *table, enum style style, struct span text)
 {
     static const char *const codes[] = {
-        [STYLE_HEADING] = "1", [STYLE_FAINT] = "2", [STYLE_KERNEL] = "33", [STYLE_MARKER] = "35"};
+        [STYLE_HEADING] = "1", [STYLE_FAINT] = "2", [STYLE_KERNEL] = "33",
+        [STYLE_MARKER] = "35", [STYLE_GREW] = "31", [STYLE_SHRANK] = "36"};
     bool styled = table->coloured && style != STYLE_PLAIN;
     if (styled)
         strbuf_printf(table->out, "\033[%sm", codes[style]);
@@ -99,6 +100,11 @@ void table_add_blank_value(const struct table *table)
 void table_add_blank_share(const struct table *table)
 {
     table_add_ratio(table, STYLE_PLAIN, "");
+}
+
+void table_add_value_text(const struct table *table, enum style style, const char *text)
+{
+    add_cell(table, style, text, MAX(table->value_width, LEAST_VALUE_WIDTH));
 }
 
 enum style style_of_kind(enum frame_kind kind)

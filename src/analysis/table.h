@@ -12,6 +12,8 @@ enum style {
     STYLE_FAINT,
     STYLE_KERNEL,
     STYLE_MARKER,
+    STYLE_GREW,
+    STYLE_SHRANK,
 };
 
 struct table {
@@ -33,6 +35,8 @@ void table_add_share_heading(const struct table *table, const char *heading);
 void table_add_share(const struct table *table, int64_t value);
 /* Any text of ours, in a column as wide as a share's. */
 void table_add_ratio(const struct table *table, enum style style, const char *text);
+/* The same in a value column. */
+void table_add_value_text(const struct table *table, enum style style, const char *text);
 void table_add_blank_value(const struct table *table);
 void table_add_blank_share(const struct table *table);
 /* `text` may be any bytes: control characters are escaped. */

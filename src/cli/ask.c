@@ -41,3 +41,37 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
     TRY(analysis_run(analysis, &request, &profile, &answer));
     return file_write(settings->output, strbuf_span(&answer));
 }
+
+static struct error *load_side(const text_vector *operands, enum side side, struct profile *profile)
+{
+    return sources_load(&(text_vector){operands->items + side, 1}, profile);
+}
+
+struct error *ask_both(const struct analysis *analysis, const struct ask_settings *settings,
+                       const text_vector *operands, int *status)
+{
+    if (operands->count != SIDE_COUNT)
+        return error_create(ERROR_USAGE, "%s takes two profiles, BASE and NEW, but was given %zu",
+                            analysis->name, operands->count);
+    const char *const *paths = operands->items;
+    if (strcmp(paths[SIDE_BASE], "-") == 0 && strcmp(paths[SIDE_NEW], "-") == 0)
+        return error_create(ERROR_USAGE, "only one side can be standard input");
+    CLEANUP(freep)
+    char *title =
+        xasprintf("%s → %s", path_basename(paths[SIDE_BASE]), path_basename(paths[SIDE_NEW]));
+    struct analysis_request request = settings->request;
+    request.rendering = choose_rendering(settings);
+    request.title = title;
+    TRY(analysis_check(analysis, &request));
+    TRY(file_check_writable(settings->output));
+    CLEANUP(profile_deinit) struct profile base = {0};
+    CLEANUP(profile_deinit) struct profile new = {0};
+    TRY(load_side(operands, SIDE_BASE, &base));
+    TRY(load_side(operands, SIDE_NEW, &new));
+    CLEANUP(strbuf_deinit) struct strbuf answer = {0};
+    bool failed;
+    TRY(analysis_compare(analysis, &request, &base, &new, &answer, &failed));
+    TRY(file_write(settings->output, strbuf_span(&answer)));
+    *status = failed ? EXIT_REGRESSION : 0;
+    return NULL;
+}

@@ -11,6 +11,10 @@ struct ask_settings {
     const char *output;
 };
 
+#define SIDES_HELP                                                                         \
+    "BASE and NEW are profile files in any readable formats; one may be \"-\", which is\n" \
+    "standard input. The filters apply to both."
+
 /* Turns a list of parameters into flags, whose group is a struct analysis_request. */
 #define PARAMETER_FLAG(name, field, kind, argument, help) \
     {name, 0, OPTION_##kind, offsetof(struct analysis_request, field), argument, NULL, help},
@@ -35,5 +39,9 @@ extern const struct option_spec ask_flags[];
 /* Loads the sources, runs the analysis, and prints its answer. */
 MUST_USE struct error *ask(const struct analysis *analysis, const struct ask_settings *settings,
                            const text_vector *sources);
+/* The same for an analysis that compares, whose operands are BASE and NEW. */
+MUST_USE struct error *ask_both(const struct analysis *analysis,
+                                const struct ask_settings *settings, const text_vector *operands,
+                                int *status);
 /* Whether text for that descriptor should be coloured: on a terminal, unless NO_COLOR is set. */
 bool wants_colour(int fd);

@@ -1,8 +1,10 @@
 sources += files(
   'ask.c',
+  'check.c',
   'child.c',
   'commands.c',
   'completion.c',
+  'diff.c',
   'man.c',
   'export.c',
   'info.c',

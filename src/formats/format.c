@@ -204,6 +204,16 @@ struct error *format_choose_writer(const char *name, const char *path,
                         path, strbuf_text(&known));
 }
 
+const struct format *format_find_picture(const char *name, const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (formats[i]->write_comparison &&
+            (name ? strcmp(name, formats[i]->name) == 0 : has_extension(formats[i], path)))
+            return formats[i];
+    }
+    return NULL;
+}
+
 struct error *format_write(const struct format *format, const struct profile *profile,
                            const struct write_options *options, struct strbuf *out)
 {

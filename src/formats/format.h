@@ -36,6 +36,7 @@ struct write_options {
     const char *title; /* for pictures; may be NULL */
 };
 
+struct comparison;
 struct reader;
 
 struct format {
@@ -50,6 +51,9 @@ struct format {
     /* Appends to `out`. NULL if it cannot be written. */
     struct error *(*write)(const struct profile *profile, const struct write_options *options,
                            struct strbuf *out);
+    /* Draws a differential flame graph. NULL unless it is a picture. `title` may be NULL. */
+    struct error *(*write_comparison)(const struct comparison *comparison, const char *title,
+                                      struct strbuf *out);
 };
 
 #define FORMAT(name) extern const struct format name##_format;
@@ -81,6 +85,8 @@ MUST_USE struct error *format_choose_writer(const char *name, const char *path,
                                             const struct format **format);
 /* Puts their names in `out`, which must be empty. */
 void format_list_writers(const char *separator, struct strbuf *out);
+/* The picture format called `name`, or else the one that `path`'s extension stands for; or NULL. */
+const struct format *format_find_picture(const char *name, const char *path);
 /* Appends the file's bytes to `out`. `options` may be NULL. */
 MUST_USE struct error *format_write(const struct format *format, const struct profile *profile,
                                     const struct write_options *options, struct strbuf *out);

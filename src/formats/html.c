@@ -3,8 +3,24 @@
  * that is added here is the tree, as JSON in a data block.
  */
 #include "formats/format.h"
-#include "profile/call_tree.h"
+#include "profile/diff_tree.h"
 #include "web/export_files.h"
+
+/* The value of `key` comes next. The JSON writer escapes `<`, so no name can end the block. */
+static void begin_page(const char *title, const char *key, struct strbuf *out)
+{
+    strbuf_add_text(out, export_before_data);
+    struct json_writer json = {out};
+    json_begin_object(&json);
+    json_add_text(json_key(&json, "title"), title ? title : "");
+    json_key(&json, key);
+}
+
+static void end_page(struct strbuf *out)
+{
+    json_end_object(&(struct json_writer){out});
+    strbuf_add_text(out, export_after_data);
+}
 
 static struct error *html_write(const struct profile *profile, const struct write_options *options,
                                 struct strbuf *out)
@@ -14,15 +30,20 @@ static struct error *html_write(const struct profile *profile, const struct writ
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
     TRY(call_tree_build(profile, &whole, &tree));
 
-    /* The JSON writer escapes `<`, so no name can end the block. */
-    strbuf_add_text(out, export_before_data);
-    struct json_writer json = {out};
-    json_begin_object(&json);
-    json_add_text(json_key(&json, "title"), options->title ? options->title : "");
-    json_key(&json, "tree");
+    begin_page(options->title, "tree", out);
     call_tree_write_json(&tree, out);
-    json_end_object(&json);
-    strbuf_add_text(out, export_after_data);
+    end_page(out);
+    return NULL;
+}
+
+static struct error *html_write_comparison(const struct comparison *comparison, const char *title,
+                                           struct strbuf *out)
+{
+    CLEANUP(diff_tree_deinit) struct diff_tree tree = {0};
+    TRY(diff_tree_build(comparison, &tree));
+    begin_page(title, "diff", out);
+    diff_tree_write_json(&tree, out);
+    end_page(out);
     return NULL;
 }
 
@@ -31,4 +52,5 @@ const struct format html_format = {
     .extensions = {".html", ".htm"},
     .media_type = "text/html; charset=utf-8",
     .write = html_write,
+    .write_comparison = html_write_comparison,
 };

@@ -27,6 +27,8 @@ sources += files(
   'speedscope_read.c',
   'speedscope_write.c',
   'stackprof.c',
+  'svg.c',
+  'svg_layout.c',
   'trace_event.c',
   'trace_names.c',
   'trace_slices.c',

@@ -29,13 +29,20 @@ struct error *scope_check_parameters(const struct request *request, const char *
     return NULL;
 }
 
-struct error *scope_read(const struct request *request, enum scope_default fallback,
-                         struct scope *scope)
+/* The parameters that a scope is read from. */
+struct scope_names {
+    const char *selector, *from, *to;
+};
+
+static const struct scope_names own_names = {"query", "from", "to"};
+
+static struct error *read_named_scope(const struct request *request, struct scope_names names,
+                                      enum scope_default fallback, struct scope *scope)
 {
     struct store_query *query = &scope->query;
-    const char *selector = request_parameter(request, "query");
+    const char *selector = request_parameter(request, names.selector);
     if (selector) {
-        TRY(error_wrap(selector_parse(selector, &scope->selector), "query"));
+        TRY(error_wrap(selector_parse(selector, &scope->selector), "%s", names.selector));
         query->selector = &scope->selector;
     }
     bool recent = fallback == SCOPE_RECENT_CPU;
@@ -43,13 +50,19 @@ struct error *scope_read(const struct request *request, enum scope_default fallb
     if (!query->type && recent)
         query->type = TYPE_CPU;
     query->to = recent ? request->arrival : INT64_MAX;
-    TRY(request_time(request, "to", &query->to));
+    TRY(request_time(request, names.to, &query->to));
     query->from = recent && query->to > DEFAULT_RANGE ? query->to - DEFAULT_RANGE : 0;
-    TRY(request_time(request, "from", &query->from));
+    TRY(request_time(request, names.from, &query->from));
     if (query->from > query->to)
-        return error_create(ERROR_USAGE, "from (%s) is later than to (%s)",
-                            format_time(query->from).text, format_time(query->to).text);
+        return error_create(ERROR_USAGE, "%s (%s) is later than %s (%s)", names.from,
+                            format_time(query->from).text, names.to, format_time(query->to).text);
     return NULL;
+}
+
+struct error *scope_read(const struct request *request, enum scope_default fallback,
+                         struct scope *scope)
+{
+    return read_named_scope(request, own_names, fallback, scope);
 }
 
 void scope_deinit(struct scope *scope)
@@ -71,15 +84,83 @@ const struct analysis *analysis_at_path(const char *path)
     return span_starts_with(span_of(path), prefix) ? analysis_find(path + strlen(prefix)) : NULL;
 }
 
+/* Sets the range to the hour that ends with the latest profile that the query selects. */
+static struct error *choose_latest_hour(struct store *store, struct store_query *query)
+{
+    query->from = 0;
+    query->to = INT64_MAX;
+    CLEANUP(series_list_deinit) struct series_list list = {0};
+    TRY(store_list(store, query, &list));
+    int64_t end = 0;
+    vector_for_each(series, &list.series)
+        end = MAX(end, series->last_seen);
+    value_add(&end, 1);
+    query->from = MAX(end - DEFAULT_RANGE, 0);
+    query->to = end;
+    return NULL;
+}
+
+/* What BASE is not told, it takes from NEW: its selector, or its range. */
+static struct error *load_side(const struct request *request, enum side side,
+                               struct profile *profile)
+{
+    struct scope_names names = own_names;
+    if (side == SIDE_BASE && request_parameter(request, "base"))
+        names.selector = "base";
+    if (side == SIDE_BASE &&
+        (request_parameter(request, "base_from") || request_parameter(request, "base_to")))
+        names = (struct scope_names){names.selector, "base_from", "base_to"};
+    CLEANUP(scope_deinit) struct scope scope = {0};
+    TRY(read_named_scope(request, names, SCOPE_RECENT_CPU, &scope));
+    if (!request_parameter(request, names.from) && !request_parameter(request, names.to))
+        TRY(choose_latest_hour(request->store, &scope.query));
+    return store_merge(request->store, &scope.query, profile);
+}
+
+static bool is_base_parameter(const char *name)
+{
+    return is_among(name, (const char *const[]){"base", "base_from", "base_to", NULL});
+}
+
+static struct error *answer_comparison(const struct request *request,
+                                       const struct analysis *analysis,
+                                       const struct analysis_request *question,
+                                       struct response *response)
+{
+    if (!request_parameter(request, "base") && !request_parameter(request, "base_from") &&
+        !request_parameter(request, "base_to"))
+        return error_create(ERROR_USAGE, "%s needs base, base_from or base_to, to compare with",
+                            analysis->name);
+    /* A merge's duration is the span of its profiles, whatever the gaps and the replicas. */
+    const char *normalize = request_parameter(request, "normalize");
+    if (!normalize || strcmp(normalize, normalization_name(NORMALIZE_RATE)) == 0)
+        return error_create(ERROR_UNSUPPORTED,
+                            "the server cannot yet compare by rate, which is the default for "
+                            "selectors; give normalize=none or normalize=share");
+    CLEANUP(profile_deinit) struct profile base = {0};
+    CLEANUP(profile_deinit) struct profile new = {0};
+    TRY(load_side(request, SIDE_BASE, &base));
+    TRY(load_side(request, SIDE_NEW, &new));
+    TRY(analysis_compare(analysis, question, &base, &new, &response->body, &(bool){false}));
+    const char *format = request_parameter(request, "format");
+    const struct format *picture = format ? format_find_picture(format, NULL) : NULL;
+    response->content_type = picture ? picture->media_type : "application/json";
+    response->download_extension = picture ? picture->extensions[0] : NULL;
+    return NULL;
+}
+
 struct error *handle_analysis(const struct request *request, struct response *response)
 {
     const struct analysis *analysis = analysis_at_path(request->path);
     struct analysis_request question = {.rendering = RENDER_JSON};
     vector_for_each(parameter, &request->parameters) {
-        if (!is_scope_parameter(parameter->name))
+        if (!is_scope_parameter(parameter->name) &&
+            !(analysis->compare && is_base_parameter(parameter->name)))
             TRY(analysis_request_set(analysis, parameter->name, parameter->value, &question));
     }
     TRY(analysis_check(analysis, &question));
+    if (analysis->compare)
+        return answer_comparison(request, analysis, &question, response);
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(load(request, &profile));
     response->content_type = "application/json";

@@ -133,11 +133,11 @@ def _message(*fields):
         for number, value in fields)
 
 
-def pprof(samples, types, start=0, period=None):
+def pprof(samples, types, start=0, period=None, duration=0):
     """A gzipped pprof file.
 
-    `samples` holds ("root;leaf", values, labels); `types` holds (name, unit); `start` is in
-    seconds; and `period` is in nanoseconds of CPU.
+    `samples` holds ("root;leaf", values, labels); `types` holds (name, unit); `start` and
+    `duration` are in seconds; and `period` is in nanoseconds of CPU.
     """
     strings, functions = {"": 0}, {}
 
@@ -148,6 +148,8 @@ def pprof(samples, types, start=0, period=None):
         return _message((1, string(first)), (2, string(second)))
 
     fields = [(1, pair(*kind)) for kind in types] + [(9, int(start) * 10**9)]
+    if duration:
+        fields.append((10, round(duration * 10**9)))
     if period:
         fields += [(11, pair("cpu", "nanoseconds")), (12, period)]
     for stack, values, labels in samples:

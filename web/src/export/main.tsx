@@ -1,19 +1,17 @@
-// The self-contained file that `smolder export --format html` writes. It holds the whole tree.
+// The self-contained file that `export` and `diff` write as HTML. It holds the whole tree.
 
 import { render } from "preact";
 import { Brand } from "../common/brand";
 import { useLocation } from "../common/location";
+import { treeOfDiff, type Diff } from "../flame/changes";
 import { FlamePanel } from "../flame/panel";
 import { useFlameState } from "../flame/state";
 import type { Tree } from "../flame/tree";
 
 /** What src/formats/html.c writes. */
-interface Data {
-  title: string;
-  tree: Tree;
-}
+type Data = { title: string } & ({ tree: Tree } | { diff: Diff });
 
-function Export({ title, tree }: Data) {
+function Export({ title, tree }: { title: string; tree: Tree }) {
   const flame = useFlameState(...useLocation());
   return (
     <>
@@ -32,4 +30,5 @@ function Export({ title, tree }: Data) {
 const data = JSON.parse(document.getElementById("data")?.textContent ?? "") as Data;
 if (data.title) document.title = `${data.title} · Smolder`;
 document.body.replaceChildren();
-render(<Export {...data} />, document.body);
+const tree = "diff" in data ? treeOfDiff(data.diff) : data.tree;
+render(<Export title={data.title} tree={tree} />, document.body);

@@ -2,7 +2,7 @@
 // between refreshes and neighbours differ.
 
 import { useEffect, useState } from "preact/hooks";
-import type { TreeNode } from "./tree";
+import type { Change, TreeNode } from "./tree";
 
 export type Theme = "light" | "dark";
 
@@ -61,7 +61,60 @@ export function familyColor(family: Family, theme: Theme, turn = 0, shade = 0): 
   return `hsl(${family.hue + turn * family.spread} ${saturation}% ${lightness + shade * 4}%)`;
 }
 
+type Colour = readonly [red: number, green: number, blue: number];
+
+/** Red against blue survives colour blindness, and what one side lacks differs in lightness too. */
+const CHANGES: Record<
+  Theme,
+  Record<"appeared" | "grew" | "same" | "shrank" | "vanished", Colour>
+> = {
+  light: {
+    appeared: [165, 20, 31],
+    grew: [244, 115, 92],
+    same: [233, 231, 228],
+    shrank: [95, 164, 224],
+    vanished: [27, 83, 152],
+  },
+  dark: {
+    appeared: [255, 160, 140],
+    grew: [190, 52, 40],
+    same: [61, 57, 54],
+    shrank: [36, 104, 186],
+    vanished: [150, 203, 255],
+  },
+};
+
+export function changeLegend(theme: Theme): [label: string, colour: string][] {
+  const { appeared, grew, same, shrank, vanished } = CHANGES[theme];
+  return [
+    ["▲ Only in NEW", paintIn(appeared).fill],
+    ["▲ Grew", paintIn(grew).fill],
+    ["Same, or within noise", paintIn(same).fill],
+    ["▼ Shrank", paintIn(shrank).fill],
+    ["▼ Only in BASE", paintIn(vanished).fill],
+  ];
+}
+
+function paintIn([red, green, blue]: Colour): Paint {
+  const dark = 0.3 * red + 0.59 * green + 0.11 * blue < 120;
+  return { fill: `rgb(${red} ${green} ${blue})`, text: dark ? "#fffaf5" : "#1c1109" };
+}
+
+/** src/formats/svg.c has the same rule. */
+export function paintOfChange({ total: [base, next], noise }: Change, theme: Theme): Paint {
+  const { appeared, grew, same, shrank, vanished } = CHANGES[theme];
+  if (!noise && Math.min(base, next) === 0) return paintIn(next > base ? appeared : vanished);
+  // Doubling, or halving, takes the full colour.
+  const strength =
+    next === base ? 0 : Math.min(1, (2 * Math.abs(next - base)) / Math.max(base, next));
+  const share = noise ? 0.2 * strength : 0.3 + 0.7 * strength;
+  const full = next > base ? grew : shrank;
+  const channel = (i: 0 | 1 | 2) => Math.round(same[i] + (full[i] - same[i]) * share);
+  return paintIn([channel(0), channel(1), channel(2)]);
+}
+
 export function paintOf(node: TreeNode, theme: Theme): Paint {
+  if (node.change) return paintOfChange(node.change, theme);
   const family = familyOf(node);
   return {
     fill: familyColor(family, theme, scatter(node.module || node.name), scatter(node.name)),

@@ -1,7 +1,8 @@
 // Paints the rows that are in view. It works in device pixels, so edges are sharp at any zoom.
 
-import { PLAIN, paintOf, type Paint, type Theme } from "./colors";
-import { ROW_HEIGHT, type Box, type Rows } from "./layout";
+import { markOf } from "./changes";
+import { PLAIN, paintOf, paintOfChange, type Paint, type Theme } from "./colors";
+import { ROW_HEIGHT, changeOf, type Box, type Rows } from "./layout";
 import type { Matcher } from "./search";
 
 export interface Viewport {
@@ -23,7 +24,8 @@ const PADDING = 4;
 const NARROWEST_LABEL = 28;
 
 function paintFor(box: Box, { theme, matches }: Scene): Paint {
-  if (box.role === "root") return PLAIN[theme].neutral;
+  if (box.role === "root")
+    return box.change && !matches ? paintOfChange(box.change, theme) : PLAIN[theme].neutral;
   if (box.role === "rest")
     return PLAIN[theme][box.hidesMatch ? "marked" : matches ? "faded" : "neutral"];
   return matches && !matches(box.node.name) ? PLAIN[theme].faded : paintOf(box.node, theme);
@@ -81,7 +83,7 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
     context.fill();
 
     if (box.width >= NARROWEST_LABEL) {
-      const label = fit(labelFor(box), width - device(2 * PADDING));
+      const label = fit(markOf(changeOf(box)) + labelFor(box), width - device(2 * PADDING));
       context.fillStyle = paint.text;
       context.fillText(
         label,

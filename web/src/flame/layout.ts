@@ -1,7 +1,7 @@
 // Places a tree's nodes in rows, root first. Horizontal measures are CSS pixels.
 
 import type { Matcher } from "./search";
-import type { Path, Tree, TreeNode } from "./tree";
+import type { Change, Path, Tree, TreeNode } from "./tree";
 
 export const ROW_HEIGHT = 20;
 /** Narrower frames are gathered into their caller's "rest". */
@@ -13,7 +13,7 @@ export type Box = {
   width: number;
   total: number;
 } & (
-  | { role: "root"; name: string; self: number }
+  | { role: "root"; name: string; self: number; change: Change | undefined }
   | { role: "frame"; node: TreeNode; parent: Box }
   /** Callees that were pruned or are too narrow. Left blank, they would read as self time. */
   | { role: "rest"; parent: Box; hidesMatch: boolean }
@@ -41,6 +41,7 @@ export function layOut(tree: Tree, width: number, matches?: Matcher): Rows {
     total: tree.value,
     name,
     self: tree.self,
+    change: tree.change,
   };
   const rows: Rows = [[root]];
   const top: Caller = { box: root, next: 0, rest: tree.pruned };
@@ -74,6 +75,10 @@ export function layOut(tree: Tree, width: number, matches?: Matcher): Rows {
   }
   closeDownTo(0);
   return rows;
+}
+
+export function changeOf(box: Box): Change | undefined {
+  return box.role === "frame" ? box.node.change : box.role === "root" ? box.change : undefined;
 }
 
 export function boxAt(rows: Rows, x: number, y: number): Box | undefined {

@@ -6,10 +6,11 @@ import { useEffect, useMemo, useRef } from "preact/hooks";
 import { Notice } from "../common/notice";
 import { formatShare, formatValue } from "../common/units";
 import { Breadcrumbs } from "./breadcrumbs";
-import { FAMILIES, familyColor, familyOf, useTheme } from "./colors";
+import { formatGrowthShare, measureMatchedChange } from "./changes";
+import { FAMILIES, changeLegend, familyColor, familyOf, useTheme } from "./colors";
 import { Graph } from "./graph";
 import { matcherFor, measureMatches, type Matcher } from "./search";
-import { startsWith, subtree, type Path, type Tree } from "./tree";
+import { startsWith, subtree, type Change, type Path, type Tree } from "./tree";
 
 interface Props {
   /** Rooted at `zoom` or at one of its callers. Any other is shown as it is, while one loads. */
@@ -28,6 +29,7 @@ export function FlamePanel({ tree, placeholder, zoom, search, onZoom, onSearch }
     [tree, zoom],
   );
   const matches = useMemo(() => matcherFor(search), [search]);
+  const Matched = tree?.comparison ? MatchedChange : MatchedShare;
 
   const input = useRef<HTMLInputElement>(null);
   useEffect(() => {
@@ -48,7 +50,7 @@ export function FlamePanel({ tree, placeholder, zoom, search, onZoom, onSearch }
     <section class="panel flame" aria-label="Flame graph">
       <header>
         <Breadcrumbs path={zoom} onZoom={onZoom} />
-        {shown && matches && <MatchedShare tree={shown} matches={matches} />}
+        {shown && matches && <Matched tree={shown} matches={matches} />}
         <input
           ref={input}
           type="search"
@@ -98,7 +100,7 @@ function Picture(props: ComponentProps<typeof Graph>) {
   return (
     <>
       <Graph {...props} />
-      <Footer tree={tree} />
+      {tree.comparison ? <ChangeFooter tree={tree} /> : <Footer tree={tree} />}
     </>
   );
 }
@@ -136,14 +138,67 @@ function Footer({ tree }: { tree: Tree }) {
         {tree.path.length > 0 &&
           `, ${formatShare(tree.value, tree.total)} of ${formatValue(tree.total, tree.unit)}`}
       </span>
-      <ul class="legend" aria-label="Colours">
-        {families.map((family) => (
-          <li key={family.label}>
-            <i style={{ background: familyColor(family, theme) }} />
-            {family.label}
-          </li>
-        ))}
-      </ul>
+      <Legend keys={families.map((family) => [family.label, familyColor(family, theme)])} />
+    </footer>
+  );
+}
+
+function Legend({ keys }: { keys: [label: string, colour: string][] }) {
+  return (
+    <ul class="legend" aria-label="Colours">
+      {keys.map(([label, background]) => (
+        <li key={label}>
+          <i style={{ background }} />
+          {label}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+function Amounts({ tree, amounts }: { tree: Tree; amounts: Change["total"] }) {
+  const share = formatGrowthShare(amounts, tree.comparison?.baseTotal ?? 0);
+  return (
+    <>
+      <strong>{amounts.map((amount) => formatValue(amount, tree.unit)).join(" → ")}</strong>
+      {share && ` (${share} of all)`}
+    </>
+  );
+}
+
+function MatchedChange({ tree, matches }: { tree: Tree; matches: Matcher }) {
+  const amounts = useMemo(() => measureMatchedChange(tree, matches), [tree, matches]);
+  return (
+    <output class="matched">
+      {amounts.some((amount) => amount > 0) ? (
+        <>
+          <Amounts tree={tree} amounts={amounts} /> matched
+        </>
+      ) : (
+        "No match"
+      )}
+    </output>
+  );
+}
+
+const SCALES = { none: "", rate: " per second", share: ", with NEW scaled to BASE's total" };
+
+function ChangeFooter({ tree }: { tree: Tree }) {
+  const theme = useTheme();
+  const { change, comparison } = tree;
+  if (!change || !comparison) return null;
+  return (
+    <footer>
+      <span class="summary">
+        <Amounts tree={tree} amounts={change.total} /> <bdi>{tree.type}</bdi>
+        {SCALES[comparison.normalize]}. A frame is as wide as both sides together.
+      </span>
+      <Legend keys={changeLegend(theme)} />
+      {comparison.notes.map((note) => (
+        <span class="note" key={note}>
+          {note}
+        </span>
+      ))}
     </footer>
   );
 }

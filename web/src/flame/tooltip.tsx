@@ -1,7 +1,8 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { formatShare, formatValue } from "../common/units";
-import type { Box } from "./layout";
-import type { Tree } from "./tree";
+import { formatGrowth, formatGrowthShare } from "./changes";
+import { changeOf, type Box } from "./layout";
+import type { Change, Tree } from "./tree";
 
 /** In the window's coordinates. */
 export interface Point {
@@ -33,6 +34,38 @@ function describe(tree: Tree, box: Box): { name: string; self?: number; note: st
   }
 }
 
+function ChangeTable({ tree, change }: { tree: Tree; change: Change }) {
+  const row = (label: string, amounts: Change["total"]) => (
+    <tr>
+      <th>{label}</th>
+      <td>{formatValue(amounts[0], tree.unit)}</td>
+      <td>{formatValue(amounts[1], tree.unit)}</td>
+      <td>{formatGrowth(amounts, tree.unit)}</td>
+      <td>{formatGrowthShare(amounts, tree.comparison?.baseTotal ?? 0)}</td>
+    </tr>
+  );
+  return (
+    <>
+      <table>
+        <thead>
+          <tr>
+            <th />
+            <td>BASE</td>
+            <td>NEW</td>
+            <td>Change</td>
+            <td>Of all</td>
+          </tr>
+        </thead>
+        <tbody>
+          {row("Total", change.total)}
+          {row("Self", change.self)}
+        </tbody>
+      </table>
+      {change.noise && change.total[0] !== change.total[1] && <p>Within noise</p>}
+    </>
+  );
+}
+
 export function Tooltip({ tree, box, pointer }: { tree: Tree; box: Box; pointer: Point }) {
   const element = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
@@ -46,6 +79,7 @@ export function Tooltip({ tree, box, pointer }: { tree: Tree; box: Box; pointer:
   });
 
   const { name, self, note } = describe(tree, box);
+  const change = changeOf(box);
   const row = (label: string, value: number) => (
     <tr>
       <th>{label}</th>
@@ -57,12 +91,15 @@ export function Tooltip({ tree, box, pointer }: { tree: Tree; box: Box; pointer:
     <div class="tooltip" role="tooltip" ref={element}>
       <strong>{name}</strong>
       {note && <p>{note}</p>}
-      <table>
-        <tbody>
-          {row("Total", box.total)}
-          {self !== undefined && row("Self", self)}
-        </tbody>
-      </table>
+      {change && <ChangeTable tree={tree} change={change} />}
+      {!tree.comparison && (
+        <table>
+          <tbody>
+            {row("Total", box.total)}
+            {self !== undefined && row("Self", self)}
+          </tbody>
+        </table>
+      )}
     </div>
   );
 }

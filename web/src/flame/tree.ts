@@ -1,5 +1,13 @@
 // The call tree as /api/v1/tree sends it and an exported file holds it, and paths into it.
 
+/** How a node differs between two profiles. */
+export interface Change {
+  total: readonly [base: number, next: number];
+  self: readonly [base: number, next: number];
+  /** Chance could explain the change of the total. */
+  noise: boolean;
+}
+
 export interface TreeNode {
   name: string;
   /** 0 for the children of the tree's own root. */
@@ -11,6 +19,7 @@ export interface TreeNode {
   kind: string;
   module: string;
   inlined: boolean;
+  change?: Change | undefined;
 }
 
 export interface Tree {
@@ -25,6 +34,9 @@ export interface Tree {
   pruned: number;
   /** In pre-order. */
   nodes: TreeNode[];
+  /** Both are set in a differential graph; see changes.ts. */
+  change?: Change | undefined;
+  comparison?: { normalize: "none" | "rate" | "share"; notes: string[]; baseTotal: number };
 }
 
 /** Function names, from the outermost caller. */
@@ -69,7 +81,8 @@ export function subtree(tree: Tree, path: Path): Tree | undefined {
     for (let i = index + 1, next; (next = tree.nodes[i]) && next.depth >= found; i++) {
       nodes.push({ ...next, depth: next.depth - found });
     }
-    return { ...tree, path, value: node.total, self: node.self, pruned: node.pruned, nodes };
+    const { total, self, pruned, change } = node;
+    return { ...tree, path, value: total, self, pruned, change, nodes };
   }
   return undefined;
 }

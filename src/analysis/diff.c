@@ -1,0 +1,172 @@
+#include "analysis/diff.h"
+
+#include <math.h>
+
+#include "analysis/changes.h"
+#include "formats/format.h"
+
+#define DEFAULT_LIMIT 30
+
+struct row {
+    struct span name;
+    uint32_t frame;
+    struct pair self, total;
+};
+
+struct diff {
+    const struct comparison *comparison;
+    VECTOR(struct row) rows; /* of the functions that changed, by how much */
+    size_t shown;
+    size_t unchanged;
+};
+
+static void diff_deinit(struct diff *diff)
+{
+    vector_deinit(&diff->rows);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    int order = COMPARE(fabs(pair_growth(b->self)), fabs(pair_growth(a->self)));
+    order = order ? order : COMPARE(fabs(pair_growth(b->total)), fabs(pair_growth(a->total)));
+    return order ? order : span_compare(a->name, b->name);
+}
+
+static void diff_build(const struct comparison *comparison, size_t limit, struct diff *diff)
+{
+    const struct profile *profile = &comparison->profile;
+    diff->comparison = comparison;
+    CLEANUP(freep) struct row *rows = xcalloc(profile->frames.count + 1, sizeof(*rows));
+    for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+        struct row *row = &rows[profile_stack(profile, id).frame];
+        pair_add(&row->self, comparison->self[id]);
+        if (comparison->is_outermost[id])
+            pair_add(&row->total, comparison->total[id]);
+    }
+    for (uint32_t id = 1; id <= profile->frames.count; id++) {
+        struct row row = rows[id];
+        row.name = profile_string(profile, profile_frame(profile, id)->name);
+        row.frame = id;
+        if (comparison_value(comparison, pair_growth(row.self)) ||
+            comparison_value(comparison, pair_growth(row.total)))
+            vector_push(&diff->rows, row);
+    }
+    vector_sort(&diff->rows, compare_rows);
+    diff->shown = limit ? MIN(limit, diff->rows.count) : diff->rows.count;
+    diff->unchanged = profile->frames.count - diff->rows.count;
+}
+
+static void write_json(const struct diff *diff, struct strbuf *out)
+{
+    const struct comparison *comparison = diff->comparison;
+    struct json_writer json = {out};
+    json_begin_object(&json);
+    comparison_add_json_header(comparison, &json);
+    json_add_int(json_key(&json, "unchanged"), (int64_t)diff->unchanged);
+    json_add_int(json_key(&json, "omitted"), (int64_t)(diff->rows.count - diff->shown));
+    json_begin_array(json_key(&json, "functions"));
+    for (size_t i = 0; i < diff->shown; i++) {
+        const struct row *row = &diff->rows.items[i];
+        const struct frame *frame = profile_frame(&comparison->profile, row->frame);
+        json_begin_object(&json);
+        json_add_string(json_key(&json, "name"), row->name);
+        comparison_add_json(comparison, &comparison->noise, "self", row->self, &json);
+        comparison_add_json(comparison, &comparison->noise, "total", row->total, &json);
+        json_add_string(json_key(&json, "module"),
+                        profile_string(&comparison->profile, frame->module));
+        json_add_text(json_key(&json, "kind"), frame_kind_name(frame->kind));
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_end_object(&json);
+    strbuf_add_char(out, '\n');
+}
+
+static void write_row_text(const struct row *row, struct change_table *changes)
+{
+    change_table_add(changes, row->self);
+    strbuf_add_text(changes->table.out, "  ");
+    change_table_add(changes, row->total);
+    change_table_add_function(changes, row->frame);
+    if (row->total.of[SIDE_BASE] <= 0)
+        table_add_note(&changes->table, "  (new)");
+    if (row->total.of[SIDE_NEW] <= 0)
+        table_add_note(&changes->table, "  (gone)");
+    strbuf_add_char(changes->table.out, '\n');
+}
+
+static void write_text(const struct diff *diff, bool coloured, struct strbuf *out)
+{
+    struct change_table changes =
+        change_table_init(diff->comparison, &diff->comparison->noise, coloured, out);
+    for (size_t i = 0; i < diff->shown; i++) {
+        change_table_fit(&changes, diff->rows.items[i].self);
+        change_table_fit(&changes, diff->rows.items[i].total);
+    }
+    change_table_add_title(&changes);
+    if (diff->shown) {
+        change_table_add_headings(&changes, "self");
+        strbuf_add_text(out, "  ");
+        change_table_add_headings(&changes, "total");
+        table_add_text(&changes.table, STYLE_HEADING, span_of("function"));
+    } else {
+        strbuf_add_text(out, "no function changed");
+    }
+    strbuf_add_char(out, '\n');
+    for (size_t i = 0; i < diff->shown; i++)
+        write_row_text(&diff->rows.items[i], &changes);
+    if (diff->shown < diff->rows.count) {
+        table_add_note(&changes.table, "%s more that changed are not shown",
+                       format_count((int64_t)(diff->rows.count - diff->shown)).text);
+        strbuf_add_char(out, '\n');
+    }
+    change_table_add_notes(&changes);
+}
+
+struct settings {
+    size_t limit;
+    const struct format *picture; /* or NULL */
+};
+
+static struct error *read_settings(const struct analysis_request *request,
+                                   struct settings *settings)
+{
+    TRY(analysis_limit(request, DEFAULT_LIMIT, &settings->limit));
+    if (!request->format || !*request->format)
+        return NULL;
+    settings->picture = format_find_picture(request->format, NULL);
+    if (!settings->picture)
+        return error_create(ERROR_USAGE, "format: \"%s\" is not svg or html", request->format);
+    return NULL;
+}
+
+static struct error *check(const struct analysis_request *request)
+{
+    return read_settings(request, &(struct settings){0});
+}
+
+static struct error *compare(const struct analysis_request *request,
+                             const struct comparison *comparison, struct strbuf *out,
+                             bool *failed UNUSED)
+{
+    struct settings settings = {0};
+    TRY(read_settings(request, &settings));
+    if (settings.picture)
+        return settings.picture->write_comparison(comparison, request->title, out);
+    CLEANUP(diff_deinit) struct diff diff = {0};
+    diff_build(comparison, settings.limit, &diff);
+    if (request->rendering == RENDER_JSON)
+        write_json(&diff, out);
+    else
+        write_text(&diff, request->rendering == RENDER_COLOURED_TEXT, out);
+    return NULL;
+}
+
+const struct analysis diff_analysis = {
+    .name = "diff",
+    .parameters = (const struct parameter[]){DIFF_PARAMETERS(PARAMETER){0}},
+    .check = check,
+    .compare = compare,
+};

@@ -1,0 +1,24 @@
+/*
+ * What a differential flame graph draws. A node is as wide as both sides together, so what vanished
+ * in NEW has its place as much as what appeared there.
+ */
+#pragma once
+
+#include "profile/call_tree.h"
+#include "profile/comparison.h"
+
+struct diff_tree {
+    const struct comparison *comparison; /* borrowed */
+    struct call_tree widths;
+    u32_vector stacks; /* by node: its stack in the comparison */
+};
+
+/* `tree` must be zeroed. */
+MUST_USE struct error *diff_tree_build(const struct comparison *comparison, struct diff_tree *tree);
+void diff_tree_deinit(struct diff_tree *tree);
+
+/*
+ * Writes one object: the comparison's header, the call tree of `widths`, and `changes`, which has
+ * [base total, new total, base self, new self, noise] for each of that tree's nodes.
+ */
+void diff_tree_write_json(const struct diff_tree *tree, struct strbuf *out);

@@ -1,0 +1,61 @@
+// A differential flame graph. Its tree's values are only widths, both sides together; the amounts
+// are in each node's `change`.
+
+import { formatValue } from "../common/units";
+import type { Matcher } from "./search";
+import type { Change, Tree } from "./tree";
+
+/** What src/profile/diff_tree.c writes. */
+export interface Diff {
+  normalize: "none" | "rate" | "share";
+  total: { base: number; new: number; noise: boolean };
+  notes: string[];
+  changes: [baseTotal: number, newTotal: number, baseSelf: number, newSelf: number, boolean][];
+  widths: Tree;
+}
+
+export function treeOfDiff({ normalize, total, notes, changes, widths }: Diff): Tree {
+  const nodes = widths.nodes.map((node, i) => {
+    const [baseTotal = 0, newTotal = 0, baseSelf = 0, newSelf = 0, noise = true] = changes[i] ?? [];
+    const change: Change = { total: [baseTotal, newTotal], self: [baseSelf, newSelf], noise };
+    return { ...node, change };
+  });
+  return {
+    ...widths,
+    nodes,
+    change: { total: [total.base, total.new], self: [0, 0], noise: total.noise },
+    comparison: { normalize, notes, baseTotal: total.base },
+  };
+}
+
+export function formatGrowth([base, next]: Change["total"], unit: string): string {
+  return (next > base ? "+" : "") + formatValue(next - base, unit);
+}
+
+/** The growth as a share of `whole`, with its sign; "" if there is no whole. */
+export function formatGrowthShare([base, next]: Change["total"], whole: number): string {
+  if (whole === 0) return "";
+  const percent = (100 * (next - base)) / whole;
+  return Math.abs(percent) < 0.05 ? "0.0%" : `${percent > 0 ? "+" : ""}${percent.toFixed(1)}%`;
+}
+
+/** Says in the label what the colour says, for those who cannot tell the colours apart. */
+export function markOf(change: Change | undefined): string {
+  return !change || change.noise ? "" : change.total[1] > change.total[0] ? "▲ " : "▼ ";
+}
+
+/** Each side's amount in the frames that match, with each sample counted once. */
+export function measureMatchedChange(tree: Tree, matches: Matcher): Change["total"] {
+  const root = tree.path.at(-1);
+  if (root !== undefined && matches(root) && tree.change) return tree.change.total;
+  let [base, next, countedBelow] = [0, 0, Infinity];
+  for (const { depth, name, change } of tree.nodes) {
+    if (depth > countedBelow) continue;
+    countedBelow = Infinity;
+    if (!change || !matches(name)) continue;
+    base += change.total[0];
+    next += change.total[1];
+    countedBelow = depth;
+  }
+  return [base, next];
+}
