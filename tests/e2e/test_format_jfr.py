@@ -128,6 +128,8 @@ def test_the_jdk_agrees_on_every_stack():
 
     found = Counter()
     for frames, labels, values in read_samples("fresh.jfr"):
+        # JDK 8 now and then refers to a stack that it did not write, which its tool shows as none.
+        frames = [] if frames == ["[unknown]:0 marker"] else frames
         stack = tuple(frame.split()[0] for frame in frames)
         found.update({(stack, labels["thread"], name): value for name, value in values.items()
                       if name not in ("lock_time", "alloc_objects")})

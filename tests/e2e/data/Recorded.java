@@ -1,4 +1,4 @@
-import java.nio.file.Path;
+import java.nio.file.Paths;
 import java.time.Duration;
 import jdk.jfr.Recording;
 
@@ -48,7 +48,7 @@ public class Recorded {
             }
             contend();
             recording.stop();
-            recording.dump(Path.of(arguments[0]));
+            recording.dump(Paths.get(arguments[0]));
         }
     }
 }
