@@ -137,7 +137,7 @@ static void acquit_callers(struct search *search)
     find_owners(search);
     for (uint32_t id = 1; id <= profile->stacks.count; id++)
         pair_add(&owned[search->owners[id]], search->comparison->self[id]);
-    /* The last to be named owns at least what it was named for, so one always stays. */
+    /* Together they own all that they were named for, so at least one stays. */
     for (uint32_t id = 1; id <= profile->frames.count; id++) {
         if (pair_growth(owned[id]) <= least_growth(search->result))
             search->suspects[id].named = false;
