@@ -247,7 +247,9 @@ static void note_assumptions(struct comparison *comparison, const struct matchin
 /* Whether the values grow on a slower machine, as bytes and instructions do not. */
 static bool depends_on_speed(const struct measure *measure)
 {
-    return span_is(measure->type, "samples") || span_ends_with(measure->unit, "seconds");
+    /* perf gives its events, such as cpu-clock and cycles, as counts. */
+    return span_is(measure->type, "samples") || span_ends_with(measure->unit, "seconds") ||
+           strstr(measure->type.data, "clock") || strstr(measure->type.data, "cycles");
 }
 
 static void choose_precision(struct comparison *comparison, bool has_fractions)

@@ -11,12 +11,17 @@
 #define LEAST_PERIOD 10000
 #define LEAST_VALUES_FOR_ROUND_PERIOD 10
 
-/* The sum of column `summed`, in its own unit, over the samples that have a value in `column`. */
+/*
+ * The sum of column `summed`, in its own unit, over the samples that have a value in `column`. It
+ * is 0 if one of those has none in `summed`, for then the two measure different events.
+ */
 static double sum_beside(const struct profile *profile, size_t column, size_t summed)
 {
     double sum = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         const int64_t *values = profile_values(profile, i);
+        if (values[column] && values[summed] <= 0)
+            return 0;
         sum += values[column] ? (double)values[summed] : 0;
     }
     return measure_of(profile, summed).in_millionths ? sum / MILLION : sum;

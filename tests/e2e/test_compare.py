@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SMOLDER, smolder, smolder_json
+from harness import ROOT, SMOLDER, need_bpf, need_program, smolder, smolder_json
 from serving import PERIOD, Server, cpu_profile, pprof
 
 SHOP = {"main;parse": 3000, "main;parse;hash": 1000, "main;price": 2000, "main;price;hash": 1000,
@@ -111,6 +111,25 @@ def test_addresses_that_moved_raise_no_alarm():
     assert answer["passed"] and "addresses in app differ" in answer["notes"][0]
     assert named(*sides(base, grown(new, {"main;app+0x1240": 3000}))) == ["[app]"]
     assert named(*sides(base, grown(base, {"main;app+0x1200": 3000}))) == ["app+0x1200"]
+
+
+def test_unnamed_functions_are_pooled_only_across_builds():
+    need_bpf()
+    for name, alignment in [("old", 16), ("new", 512)]:
+        subprocess.run([need_program("gcc"), "-O2", "-s", f"-falign-functions={alignment}",
+                        "-Wl,--build-id", "-o", "app", ROOT / "bench" / "fixed_work.c"], check=True)
+        smolder("record", "-o", f"{name}.pb.gz", "--", "./app")
+    across = smolder_json("diff", "old.pb.gz", "new.pb.gz", "--limit", "0")
+    assert "addresses in app differ" in across["notes"][0]
+    assert not [row for row in across["functions"] if row["name"].startswith("app+0x")]
+    smolder("export", "old.pb.gz", "old.pb.gz", "-o", "twice.pb.gz")
+    assert next(iter(rows("old.pb.gz", "twice.pb.gz"))).startswith("app+0x")
+
+
+def test_counts_of_another_event_are_not_borrowed():
+    samples = [("main;a", [1, 5000], {}), ("main;b", [0, 7001], {})]
+    Path("mixed").write_bytes(pprof(samples, [("samples", "count"), ("alloc_space", "bytes")]))
+    assert check("mixed", "mixed")["samples"] == {"base": None, "new": None}
 
 
 @pytest.mark.parametrize("more, expected", [
