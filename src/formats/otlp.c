@@ -33,15 +33,6 @@ void otlp_add_attribute_key(struct span label, struct strbuf *out)
     strbuf_add_span(out, label);
 }
 
-static bool looks_binary(struct span bytes)
-{
-    for (size_t i = 0; i < MIN(bytes.length, KiB(4)); i++) {
-        if ((uint8_t)bytes.data[i] < '\t')
-            return true;
-    }
-    return false;
-}
-
 /*
  * pprof too begins with fields 1 and 2. But its field 1 holds numbers where ours holds messages,
  * and its field 2 has nothing beyond field 3, where ours has the strings.

@@ -1,8 +1,6 @@
 /* Reads OTLP profiles: first the dictionary, wherever it is, and then the samples. */
 #include <inttypes.h>
-#include <limits.h>
 
-#include "base/file.h"
 #include "base/protobuf.h"
 #include "formats/otlp.h"
 
@@ -20,11 +18,6 @@ struct attribute {
     struct run labels; /* several, for an array */
     bool describes_code;
     size_t last_sample; /* that used it */
-};
-
-struct mapping {
-    uint64_t start, offset;
-    uint32_t file, build_id;
 };
 
 /* A message's fields by number; of a repeated one, the last. */
@@ -45,7 +38,7 @@ struct parser {
     label_vector table_labels;
     VECTOR(struct attribute) attributes;
     VECTOR(struct run) links, locations;
-    VECTOR(struct mapping) mappings;
+    VECTOR(struct file_mapping) mappings;
     VECTOR(struct frame) functions;
 
     label_vector inherited; /* from the resource and the profile being read */
@@ -305,18 +298,13 @@ static struct error *read_mapping(struct parser *parser, struct cursor message)
 {
     struct fields fields;
     TRY(read_fields(message, &fields));
-    struct mapping mapping = {fields.of[OTLP_MAPPING_START].value,
-                              fields.of[OTLP_MAPPING_OFFSET].value};
+    struct file_mapping mapping = {fields.of[OTLP_MAPPING_START].value,
+                                   fields.of[OTLP_MAPPING_OFFSET].value};
     TRY(get_string(parser, fields.of[OTLP_MAPPING_FILE].value, &mapping.file));
     TRY(read_references(parser, message, OTLP_MAPPING_ATTRIBUTES, true));
     mapping.build_id = find_text(parser, OTLP_KEY_BUILD_ID);
     vector_push(&parser->mappings, mapping);
     return NULL;
-}
-
-static uint32_t line_number(uint64_t value)
-{
-    return value <= UINT32_MAX ? (uint32_t)value : 0;
 }
 
 static struct error *read_function(struct parser *parser, struct cursor message)
@@ -341,19 +329,6 @@ static struct error *read_line(struct parser *parser, struct cursor message)
     frame.line = line_number(fields.of[OTLP_LINE_NUMBER].value);
     vector_push(&parser->lines, frame);
     return reader_check_stack(parser->reader, parser->lines.count);
-}
-
-/* By the offset in the file, which unlike the address is the same in every run. */
-static uint32_t name_by_address(struct profile *profile, struct mapping mapping, uint64_t address)
-{
-    struct span path = profile_string(profile, mapping.file);
-    const char *module = path_basename(path.data + path.length - MIN(path.length, NAME_MAX));
-    if (!address && !*module)
-        return profile_add_text(profile, MARKER_UNKNOWN);
-    if (*module && address >= mapping.start)
-        address += mapping.offset - mapping.start;
-    CLEANUP(freep) char *name = xasprintf("%s%s0x%" PRIx64, module, *module ? "+" : "", address);
-    return profile_add_text(profile, name);
 }
 
 /* What a location's attributes, in `labels`, say; FRAME_KIND_COUNT if nothing. */
@@ -384,7 +359,7 @@ static struct error *read_location(struct parser *parser, struct cursor message)
     struct profile *profile = parser->profile;
     struct fields fields;
     TRY(read_fields(message, &fields));
-    struct mapping mapping = {0};
+    struct file_mapping mapping = {0};
     LOOK_UP(&parser->mappings, fields.of[OTLP_LOCATION_MAPPING].value, "mapping", &mapping);
     parser->lines.count = 0;
     TRY(read_each(parser, message, OTLP_LOCATION_LINES, "line", read_line));

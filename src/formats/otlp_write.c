@@ -125,12 +125,6 @@ static const struct frame *leaf_of(const struct profile *profile, uint32_t stack
     return profile_frame(profile, profile_stack(profile, stack).frame);
 }
 
-static bool shares_location(const struct frame *callee, const struct frame *caller)
-{
-    return callee->inlined && callee->module == caller->module &&
-           callee->build_id == caller->build_id && callee->kind == caller->kind;
-}
-
 /* Takes the leaf off `stack`, with the frames that it was inlined into. */
 static uint32_t add_location(struct writer *writer, uint32_t *stack)
 {
@@ -142,7 +136,7 @@ static uint32_t add_location(struct writer *writer, uint32_t *stack)
         frame = leaf_of(profile, *stack);
         write_line(writer, entry, frame);
         *stack = profile_stack(profile, *stack).parent;
-    } while (*stack && shares_location(frame, leaf_of(profile, *stack)));
+    } while (*stack && frame_is_inlined_in(frame, leaf_of(profile, *stack)));
     bool is_standard = frame->kind == FRAME_NATIVE || frame->kind == FRAME_KERNEL;
     pb_add_number(entry, OTLP_LOCATION_ATTRIBUTES,
                   add_text_attribute(writer,

@@ -3,9 +3,7 @@
  * each table is read after those that it refers to.
  */
 #include <inttypes.h>
-#include <limits.h>
 
-#include "base/file.h"
 #include "base/protobuf.h"
 #include "formats/pprof.h"
 #include "profile/merge.h"
@@ -20,13 +18,6 @@ struct id_table {
     size_t count;
     size_t in_order;   /* the ids from 1 to this are the first rows */
     struct map others; /* id to row */
-};
-
-struct mapping {
-    uint64_t start;
-    uint64_t offset;
-    uint32_t file;
-    uint32_t build_id;
 };
 
 /* A run of `frames`, the innermost first. */
@@ -58,7 +49,7 @@ struct parser {
     VECTOR(struct span) texts;
     u32_vector strings; /* the ids of `texts` */
     struct id_table mapping_ids, function_ids, location_ids;
-    VECTOR(struct mapping) mappings;
+    VECTOR(struct file_mapping) mappings;
     VECTOR(struct frame) functions;
     VECTOR(struct location) locations;
     VECTOR(struct frame) new_frames;
@@ -157,12 +148,6 @@ static struct error *get_own_string(const struct parser *parser, uint64_t index,
     return NULL;
 }
 
-/* Some writers say "unknown" with -1. */
-static uint32_t line_number(uint64_t value)
-{
-    return value <= UINT32_MAX ? (uint32_t)value : 0;
-}
-
 static struct error *read_string(struct parser *parser, struct cursor message)
 {
     struct span text = cursor_bytes(&message, cursor_left(&message));
@@ -220,7 +205,7 @@ static struct error *read_mapping(struct parser *parser, struct cursor message)
 {
     struct numbers numbers;
     TRY(read_numbers(message, &numbers));
-    struct mapping mapping = {numbers.field[MAPPING_START], numbers.field[MAPPING_OFFSET]};
+    struct file_mapping mapping = {numbers.field[MAPPING_START], numbers.field[MAPPING_OFFSET]};
     TRY(get_string(parser, numbers.field[MAPPING_FILE], &mapping.file));
     TRY(get_string(parser, numbers.field[MAPPING_BUILD_ID], &mapping.build_id));
     vector_push(&parser->mappings, mapping);
@@ -255,20 +240,6 @@ static struct error *read_line(struct parser *parser, struct cursor message)
     return NULL;
 }
 
-/* By the offset in the file, which unlike the address is the same in every run. */
-static uint32_t name_by_address(struct profile *profile, struct mapping mapping, uint64_t address)
-{
-    struct span path = profile_string(profile, mapping.file);
-    const char *module = path_basename(path.data + path.length - MIN(path.length, NAME_MAX));
-    if (!address && !*module)
-        return profile_add_text(profile, MARKER_UNKNOWN);
-    if (*module && address >= mapping.start)
-        address += mapping.offset - mapping.start;
-    CLEANUP(freep)
-    char *name = xasprintf("%s%s0x%" PRIx64, module, *module ? "+" : "", address);
-    return profile_add_text(profile, name);
-}
-
 struct location_fields {
     uint64_t id, mapping, address, kind, inlined;
 };
@@ -278,7 +249,7 @@ static void add_location(struct parser *parser, const struct location_fields *fi
     struct profile *profile = parser->profile;
     /* As in pprof itself, a mapping that is not there is no mapping. */
     size_t row;
-    struct mapping mapping = {0};
+    struct file_mapping mapping = {0};
     if (id_table_find(&parser->mapping_ids, fields->mapping, &row))
         mapping = parser->mappings.items[row];
     if (!parser->lines.count)
@@ -521,15 +492,6 @@ static bool is_profile_tag(uint64_t tag)
     return number <= PROFILE_LAST_FIELD &&
            (tag == PB_TAG(number, is_message ? PB_BYTES : PB_VARINT) ||
             tag == PB_TAG(PROFILE_COMMENT, PB_BYTES));
-}
-
-static bool looks_binary(struct span bytes)
-{
-    for (size_t i = 0; i < MIN(bytes.length, KiB(4)); i++) {
-        if ((uint8_t)bytes.data[i] < '\t')
-            return true;
-    }
-    return false;
 }
 
 /* There is no magic number, and a line of text can pass for a few fields. */

@@ -73,12 +73,6 @@ static void write_type(struct writer *writer, uint32_t number, struct sample_typ
     pb_end(&writer->out, start);
 }
 
-static bool shares_location(const struct frame *callee, const struct frame *caller)
-{
-    return callee->inlined && callee->module == caller->module &&
-           callee->build_id == caller->build_id && callee->kind == caller->kind;
-}
-
 static struct step make_step(struct writer *writer, uint32_t id)
 {
     const struct profile *profile = writer->profile;
@@ -88,8 +82,8 @@ static struct step make_step(struct writer *writer, uint32_t id)
         stack = profile_stack(profile, id);
         vector_push(&writer->frames, stack.frame);
         id = stack.parent;
-    } while (id && shares_location(profile_frame(profile, stack.frame),
-                                   profile_frame(profile, profile_stack(profile, id).frame)));
+    } while (id && frame_is_inlined_in(profile_frame(profile, stack.frame),
+                                       profile_frame(profile, profile_stack(profile, id).frame)));
     struct span key = {(const char *)writer->frames.items, writer->frames.count * sizeof(uint32_t)};
     return (struct step){interner_add(&writer->locations, key), id};
 }

@@ -1,5 +1,9 @@
 #include "formats/reader.h"
 
+#include <inttypes.h>
+#include <limits.h>
+
+#include "base/file.h"
 #include "base/units.h"
 
 struct error *reader_check_stack(const struct reader *reader, size_t depth)
@@ -126,4 +130,25 @@ enum frame_kind guess_frame_kind(struct span name, struct span module)
     if (span_starts_with(module, "[kernel") || span_ends_with(name, "_[k]"))
         return FRAME_KERNEL;
     return span_ends_with(name, "_[j]") ? FRAME_JIT : FRAME_UNKNOWN;
+}
+
+bool looks_binary(struct span bytes)
+{
+    for (size_t i = 0; i < MIN(bytes.length, KiB(4)); i++) {
+        if ((uint8_t)bytes.data[i] < '\t')
+            return true;
+    }
+    return false;
+}
+
+uint32_t name_by_address(struct profile *profile, struct file_mapping mapping, uint64_t address)
+{
+    struct span path = profile_string(profile, mapping.file);
+    const char *module = path_basename(path.data + path.length - MIN(path.length, NAME_MAX));
+    if (!address && !*module)
+        return profile_add_text(profile, MARKER_UNKNOWN);
+    if (*module && address >= mapping.start)
+        address += mapping.offset - mapping.start;
+    CLEANUP(freep) char *name = xasprintf("%s%s0x%" PRIx64, module, *module ? "+" : "", address);
+    return profile_add_text(profile, name);
 }

@@ -42,3 +42,19 @@ bool parse_digits(struct span text, unsigned base, uint64_t *value);
 struct span trim_blanks(struct span text);
 /* What a frame's name or module gives away, for formats that do not say. */
 enum frame_kind guess_frame_kind(struct span name, struct span module);
+/* Whether its first part has a byte that no text has. */
+bool looks_binary(struct span bytes);
+
+/* Some writers say "unknown" with -1. */
+static inline uint32_t line_number(uint64_t value)
+{
+    return value <= UINT32_MAX ? (uint32_t)value : 0;
+}
+
+struct file_mapping {
+    uint64_t start, offset;
+    uint32_t file, build_id; /* strings */
+};
+
+/* Names a frame without a symbol by its offset in the file, which is the same in every run. */
+uint32_t name_by_address(struct profile *profile, struct file_mapping mapping, uint64_t address);

@@ -226,10 +226,7 @@ static void take_slice(struct trace *trace, const struct event *event, enum slic
         trace->malformed++;
         return;
     }
-    if (is_summary(trace, event)) {
-        trace->summaries++;
-        return;
-    }
+    trace->summaries += is_summary(trace, event);
     struct slice slice = {
         .start = event->time,
         .end = event->time + (kind == SLICE_WHOLE ? event->length : 0),
@@ -460,7 +457,11 @@ static struct error *add_stacks(struct trace *trace)
         return error_create(ERROR_INPUT, "the trace has no samples, and no events of the phases "
                                          "that give a thread's time (B, E and X)");
     note_left_out(trace, "asynchronous events", trace->asynchronous);
-    note_left_out(trace, "events that sum up others", trace->summaries);
+    if (trace->summaries)
+        reader_note(trace->reader,
+                    "events that only sum up others, so that their time counts twice: %zu; "
+                    "--ignore '^Total |^PyTorch Profiler' drops them",
+                    trace->summaries);
     if (trace->first <= trace->last) {
         trace->profile->start = trace->epoch ? trace->epoch + trace->first : 0;
         trace->profile->duration = trace->last - trace->first;

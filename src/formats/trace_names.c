@@ -119,26 +119,12 @@ static bool cut_place(struct span *name, const char *opening, struct span *place
     return true;
 }
 
-static void drop_address(struct profile *profile, struct frame *frame)
-{
-    struct span name = profile_string(profile, frame->name);
-    struct span address;
-    if (!cut_at_first(&name, " at 0x", &address))
-        return;
-    CLEANUP(strbuf_deinit) struct strbuf shorter = {0};
-    strbuf_add_span(&shorter, name);
-    strbuf_add_char(&shorter, '>');
-    frame->name = profile_add_string(profile, strbuf_span(&shorter));
-}
-
 void trace_locate_python(struct profile *profile, struct frame *frame)
 {
     struct span name = profile_string(profile, frame->name);
     struct span file = name;
     struct span function;
-    if (span_starts_with(name, "<built-in method ")) {
-        drop_address(profile, frame);
-    } else if (span_starts_with(name, "$")) { /* XLA: "$model.py:12 forward" */
+    if (span_starts_with(name, "$")) { /* XLA: "$model.py:12 forward" */
         file = (struct span){name.data + 1, name.length - 1};
         if (cut_at_first(&file, " ", &function))
             frame->start_line = cut_number(&file, ':');
@@ -159,6 +145,4 @@ void trace_locate_hermes(struct profile *profile, struct frame *frame)
         cut_number(&file, ':') != frame->line)
         return;
     frame->file = profile_add_string(profile, file);
-    if (name.length)
-        frame->name = profile_add_string(profile, name);
 }

@@ -22,10 +22,7 @@ RETURNS_MEMORY uint32_t *trace_threads_labels(const struct trace_threads *thread
 
 /* 0 unless all of `text` is a line number. */
 uint32_t trace_parse_line(struct span text);
-/*
- * Fills in the file and first line of a Python function, from the name that its tracer gave it. A
- * built-in method loses its object's address, which would make a function of each tensor.
- */
+/* Fills in the file and first line of a Python function, from the name that its tracer gave it. */
 void trace_locate_python(struct profile *profile, struct frame *frame);
-/* Moves the place out of a name such as Hermes's `render(app.js:12:5)`. */
+/* Fills in the file, from a name such as Hermes's `render(app.js:12:5)`. */
 void trace_locate_hermes(struct profile *profile, struct frame *frame);

@@ -44,6 +44,13 @@ struct frame {
     uint16_t inlined;    /* 1 if it was inlined into its caller */
 };
 
+/* Whether both lie at one address, and so make one location in pprof and OTLP. */
+static inline bool frame_is_inlined_in(const struct frame *callee, const struct frame *caller)
+{
+    return callee->inlined && callee->module == caller->module &&
+           callee->build_id == caller->build_id && callee->kind == caller->kind;
+}
+
 /* A stack is its leaf frame on top of a shorter stack. A parent's id is less than its child's. */
 struct stack {
     uint32_t parent;

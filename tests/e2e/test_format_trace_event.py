@@ -128,8 +128,8 @@ def test_pytorch():
     assert folded_stacks(path, "--where", '{process="python",pid="50"}') == {
         "model.py(12): forward": 19.875, "model.py(12): forward;aten::mm": 20.125}
     assert folded_stacks(path, "--where", '{process_labels="GPU 0"}') == {"sgemm": 100.5}
-    assert self_by("file", path) == {"model.py": 19.875, "[unknown]": 120.625}
-    assert "sum up others, left out: 1" in smolder("top", path).stderr
+    assert self_by("file", path)["model.py"] == 19.875
+    assert "their time counts twice: 1;" in smolder("top", path).stderr
 
 
 def test_places_from_viztracer_xla_and_converted_hermes_profiles():
@@ -139,16 +139,11 @@ def test_places_from_viztracer_xla_and_converted_hermes_profiles():
     assert self_by("file", path) == {"/my (old) work/a.py": 2, "b.js": 1, "lax.py": 4}
 
 
-def test_a_built_in_method_is_one_function_whatever_its_object():
-    path = write([whole(f"<built-in method sum of Tensor object at {i:#x}>", i, 1,
-                        cat="python_function") for i in range(3)])
-    assert folded_stacks(path) == {"<built-in method sum of Tensor object>": 3}
-
-
 def test_hermes_samples():
     path = FIXTURES / "hermes.json"
     assert folded_stacks(path, "--where", '{thread="js"}') == {
-        "[root]": 1, "[root];render;layout": 3}
+        "[root]": 1, "[root];render(app.js:12:5);layout(app.js:31:9)": 1,
+        "[root];render(app.js:12:5);layout(app.js:33:1)": 2}
     assert self_by("line", path) == {"app.js:31": 1, "app.js:33": 2, "[root]": 1}
 
 
@@ -167,7 +162,9 @@ def test_fresh_from_clang():
                     "a.c"], check=True)
     events = json.loads(Path("a.json").read_text())["traceEvents"]
     compiler = next(event for event in events if event["name"] == "ExecuteCompiler")
-    stacks = folded_stacks("a.json")
+    totals = sum(event["dur"] for event in events if event["name"].startswith("Total "))
+    assert sum(folded_stacks("a.json").values()) == compiler["dur"] + totals
+    stacks = folded_stacks("a.json", "--ignore", "^Total ")
     assert all(stack.startswith("ExecuteCompiler") for stack in stacks)
     assert any(stack.startswith("ExecuteCompiler;Frontend") for stack in stacks)
     assert sum(stacks.values()) == compiler["dur"]
