@@ -61,7 +61,7 @@ struct analysis_request {
 
 /* For the analyses that compare two profiles. */
 #define NORMALIZE_PARAMETER(X) \
-    X("normalize", normalize, TEXT, "HOW", "none, rate or share (default for files: none)")
+    X("normalize", normalize, TEXT, "none|rate|share", "How to scale the sides (default for files: none)")
 
 #define PARAMETER(name, field, kind, argument, help) \
     {name, PARAMETER_##kind, offsetof(struct analysis_request, field)},

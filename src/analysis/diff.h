@@ -7,5 +7,5 @@
 #define DIFF_PARAMETERS(X) \
     NORMALIZE_PARAMETER(X) \
     X("limit", limit, TEXT, "N", "List this many; 0 lists all (default: 30)") \
-    X("format", format, TEXT, "NAME", "Draw a flame graph instead: svg or html")
+    X("format", format, TEXT, "svg|html", "Draw a flame graph instead")
 /* clang-format on */

@@ -7,5 +7,5 @@
 #define SANDWICH_PARAMETERS(X) \
     SUBJECT_PARAMETERS(X) \
     X("limit", limit, TEXT, "N", "The size of each tree; 0 keeps all (default: 20; JSON: 2048)") \
-    X("recursion", recursion, TEXT, "HOW", "fold or keep (default: fold)")
+    X("recursion", recursion, TEXT, "fold|keep", "What to do with cycles of calls (default: fold)")
 /* clang-format on */

@@ -7,7 +7,7 @@
 /* clang-format off */
 #define TOP_PARAMETERS(X) \
     X("limit", limit, TEXT, "N", "List this many; 0 lists all (default: 30)") \
-    X("by", by, TEXT, "WHAT", "function, file, line or module (default: function)")
+    X("by", by, TEXT, "function|file|line|module", "What a row is (default: function)")
 /* clang-format on */
 
 enum top_grouping {

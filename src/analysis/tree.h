@@ -9,7 +9,7 @@
     X("invert", invert, SWITCH, NULL, "Put leaves at the top, and callers below them") \
     X("path", path, TEXT, "A;B", "Start from this path, or from this function") \
     X("limit", limit, TEXT, "N", "Keep the N largest; 0 keeps all (default: 40; JSON: 4096)") \
-    X("recursion", recursion, TEXT, "HOW", "fold or keep (default: fold; JSON: keep)")
+    X("recursion", recursion, TEXT, "fold|keep", "What to do with cycles (default: fold; JSON: keep)")
 /* clang-format on */
 
 /*

@@ -36,7 +36,7 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
     TRY(analysis_check(analysis, &request));
     TRY(file_check_writable(settings->output));
     CLEANUP(profile_deinit) struct profile profile = {0};
-    TRY(sources_load(sources, &profile));
+    TRY(sources_load(sources, request.type, &profile));
     CLEANUP(strbuf_deinit) struct strbuf answer = {0};
     TRY(analysis_run(analysis, &request, &profile, &answer));
     return file_write(settings->output, strbuf_span(&answer));
@@ -44,7 +44,7 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
 
 static struct error *load_side(const text_vector *operands, enum side side, struct profile *profile)
 {
-    return sources_load(&(text_vector){operands->items + side, 1}, profile);
+    return sources_load(&(text_vector){operands->items + side, 1}, NULL, profile);
 }
 
 struct error *ask_both(const struct analysis *analysis, const struct ask_settings *settings,

@@ -48,7 +48,7 @@ static struct error *run(const void *opaque, const text_vector *operands, int *s
     TRY(file_check_writable(settings->output));
 
     CLEANUP(profile_deinit) struct profile loaded = {0};
-    TRY(sources_load(operands, &loaded));
+    TRY(sources_load(operands, settings->request.type, &loaded));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *profile;
     TRY(filter_apply(&settings->request.filter, &loaded, &storage, &profile));
@@ -69,9 +69,9 @@ const struct command export_command = {
     .name = "export",
     .summary = "Convert, merge or filter profiles",
     .operands = "[SOURCE...]",
-    .details =
-        "The formats are pprof (.pb.gz), folded (.folded) and html (.html), a flame graph\n"
-        "in one file. pprof keeps every type; there, --type sets the default.\n\n" SOURCES_HELP,
+    .details = "The formats are pprof (.pb.gz), folded (.folded), speedscope (.speedscope.json),\n"
+               "otlp (.otlp), and the flame graphs svg (.svg) and html (.html). pprof and otlp\n"
+               "keep every type; the others hold the one that --type chooses.\n\n" SOURCES_HELP,
     .options.groups = groups,
     .settings_size = sizeof(struct settings),
     .run = run,

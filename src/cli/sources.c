@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "formats/format.h"
+#include "profile/merge.h"
 
 /* The user's own files may be far larger than an upload. */
 #define FILE_SIZE_LIMIT MiB(2048)
@@ -37,29 +38,73 @@ static void report_skipped(const char *name, const struct read_report *report)
                     name, report->skipped_lines, report->format->name, report->first_skipped_line);
 }
 
-static struct error *add_source(const char *source, struct profile *sum)
+static void report_notes(const char *name, const struct read_report *report,
+                         const struct profile *profile)
+{
+    report_skipped(name, report);
+    for (size_t i = 0; i < report->note_count; i++)
+        log_message("%s: %s", name, profile_text(profile, report->notes[i]));
+}
+
+static bool share_a_type(const struct profile *a, const struct profile *b)
+{
+    vector_for_each(type, &a->types) {
+        size_t column;
+        CLEANUP(error_destroyp)
+        struct error *missing = profile_find_type(b, profile_text(a, type->name), &column);
+        if (!missing)
+            return true;
+    }
+    return false;
+}
+
+/* For a file that could not simply be added. Takes `refusal`, which says why. */
+static struct error *add_one_type(const char *name, struct span bytes, const char *type,
+                                  struct error *refusal, struct profile *sum)
+{
+    CLEANUP(error_destroyp) struct error *unlike = refusal;
+    CLEANUP(profile_deinit) struct profile part = {0};
+    struct read_report report;
+    TRY(format_read(bytes, NULL, &report, &part));
+    if (!share_a_type(sum, &part))
+        return MOVE(unlike);
+    if (!type || !*type)
+        return error_create(ERROR_INPUT, "%s; choose one that both have with --type",
+                            unlike->message);
+    size_t ours;
+    size_t theirs;
+    TRY(error_wrap(profile_find_type(sum, type, &ours), "the sources before it"));
+    TRY(profile_find_type(&part, type, &theirs));
+    profile_keep_type(sum, ours);
+    profile_keep_type(&part, theirs);
+    report_notes(name, &report, &part);
+    return profile_merge(sum, &part);
+}
+
+static struct error *add_source(const char *source, const char *type, struct profile *sum)
 {
     const char *name = is_standard_input(source) ? "standard input" : source;
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
     TRY(read_bytes(source, &bytes));
     struct read_report report;
-    struct error *error = sum->format ? format_read_more(strbuf_span(&bytes), NULL, &report, sum)
-                                      : format_read(strbuf_span(&bytes), NULL, &report, sum);
-    TRY(error_wrap(error, "%s", name));
-    report_skipped(name, &report);
-    for (size_t i = 0; i < report.note_count; i++)
-        log_message("%s: %s", name, profile_text(sum, report.notes[i]));
-    return NULL;
+    bool is_first = !sum->format;
+    struct error *error = is_first ? format_read(strbuf_span(&bytes), NULL, &report, sum)
+                                   : format_read_more(strbuf_span(&bytes), NULL, &report, sum);
+    if (!error)
+        report_notes(name, &report, sum);
+    else if (!is_first && error->kind == ERROR_INPUT)
+        error = add_one_type(name, strbuf_span(&bytes), type, error, sum);
+    return error_wrap(error, "%s", name);
 }
 
-struct error *sources_load(const text_vector *sources, struct profile *profile)
+struct error *sources_load(const text_vector *sources, const char *type, struct profile *profile)
 {
     if (!sources->count && access(DEFAULT_PROFILE_PATH, F_OK) != 0)
         return error_create(ERROR_NOT_FOUND, "there is no " DEFAULT_PROFILE_PATH " here; name a "
                                              "profile, or make one with \"smolder record\"");
     if (!sources->count)
-        return add_source(DEFAULT_PROFILE_PATH, profile);
+        return add_source(DEFAULT_PROFILE_PATH, type, profile);
     vector_for_each(source, sources)
-        TRY(add_source(*source, profile));
+        TRY(add_source(*source, type, profile));
     return NULL;
 }

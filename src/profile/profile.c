@@ -150,6 +150,16 @@ size_t profile_add_type(struct profile *profile, struct span name, struct span u
     return width;
 }
 
+void profile_keep_type(struct profile *profile, size_t column)
+{
+    for (size_t i = 0; i < profile->samples.count; i++)
+        profile->values.items[i] = profile_values(profile, i)[column];
+    profile->values.count = profile->samples.count;
+    profile->types.items[0] = profile->types.items[column];
+    profile->types.count = 1;
+    profile->default_type = profile->types.items[0].name;
+}
+
 struct error *profile_find_type(const struct profile *profile, const char *name, size_t *column)
 {
     if (!profile->types.count)

@@ -159,6 +159,8 @@ struct label_list profile_labels(const struct profile *profile, uint32_t id);
 
 /* The column of that type, added if it is new; samples that exist already get 0 there. */
 size_t profile_add_type(struct profile *profile, struct span name, struct span unit);
+/* Drops every other column. */
+void profile_keep_type(struct profile *profile, size_t column);
 /*
  * The column of the type called `name`, or of the default type if `name` is NULL or empty. The
  * error, an ERROR_NOT_FOUND, lists the types that there are.

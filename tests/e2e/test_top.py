@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import SMOLDER, smolder, smolder_json
+from serving import cpu_profile
 
 STACKS = """\
 main;serve;price;hash 60
@@ -217,3 +218,13 @@ def test_faults_name_their_cause(arguments, status, message):
     Path("cut.gz").write_bytes(gzip.compress(STACKS.encode())[:30])
     done = smolder(*arguments, status=status)
     assert message in done.stderr and not done.stdout
+
+
+def test_files_with_unlike_types_merge_on_the_one_that_is_asked_for():
+    Path("cpu.pb.gz").write_bytes(cpu_profile({"main;work": 3}))
+    Path("counts.folded").write_text("main;work 4\n")
+    files = ["cpu.pb.gz", "counts.folded", "cpu.pb.gz"]
+    assert "choose one that both have with --type" in smolder("top", *files, status=1).stderr
+    assert smolder_json("top", *files, "--type=samples")["total"] == 10
+    assert 'counts.folded: the profile has no type "cpu"' in smolder(
+        "top", *files, "--type=cpu", status=1).stderr
