@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from typing import Any
 
 from measure import ROOT, SMOLDER, heading, judge, run, show
 
@@ -16,14 +17,14 @@ def record(name: str, *arguments: str) -> str:
     return name
 
 
-def check(base: str, new: str) -> dict:
+def check(base: str, new: str) -> Any:
     done = subprocess.run([SMOLDER, "check", base, new, "--json"], capture_output=True, text=True)
     if done.returncode not in (0, 3):
         raise SystemExit(f"check failed:\n{done.stderr}")
     return json.loads(done.stdout)
 
 
-def names(answer: dict) -> list[str]:
+def names(answer: Any) -> list[str]:
     return [regression["name"] for regression in answer["regressions"]]
 
 

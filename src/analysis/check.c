@@ -195,9 +195,9 @@ static struct error *compare(const struct analysis_request *request,
     TRY(read_threshold(request, &threshold));
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         if (comparison->total[0].of[side] <= 0)
-            return error_create(ERROR_INPUT,
-                                "%s has no samples of %s, so there is nothing to check",
-                                side_name(side), comparison->measure.type.data);
+            return error_create(
+                ERROR_INPUT, "%s has no samples of the type \"%s\", so there is nothing to check",
+                side_name(side), comparison->measure.type.data);
     }
     CLEANUP(regressions_deinit) struct regressions found = {0};
     regressions_find(comparison, threshold, &found);

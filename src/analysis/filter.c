@@ -143,3 +143,27 @@ struct error *filter_apply(const struct filter_request *request, const struct pr
     *result = filter.is_empty ? profile : storage;
     return NULL;
 }
+
+/* The keys that any sample has, as "a, b". */
+static void list_label_keys(const struct profile *profile, struct strbuf *out)
+{
+    CLEANUP(map_deinit) struct map seen = {0};
+    for (uint32_t id = 1; id < interner_count(&profile->label_sets) && out->length < 200; id++) {
+        struct label_list labels = profile_labels(profile, id);
+        for (size_t i = 0; i < labels.count; i++) {
+            if (!map_put(&seen, labels.items[i].key)->value++)
+                strbuf_printf(out, "%s%s", out->length ? ", " : "",
+                              profile_text(profile, labels.items[i].key));
+        }
+    }
+}
+
+char *filter_explain_emptiness(const struct filter_request *request, const struct profile *profile)
+{
+    if (!request->where || !*request->where)
+        return xstrdup("the filters keep no samples");
+    CLEANUP(strbuf_deinit) struct strbuf keys = {0};
+    list_label_keys(profile, &keys);
+    return xasprintf("the filters keep no samples; the profile's labels are: %s",
+                     keys.length ? keys.data : "none");
+}

@@ -23,3 +23,5 @@ MUST_USE struct error *filter_check(const struct filter_request *request);
 MUST_USE struct error *filter_apply(const struct filter_request *request,
                                     const struct profile *profile, struct profile *storage,
                                     const struct profile **result);
+/* A message for when the filters have kept none of the profile's samples. The caller frees it. */
+char *filter_explain_emptiness(const struct filter_request *request, const struct profile *profile);

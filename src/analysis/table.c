@@ -58,7 +58,8 @@ void table_add_title(const struct table *table)
     table_add_text(table, STYLE_HEADING, measure->type);
     struct short_text total = measure_format(measure, table->total);
     strbuf_printf(table->out, ": %s ", total.text);
-    if (!strchr(total.text, ' ') && measure->unit.length && !span_is(measure->unit, "count")) {
+    if (!strchr(total.text, ' ') && measure->unit.length && !span_is(measure->unit, "count") &&
+        !span_is(measure->unit, "none")) {
         table_add_text(table, STYLE_PLAIN, measure->unit);
         strbuf_add_char(table->out, ' ');
     }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/log.h"
 
 const struct option_spec common_flags[] = {COMMON_PARAMETERS(PARAMETER_FLAG){0}};
 
@@ -28,6 +29,17 @@ static enum rendering choose_rendering(const struct ask_settings *settings)
     return coloured ? RENDER_COLOURED_TEXT : RENDER_TEXT;
 }
 
+struct error *ask_filter(const struct filter_request *request, const struct profile *profile,
+                         struct profile *storage, const struct profile **result)
+{
+    TRY(filter_apply(request, profile, storage, result));
+    if (profile->samples.count && !(*result)->samples.count) {
+        CLEANUP(freep) char *message = filter_explain_emptiness(request, profile);
+        log_message("%s", message);
+    }
+    return NULL;
+}
+
 struct error *ask(const struct analysis *analysis, const struct ask_settings *settings,
                   const text_vector *sources)
 {
@@ -37,8 +49,12 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
     TRY(file_check_writable(settings->output));
     CLEANUP(profile_deinit) struct profile profile = {0};
     TRY(sources_load(sources, request.type, &profile));
+    CLEANUP(profile_deinit) struct profile storage = {0};
+    const struct profile *filtered;
+    TRY(ask_filter(&request.filter, &profile, &storage, &filtered));
+    request.filter = (struct filter_request){0};
     CLEANUP(strbuf_deinit) struct strbuf answer = {0};
-    TRY(analysis_run(analysis, &request, &profile, &answer));
+    TRY(analysis_run(analysis, &request, filtered, &answer));
     return file_write(settings->output, strbuf_span(&answer));
 }
 

@@ -36,6 +36,10 @@ extern const struct option_spec ask_flags[];
     }
 /* clang-format on */
 
+/* filter_apply, which also says so if nothing is left. */
+MUST_USE struct error *ask_filter(const struct filter_request *request,
+                                  const struct profile *profile, struct profile *storage,
+                                  const struct profile **result);
 /* Loads the sources, runs the analysis, and prints its answer. */
 MUST_USE struct error *ask(const struct analysis *analysis, const struct ask_settings *settings,
                            const text_vector *sources);

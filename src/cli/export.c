@@ -51,7 +51,7 @@ static struct error *run(const void *opaque, const text_vector *operands, int *s
     TRY(sources_load(operands, settings->request.type, &loaded));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *profile;
-    TRY(filter_apply(&settings->request.filter, &loaded, &storage, &profile));
+    TRY(ask_filter(&settings->request.filter, &loaded, &storage, &profile));
 
     struct write_options options = {.type = settings->request.type, .title = title_of(operands)};
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};

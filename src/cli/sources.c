@@ -58,6 +58,13 @@ static bool share_a_type(const struct profile *a, const struct profile *b)
     return false;
 }
 
+static const char *default_type_of(const struct profile *profile)
+{
+    size_t column = 0;
+    error_destroy(profile_find_type(profile, NULL, &column));
+    return profile_text(profile, profile->types.items[column].name);
+}
+
 /* For a file that could not simply be added. Takes `refusal`, which says why. */
 static struct error *add_one_type(const char *name, struct span bytes, const char *type,
                                   struct error *refusal, struct profile *sum)
@@ -68,9 +75,16 @@ static struct error *add_one_type(const char *name, struct span bytes, const cha
     TRY(format_read(bytes, NULL, &report, &part));
     if (!share_a_type(sum, &part))
         return MOVE(unlike);
-    if (!type || !*type)
+    bool asked = type && *type;
+    if (!asked && strcmp(default_type_of(sum), default_type_of(&part)) != 0)
         return error_create(ERROR_INPUT, "%s; choose one that both have with --type",
                             unlike->message);
+    if (!asked)
+        type = default_type_of(&part);
+    if (!asked)
+        log_message("%s: its types differ from those before it, so only %s is merged; --type "
+                    "chooses another",
+                    name, type);
     size_t ours;
     size_t theirs;
     TRY(error_wrap(profile_find_type(sum, type, &ours), "the sources before it"));

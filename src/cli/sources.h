@@ -12,7 +12,7 @@
 /*
  * Reads them all and merges them into `profile`, which must be empty and needs its deinit in any
  * case. Skipped lines are reported on standard error. Sources with unlike types merge only if
- * each has `type`, which may be NULL, and then the result has no other.
+ * each has `type` or, if that is NULL, the same default; the result then has no other.
  */
 MUST_USE struct error *sources_load(const text_vector *sources, const char *type,
                                     struct profile *profile);

@@ -2,7 +2,9 @@
 
 #include "base/compress.h"
 #include "base/cursor.h"
+#include "base/json_reader.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "formats/reader.h"
 #include "profile/merge.h"
 
@@ -115,6 +117,12 @@ static struct error *recognise(struct span bytes, const struct format **format)
             return NULL;
         }
     }
+    CLEANUP(json_reader_deinit) struct json_reader json = {bytes};
+    if (json_peek(&json) == JSON_TYPE_OBJECT) {
+        json_skip(&json);
+        TRY(error_wrap(json_check(&json),
+                       "it is damaged JSON, and so of no format that we can tell"));
+    }
     CLEANUP(strbuf_deinit) struct strbuf known = {0};
     list_formats(false, ", ", &known);
     return error_create(ERROR_INPUT, "it is not a profile in a known format (%s)",
@@ -212,6 +220,22 @@ const struct format *format_find_picture(const char *name, const char *path)
             return formats[i];
     }
     return NULL;
+}
+
+struct error *format_check_frames(const struct profile *profile)
+{
+    CLEANUP(freep) uint32_t *depths = xcalloc(profile->stacks.count + 1, sizeof(*depths));
+    for (uint32_t id = 1; id <= profile->stacks.count; id++)
+        depths[id] = depths[profile_stack(profile, id).parent] + 1;
+    int64_t frames = 0;
+    vector_for_each(sample, &profile->samples)
+        frames += depths[sample->stack];
+    if (frames <= MAX_WRITTEN_FRAMES)
+        return NULL;
+    return error_create(
+        ERROR_TOO_LARGE,
+        "its stacks would spell out %s frames, and the limit is %s; filter the profile, or draw it",
+        format_count(frames).text, format_count(MAX_WRITTEN_FRAMES).text);
 }
 
 struct error *format_write(const struct format *format, const struct profile *profile,

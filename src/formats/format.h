@@ -87,6 +87,9 @@ MUST_USE struct error *format_choose_writer(const char *name, const char *path,
 void format_list_writers(const char *separator, struct strbuf *out);
 /* The picture format called `name`, or else the one that `path`'s extension stands for; or NULL. */
 const struct format *format_find_picture(const char *name, const char *path);
+/* For writers that spell out each sample's stack, by which a small profile can make a vast file. */
+#define MAX_WRITTEN_FRAMES 500000000
+MUST_USE struct error *format_check_frames(const struct profile *profile);
 /* Appends the file's bytes to `out`. `options` may be NULL. */
 MUST_USE struct error *format_write(const struct format *format, const struct profile *profile,
                                     const struct write_options *options, struct strbuf *out);

@@ -351,6 +351,7 @@ static int compare_rows(const void *left, const void *right)
 struct error *otlp_write(const struct profile *profile, const struct write_options *options,
                          struct strbuf *out)
 {
+    TRY(format_check_frames(profile));
     uint32_t default_type = 0;
     if (options->type || profile->types.count) {
         size_t column;

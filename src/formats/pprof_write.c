@@ -236,6 +236,7 @@ static void write_header(struct writer *writer)
 struct error *pprof_write(const struct profile *profile, const struct write_options *options,
                           struct strbuf *out)
 {
+    TRY(format_check_frames(profile));
     uint32_t default_type = profile->default_type;
     if (options->type) {
         size_t column;

@@ -96,8 +96,7 @@ static struct error *check_size(const struct writer *writer)
     if (writer->json.out->length - writer->start <= MAX_WRITTEN_SIZE)
         return NULL;
     return error_create(ERROR_TOO_LARGE,
-                        "the speedscope file would be over the limit of %s; filter the profile, "
-                        "or write pprof",
+                        "the speedscope file would be over the limit of %s; filter the profile",
                         format_size(MAX_WRITTEN_SIZE).text);
 }
 

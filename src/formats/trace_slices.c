@@ -200,7 +200,6 @@ struct error *trace_slices_add(struct trace_slices *slices, const uint32_t *labe
             slice->order = -slice->order;
     }
     nester.column = profile_add_type(profile, span_of("time"), span_of("microseconds"));
-    profile->default_type = profile->types.items[nester.column].name;
     if (nester.in_millionths)
         profile_use_millionths(profile, nester.column);
 
@@ -212,6 +211,9 @@ struct error *trace_slices_add(struct trace_slices *slices, const uint32_t *labe
         nester.labels = labels[all[first].thread];
         TRY(nest_thread(&nester, all + first, next - first));
     }
+    /* A sampler may write only empty slices, to declare its threads. */
+    profile->default_type =
+        profile->types.items[profile_total(profile, nester.column) ? nester.column : 0].name;
     report_misfits(&nester);
     return NULL;
 }

@@ -7,6 +7,8 @@
 
 /* How much slower or faster a whole run may be for no reason in the program. */
 #define MACHINE_DRIFT 0.05
+/* Hours of one CPU at the usual rates. */
+#define UNLIKELY_SAMPLES 2e7
 /* What the widths add up to. */
 #define WHOLE_WIDTH 1e9
 
@@ -29,6 +31,33 @@ static bool find_like_column(const struct profile *profile, struct measure wante
             return true;
     }
     return false;
+}
+
+/* Folded stacks call their values samples even when they are sums of periods. */
+static struct error *check_like_sizes(const struct profile *const profiles[SIDE_COUNT],
+                                      const size_t columns[SIDE_COUNT])
+{
+    enum {
+        MOST_TIMES = 1000
+    };
+    struct pair totals;
+    bool has_other_default = false;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        size_t usual;
+        TRY(profile_find_type(profiles[side], NULL, &usual));
+        has_other_default |= usual != columns[side];
+        totals.of[side] = (double)profile_total(profiles[side], columns[side]) /
+                          (measure_of(profiles[side], columns[side]).in_millionths ? MILLION : 1);
+    }
+    double smaller = MIN(totals.of[SIDE_BASE], totals.of[SIDE_NEW]);
+    if (!has_other_default || smaller <= 0 ||
+        MAX(totals.of[SIDE_BASE], totals.of[SIDE_NEW]) < MOST_TIMES * smaller)
+        return NULL;
+    return error_create(ERROR_INPUT,
+                        "the type that the sides share, %s, is %.0f in BASE and %.0f in NEW, so it "
+                        "seems to mean different things; normalize by share, or name the type",
+                        measure_of(profiles[SIDE_BASE], columns[SIDE_BASE]).type.data,
+                        totals.of[SIDE_BASE], totals.of[SIDE_NEW]);
 }
 
 static struct error *choose_columns(const struct profile *const profiles[SIDE_COUNT],
@@ -234,6 +263,16 @@ static void note_assumptions(struct comparison *comparison, const struct matchin
         else if (sampling->source == COUNT_DIVISOR)
             add_note(comparison, "%s is taken to have %s samples, from its values' common divisor",
                      side_name(side), format_count(llround(sampling->samples)).text);
+        else if (sampling->source == COUNT_COLUMN && sampling->samples > UNLIKELY_SAMPLES)
+            add_note(comparison,
+                     "%s's values are taken for counts of samples; if they are sums of periods, "
+                     "noise is understated",
+                     side_name(side));
+        else if (sampling->source == COUNT_GUESS)
+            add_note(
+                comparison,
+                "%s's values look like sums of periods, so it is taken to have about %s samples",
+                side_name(side), format_count(llround(sampling->samples)).text);
     }
     size_t modules = interner_count(&matching->unlike_modules) - 1;
     if (modules)
@@ -267,6 +306,8 @@ struct error *comparison_build(const struct profile *const profiles[SIDE_COUNT],
     size_t columns[SIDE_COUNT] = {0};
     struct pair divisors = {0};
     TRY(choose_columns(profiles, type, columns));
+    if (!(type && *type) && normalization != NORMALIZE_SHARE)
+        TRY(check_like_sizes(profiles, columns));
     TRY(find_divisors(profiles, columns, normalization, &divisors));
 
     struct profile *profile = &comparison->profile;

@@ -10,6 +10,10 @@
 /* Round numbers and short lists have common divisors by chance. A period is at least this large. */
 #define LEAST_PERIOD 10000
 #define LEAST_VALUES_FOR_ROUND_PERIOD 10
+#define LEAST_VALUES_FOR_GUESS 20
+/* The cycles between samples, from tens of kHz down to 99 Hz. */
+#define LEAST_VARYING_PERIOD 50000
+#define LARGEST_VARYING_PERIOD 50000000
 
 /*
  * The sum of column `summed`, in its own unit, over the samples that have a value in `column`. It
@@ -50,6 +54,34 @@ static int64_t infer_period(const struct profile *profile, size_t column)
     return divisor;
 }
 
+static int compare_values(const void *a, const void *b)
+{
+    return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+/*
+ * Sums of periods that vary, as those of perf's cycles do, have no divisor. But most stacks have
+ * only a sample or two, so where even the small values are large and uneven, they show the period.
+ * The very smallest do not, since perf starts with tiny periods. Returns 0 for counts.
+ */
+static int64_t guess_period(const struct profile *profile, size_t column)
+{
+    CLEANUP(vector_deinit) i64_vector values = {0};
+    size_t round = 0;
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        int64_t value = profile_values(profile, i)[column];
+        if (value)
+            vector_push(&values, value);
+        round += value && value % 100 == 0;
+    }
+    if (values.count < LEAST_VALUES_FOR_GUESS || 2 * round > values.count ||
+        measure_of(profile, column).in_millionths)
+        return 0;
+    vector_sort(&values, compare_values);
+    int64_t quartile = values.items[values.count / 4];
+    return quartile < LEAST_VARYING_PERIOD ? 0 : MIN(quartile, LARGEST_VARYING_PERIOD);
+}
+
 static double count_by_column(const struct profile *profile, size_t column)
 {
     for (size_t i = 0; i < profile->types.count; i++) {
@@ -85,6 +117,9 @@ static struct sampling count_samples(const struct profile *profile, size_t colum
     int64_t period = infer_period(profile, column);
     if (period)
         return (struct sampling){COUNT_DIVISOR, total / (double)period};
+    period = counted > 0 ? guess_period(profile, column) : 0;
+    if (period)
+        return (struct sampling){COUNT_GUESS, total / (double)period};
     return counted > 0 ? (struct sampling){COUNT_COLUMN, counted} : (struct sampling){COUNT_NONE};
 }
 

@@ -33,6 +33,7 @@ enum count_source {
     COUNT_COLUMN,  /* the type `samples` */
     COUNT_PERIOD,  /* the values over the profile's period */
     COUNT_DIVISOR, /* the values over their greatest common divisor */
+    COUNT_GUESS,   /* the values over a small one of them, as if that were one sample */
 };
 
 struct sampling {

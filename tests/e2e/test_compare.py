@@ -244,3 +244,27 @@ def test_the_server_compares_selectors_and_ranges():
         assert "normalize=none" in server.get("/api/v1/diff", status=400, **versions).error
         assert "needs base" in server.get("/api/v1/diff", status=400, normalize="none").error
         assert "no parameter" in server.get("/api/v1/top", status=400, base="{}").error
+
+
+def test_sums_of_varying_periods_are_not_taken_for_counts():
+    """As FlameGraph's collapser gives them for perf's default event."""
+    generator = random.Random(1)
+
+    def run():
+        stacks = Counter()
+        for index in generator.choices(range(40), [1 / (i + 1) for i in range(40)], k=300):
+            stacks[f"main;f{index}"] += generator.randrange(700_000, 900_000)
+        return stacks
+
+    answers = [check(*sides(run(), run())) for _ in range(20)]
+    assert sum(answer["passed"] for answer in answers) >= 19
+    assert 75 <= answers[0]["samples"]["base"] <= 400
+    assert "sums of periods" in answers[0]["notes"][0]
+
+
+def test_periods_are_not_compared_with_counts():
+    counts = timed("counts.pb.gz", SHOP, 100)
+    smolder("export", counts, "-o", "times.folded")
+    assert "seems to mean different things" in smolder("diff", "times.folded", counts,
+                                                       status=1).stderr
+    assert check("times.folded", counts, "--normalize=share")["passed"]

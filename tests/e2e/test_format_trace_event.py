@@ -197,3 +197,16 @@ def test_fresh_chunks_from_node():
     stacks = folded_stacks("t.json", "--where", '{thread="JavaScriptMainThread"}')
     assert sum(stacks.values()) == count
     assert any(stack.endswith(";spin") for stack in stacks)
+
+
+def test_empty_slices_do_not_hide_the_samples():
+    trace = json.loads((FIXTURES / "hermes.json").read_text())
+    trace["traceEvents"].append(whole("js", 100, 0))
+    Path("t.json").write_text(json.dumps(trace))
+    assert sum(folded_stacks("t.json").values()) == 4
+
+
+@pytest.mark.parametrize("output", ["out.pb.gz", "out.otlp"])
+def test_a_file_that_would_grow_with_the_square_of_the_depth_is_refused(output):
+    path = write([whole("f", i, 200_000 - 2 * i) for i in range(100_000)])
+    assert "5,000,050,000 frames" in smolder("export", path, "-o", output, status=1).stderr

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import SMOLDER, smolder, smolder_json
-from serving import cpu_profile
+from serving import cpu_profile, pprof
 
 STACKS = """\
 main;serve;price;hash 60
@@ -228,3 +228,22 @@ def test_files_with_unlike_types_merge_on_the_one_that_is_asked_for():
     assert smolder_json("top", *files, "--type=samples")["total"] == 10
     assert 'counts.folded: the profile has no type "cpu"' in smolder(
         "top", *files, "--type=cpu", status=1).stderr
+
+
+def test_files_with_the_same_default_type_merge_on_it():
+    types = [("locks", "count"), ("samples", "count")]
+    Path("a.pb.gz").write_bytes(pprof([("main", [2, 5], {})], types))
+    Path("b.folded").write_text("main 4\n")
+    done = smolder("top", "a.pb.gz", "b.folded")
+    assert done.stdout.startswith("samples: 9 in total") and "only samples is merged" in done.stderr
+
+
+def test_filters_that_keep_nothing_say_so():
+    Path("a.pb.gz").write_bytes(pprof([("main", [2], {"thread": "w"})], [("samples", "count")]))
+    assert "labels are: thread" in smolder("top", "a.pb.gz", '--where={thraed="w"}').stderr
+    assert "keep no samples" in smolder("export", "a.pb.gz", "--focus=zzz", "-o", "b.folded").stderr
+
+
+def test_damaged_json_of_no_known_format_has_its_place():
+    Path("a.json").write_text('{"version": 1,\n"later": [1, ')
+    assert "line 2, byte 28: the JSON is cut short" in smolder("top", "a.json", status=1).stderr
