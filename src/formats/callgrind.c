@@ -17,11 +17,16 @@ enum name_kind {
     NAME_KIND_COUNT,
 };
 
+struct name {
+    uint32_t text;
+    uint32_t context; /* what keeps a function's calls apart, if the file gives it by numbers */
+};
+
 /* Strings. Like `struct site`, it is interned as bytes. */
 struct function {
     uint32_t object;
     uint32_t file;
-    uint32_t name;
+    struct name name;
 };
 
 struct site {
@@ -50,7 +55,8 @@ struct parser {
     struct interner functions, sites; /* an id is an index plus 1 */
     struct map calls;                 /* by site and callee: an index plus 1 */
     uint64_t magnitudes[MAX_EVENTS];  /* of all own costs */
-    bool expects_totals;
+    bool expects_totals, expects_summary;
+    bool has_version; /* or another header that Cachegrind does not write */
     bool has_doubted; /* one note on sums is enough */
 
     struct part part;
@@ -213,6 +219,16 @@ static struct error *add_own_costs(struct parser *parser, const int64_t *costs)
     return NULL;
 }
 
+/* Only positions may be relative. A "-" alone could be a cost that is negative. */
+static bool has_relative_cost(struct span costs)
+{
+    for (struct span word; take_word(&costs, &word);) {
+        if (span_is(word, "*") || word.data[0] == '+')
+            return true;
+    }
+    return false;
+}
+
 static struct error *read_cost_line(struct parser *parser, struct span line)
 {
     if (!parser->event_count)
@@ -226,7 +242,11 @@ static struct error *read_cost_line(struct parser *parser, struct span line)
     parser->in_call = false;
     parser->part.has_body = true;
     int64_t costs[MAX_EVENTS];
-    if (!take_positions(parser, &line) || !parse_costs(parser, line, costs))
+    bool has_positions = take_positions(parser, &line);
+    if (has_positions && has_relative_cost(line))
+        return error_create(ERROR_INPUT, "a cost is written as \"*\" or \"+N\", as only positions "
+                                         "may be; is its \"positions:\" line missing or wrong?");
+    if (!has_positions || !parse_costs(parser, line, costs))
         reader_skip_line(parser->reader, parser->number);
     else if (is_call)
         add_call(parser, costs);
@@ -235,29 +255,64 @@ static struct error *read_cost_line(struct parser *parser, struct span line)
     return NULL;
 }
 
-/* "(7) main" gives the name a number, and "(7)" uses it; "(below main)" is only a name. */
-static struct error *read_name(struct parser *parser, enum name_kind kind, struct span text,
-                               uint32_t *name)
+static uint64_t pack_name(struct name name)
 {
-    struct map_entry *entry = NULL;
-    const char *close = span_starts_with(text, "(") ? memchr(text.data, ')', text.length) : NULL;
-    size_t length = close ? (size_t)(close - text.data) : 0;
-    uint64_t number;
-    if (close && parse_number((struct span){text.data + 1, length - 1}, &number)) {
-        text = trim_blanks(after_first(text, length + 1));
-        entry = text.length ? map_put(&parser->names[kind], number)
-                            : map_find(&parser->names[kind], number);
-        if (!entry)
-            return error_create(ERROR_INPUT, "the name (%ju) is used but was never defined",
-                                (uintmax_t)number);
-        if (!text.length) {
-            *name = (uint32_t)entry->value;
-            return NULL;
-        }
+    return (uint64_t)name.context << 32 | name.text;
+}
+
+/* Takes "(7)" off the start. "(below main)" is only a name. */
+static bool take_name_number(struct span *text, uint64_t *number)
+{
+    const char *close = span_starts_with(*text, "(") ? memchr(text->data, ')', text->length) : NULL;
+    size_t length = close ? (size_t)(close - text->data) : 0;
+    if (!close || !parse_number((struct span){text->data + 1, length - 1}, number))
+        return false;
+    *text = trim_blanks(after_first(*text, length + 1));
+    return true;
+}
+
+static struct error *find_name(struct map *names, uint64_t number, struct name *name)
+{
+    const struct map_entry *entry = map_find(names, number);
+    if (!entry)
+        return error_create(ERROR_INPUT, "the name (%ju) is used but was never defined",
+                            (uintmax_t)number);
+    *name = (struct name){(uint32_t)entry->value, (uint32_t)(entry->value >> 32)};
+    return NULL;
+}
+
+/*
+ * "(7) main" gives the name a number, and "(7)" uses it. With --compress-mangled, "(9) (7)'(3)" is
+ * function 7 as called by 3. The callers stay numbers: they only have to differ.
+ */
+static struct error *read_full_name(struct parser *parser, enum name_kind kind, struct span text,
+                                    struct name *name)
+{
+    struct profile *profile = parser->reader->profile;
+    struct map *names = &parser->names[kind];
+    uint64_t number, base;
+    bool has_number = take_name_number(&text, &number);
+    if (has_number && !text.length)
+        return find_name(names, number, name);
+    struct span context = text;
+    if (has_number && kind == NAME_FUNCTION && take_name_number(&context, &base) &&
+        (!context.length || context.data[0] == '\'')) {
+        TRY(find_name(names, base, name));
+        name->context = profile_add_string(profile, context);
+    } else {
+        *name = (struct name){span_is(text, "???") ? 0 : profile_add_string(profile, text)};
     }
-    *name = span_is(text, "???") ? 0 : profile_add_string(parser->reader->profile, text);
-    if (entry)
-        entry->value = *name;
+    if (has_number)
+        map_put(names, number)->value = pack_name(*name);
+    return NULL;
+}
+
+static struct error *read_name(struct parser *parser, enum name_kind kind, struct span text,
+                               uint32_t *string)
+{
+    struct name name = {0};
+    TRY(read_full_name(parser, kind, text, &name));
+    *string = name.text;
     return NULL;
 }
 
@@ -269,7 +324,7 @@ static struct error *read_body_line(struct parser *parser, struct span key, stru
     if (span_is(key, "fi") || span_is(key, "fe"))
         return read_name(parser, NAME_FILE, value, &parser->file);
     if (span_is(key, "cfn"))
-        return read_name(parser, NAME_FUNCTION, value, &parser->callee.name);
+        return read_full_name(parser, NAME_FUNCTION, value, &parser->callee.name);
     /* Jumps cost nothing, but may be where a name gets its number. */
     if (span_is(key, "jfi"))
         return read_name(parser, NAME_FILE, value, &ignored);
@@ -280,7 +335,7 @@ static struct error *read_body_line(struct parser *parser, struct span key, stru
         TRY(read_name(parser, NAME_FILE, value, &parser->next.file));
         parser->file = parser->next.file;
     } else if (span_is(key, "fn")) {
-        TRY(read_name(parser, NAME_FUNCTION, value, &parser->next.name));
+        TRY(read_full_name(parser, NAME_FUNCTION, value, &parser->next.name));
         parser->function = add_function(parser, parser->next);
         parser->file = parser->next.file;
     } else if (span_is(key, "cob")) {
@@ -323,6 +378,27 @@ static void check_part(struct parser *parser)
     }
 }
 
+/* Other producers than those that end with a sum give less away. */
+static void check_end(struct parser *parser, bool has_open_line)
+{
+    const struct profile *profile = parser->reader->profile;
+    const char *lack = NULL;
+    if (parser->expects_summary && !parser->part.summary.line && !parser->part.totals.line)
+        lack = "there is no \"summary:\" line";
+    else if (has_open_line && parser->part.totals.line != parser->number)
+        lack = "the last line has no newline";
+    if (lack && !parser->has_doubted)
+        reader_note(parser->reader, "line %zu: %s, so it seems cut short", parser->number, lack);
+    /* The first event is time or instructions. Only memory, which comes later, can shrink. */
+    size_t negative = 0;
+    for (size_t i = 0; i < parser->graph.sites.count; i++)
+        negative += parser->graph.site_costs.items[i * profile->types.count] < 0;
+    if (negative)
+        reader_note(parser->reader,
+                    "lines whose cost in %s is negative, and lowers the totals: %zu",
+                    profile_text(profile, profile->types.items[0].name), negative);
+}
+
 static struct error *read_events(struct parser *parser, struct span names)
 {
     struct profile *profile = parser->reader->profile;
@@ -361,6 +437,13 @@ static struct error *read_header_line(struct parser *parser, struct span key, st
         (span_is(key, "part") || span_is(key, "events") || span_is(key, "version"))) {
         check_part(parser);
         parser->part = (struct part){0};
+    }
+    if (span_is(key, "version") || span_is(key, "creator") || span_is(key, "pid") ||
+        span_is(key, "positions")) {
+        parser->has_version = true;
+        parser->expects_summary = false;
+    } else if (span_is(key, "cmd")) {
+        parser->expects_summary = !parser->has_version;
     }
     if (span_is(key, "events"))
         return read_events(parser, value);
@@ -413,11 +496,13 @@ static void resolve_callees(struct parser *parser)
         if (has_lines[site->function])
             continue;
         has_lines[site->function] = true;
-        struct map_entry *entry = map_put(&by_name, function_at(parser, site->function).name);
+        struct map_entry *entry =
+            map_put(&by_name, pack_name(function_at(parser, site->function).name));
         entry->value = entry->value ? UINT64_MAX : site->function + 1;
     }
     vector_for_each(call, &graph->calls) {
-        const struct map_entry *entry = map_find(&by_name, function_at(parser, call->callee).name);
+        const struct map_entry *entry =
+            map_find(&by_name, pack_name(function_at(parser, call->callee).name));
         if (!has_lines[call->callee] && entry && entry->value != UINT64_MAX)
             call->callee = (uint32_t)entry->value - 1;
     }
@@ -446,7 +531,7 @@ static void add_frames(struct parser *parser)
     CLEANUP(interner_deinit) struct interner bases = {0};
     CLEANUP(map_deinit) struct map names = {0}; /* as written: without its context */
     for (uint32_t i = 0; i < graph->functions; i++)
-        map_put(&names, function_at(parser, i).name);
+        map_put(&names, function_at(parser, i).name.text);
     map_for_each(entry, &names) {
         struct span name = profile_string(profile, (uint32_t)entry->key);
         struct span base;
@@ -456,13 +541,16 @@ static void add_frames(struct parser *parser)
     for (uint32_t i = 0; i < graph->sites.count; i++) {
         const struct site *site = (const void *)interner_get(&parser->sites, i + 1).data;
         struct function function = function_at(parser, site->function);
-        struct map_entry *name = map_put(&names, function.name);
+        struct map_entry *name = map_put(&names, function.name.text);
         if (!name->value)
-            name->value = function.name ? name_without_context(profile, &bases, function.name)
-                                        : profile_add_text(profile, MARKER_UNKNOWN);
+            name->value = function.name.text
+                              ? name_without_context(profile, &bases, function.name.text)
+                              : profile_add_text(profile, MARKER_UNKNOWN);
         struct frame frame = {(uint32_t)name->value, site->file, function.object};
         frame.line = site->line;
-        frame.kind = function.object ? FRAME_NATIVE : function.name ? FRAME_UNKNOWN : FRAME_MARKER;
+        frame.kind = function.object      ? FRAME_NATIVE
+                     : function.name.text ? FRAME_UNKNOWN
+                                          : FRAME_MARKER;
         graph->sites.items[i].frame = profile_add_frame(profile, frame);
     }
 }
@@ -471,14 +559,19 @@ static struct error *callgrind_read(struct reader *reader, struct span bytes)
 {
     CLEANUP(parser_deinit) struct parser parser = {reader, .position_count = 1};
     TRY(add_types(&parser, bytes));
+    bool has_open_line = !ends_with_newline(bytes);
+    size_t lines = 0;
     for (struct span line; take_line(&bytes, &line);) {
         parser.number++;
+        lines += line.length > 0;
         TRY(error_wrap(read_line(&parser, line), "line %zu", parser.number));
     }
     if (parser.in_call || !reader->profile->types.count)
         return error_create(ERROR_INPUT, "line %zu: it ends before %s", parser.number,
                             parser.in_call ? "the cost of a call" : "its \"events:\" line");
+    TRY(reader_check_skipped(reader, reader->report.skipped_lines, lines));
     check_part(&parser);
+    check_end(&parser, has_open_line);
     reader->profile->default_type = reader->profile->types.items[0].name;
     parser.graph.functions = interner_count(&parser.functions) - 1;
     resolve_callees(&parser);

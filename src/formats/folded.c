@@ -3,19 +3,15 @@
 #include <math.h>
 
 #include "base/text.h"
-#include "formats/reader.h"
+#include "formats/lookalikes.h"
+#include "formats/weights.h"
 #include "profile/measure.h"
 
 /* Every line spells out its whole stack, so a small profile can make a vast file. */
 #define MAX_WRITTEN_SIZE MiB(1024)
 
-struct count {
-    int64_t value;
-    bool in_millionths;
-};
-
 /* A long double holds every int64_t exactly, on x86-64 and on arm64. */
-static bool parse_count(struct span text, struct count *count)
+static bool parse_count(struct span text, long double *count)
 {
     char digits[64];
     if (!text.length || text.length >= sizeof(digits) || !has_only(text, "0123456789.+-eE"))
@@ -23,18 +19,12 @@ static bool parse_count(struct span text, struct count *count)
     memcpy(digits, text.data, text.length);
     digits[text.length] = '\0';
     char *end;
-    long double value = strtold(digits, &end);
-    count->in_millionths = value != truncl(value);
-    if (count->in_millionths)
-        value = roundl(value * MILLION);
-    if (*end || value < INT64_MIN || value > INT64_MAX)
-        return false;
-    count->value = (int64_t)value;
-    return true;
+    *count = strtold(digits, &end);
+    return !*end && *count >= INT64_MIN && *count <= INT64_MAX;
 }
 
 /* The line has no blanks around it. */
-static bool parse_line(struct span line, struct span *stack, struct count *count)
+static bool parse_line(struct span line, struct span *stack, long double *count)
 {
     size_t start = line.length;
     while (start && !isblank((unsigned char)line.data[start - 1]))
@@ -51,21 +41,32 @@ static bool is_comment(struct span line)
             (span_starts_with(line, "# ") || !memchr(line.data, ';', line.length)));
 }
 
+/* "port: 80" is a setting, but "main;initWithName: 80" ends in an Objective-C selector. */
+static bool looks_like_stack(struct span names)
+{
+    return (!span_ends_with(names, ":") || memchr(names.data, ';', names.length)) &&
+           !has_only(names, "0123456789+-*. \t");
+}
+
 /* Much text has some lines that end in a number, so at least half must look like stacks. */
 static bool folded_recognise(struct span bytes)
 {
     enum {
         LINES_TO_TRY = 200
     };
+    if (describe_lookalike(bytes))
+        return true;
+    /* Other control characters do turn up in names. */
+    if (memchr(bytes.data, 0, MIN(bytes.length, KiB(4))))
+        return false;
     int stacks = 0;
     int others = 0;
     for (struct span line; stacks + others < LINES_TO_TRY && take_line(&bytes, &line);) {
         struct span stack;
-        struct count count;
+        long double count;
         if (is_comment(line))
             continue;
-        if (parse_line(line, &stack, &count) && !span_ends_with(stack, ":") &&
-            !has_only(stack, "0123456789+-*. \t"))
+        if (parse_line(line, &stack, &count) && looks_like_stack(stack))
             stacks++;
         else
             others++;
@@ -87,8 +88,8 @@ static uint32_t add_frame(struct profile *profile, struct span name, u32_vector 
     return frame_of_name->items[id];
 }
 
-static struct error *add_line(struct reader *reader, struct span names, struct count count,
-                              u32_vector *frame_of_name)
+static struct error *add_line(struct reader *reader, struct span names, long double count,
+                              u32_vector *frame_of_name, struct weights *weights)
 {
     struct profile *profile = reader->profile;
     if (span_is(names, MARKER_NO_STACK))
@@ -99,11 +100,7 @@ static struct error *add_line(struct reader *reader, struct span names, struct c
         TRY(reader_check_stack(reader, ++depth));
         stack = profile_add_stack(profile, stack, add_frame(profile, name, frame_of_name));
     }
-    if (count.in_millionths)
-        profile_use_millionths(profile, 0);
-    else if (measure_of(profile, 0).in_millionths)
-        count.value = value_to_millionths(count.value);
-    value_add(profile_add_sample(profile, (struct sample){stack}), count.value);
+    weights_add(weights, profile, (struct sample){stack}, 0, count);
     return NULL;
 }
 
@@ -118,7 +115,7 @@ static struct error *check_one_count(struct reader *reader, struct span bytes)
     struct span line;
     for (size_t number = 1; take_line(&bytes, &line); number++) {
         struct span names;
-        struct count count;
+        long double count;
         if (is_comment(line) || !parse_line(line, &names, &count))
             continue;
         if (!parse_line(names, &names, &count) || !names.length)
@@ -142,22 +139,42 @@ static struct error *check_one_count(struct reader *reader, struct span bytes)
     return NULL;
 }
 
+static void store_counts(const struct weights *weights, struct reader *reader)
+{
+    weights_store(weights, reader);
+    long double total = 0;
+    vector_for_each(sum, &weights->columns[0])
+        total += fabsl(*sum);
+    if (total > INT64_MAX)
+        reader_note(reader, "the counts add up to more than 63 bits hold, so sums stop at %s",
+                    format_count(INT64_MAX).text);
+}
+
 static struct error *folded_read(struct reader *reader, struct span bytes)
 {
+    const char *lookalike = describe_lookalike(bytes);
+    if (lookalike)
+        return error_create(ERROR_INPUT, "%s", lookalike);
+    CLEANUP(weights_deinit) struct weights weights = {0};
+    size_t lines = 0;
     CLEANUP(vector_deinit) u32_vector frame_of_name = {0};
     profile_add_type(reader->profile, span_of("samples"), span_of("count"));
     struct span line;
     struct span rest = bytes;
     for (size_t number = 1; take_line(&rest, &line); number++) {
         struct span names;
-        struct count count;
+        long double count;
         if (is_comment(line))
             continue;
+        lines++;
         if (parse_line(line, &names, &count))
-            TRY(error_wrap(add_line(reader, names, count, &frame_of_name), "line %zu", number));
+            TRY(error_wrap(add_line(reader, names, count, &frame_of_name, &weights), "line %zu",
+                           number));
         else
             reader_skip_line(reader, number);
     }
+    TRY(reader_check_skipped(reader, reader->report.skipped_lines, lines));
+    store_counts(&weights, reader);
     return check_one_count(reader, bytes);
 }
 

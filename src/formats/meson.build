@@ -13,6 +13,7 @@ sources += files(
   'perf_line.c',
   'perf_script.c',
   'json_members.c',
+  'lookalikes.c',
   'otlp.c',
   'otlp_json.c',
   'otlp_read.c',

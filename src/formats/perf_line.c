@@ -188,6 +188,7 @@ void perf_parse_header(struct span line, struct perf_header *header)
         }
     }
     parse_leading_fields(leading, header);
+    header->has_arguments = header->event.length && arguments.length;
     if (!arguments.length)
         return;
     /* A mail may have squeezed the padding out. But arguments hold numbers too: ask for a module.
@@ -251,6 +252,17 @@ bool perf_parse_frame(struct span line, struct perf_frame *frame)
     frame->module = frame->inlined ? span_of("") : take_module(&line);
     frame->symbol = without_offset(line);
     return true;
+}
+
+bool perf_parse_unindented_frame(struct span line, struct perf_frame *frame)
+{
+    if (!span_ends_with(line, ")") || !isxdigit((unsigned char)line.data[0]) ||
+        !perf_parse_frame(line, frame) || (!frame->module.length && !frame->inlined))
+        return false;
+    /* A comm such as "dd" is a number too. */
+    struct perf_header header;
+    perf_parse_header(line, &header);
+    return !header.has_frame && header.anchor != PERF_ANCHOR_TIME;
 }
 
 bool perf_parse_source(struct span line, struct perf_frame *frame)

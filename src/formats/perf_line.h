@@ -32,6 +32,7 @@ struct perf_header {
     int64_t time; /* nanoseconds on perf's clock, which has no known epoch */
     int64_t period;
     struct span event;
+    bool has_arguments;
     bool has_frame; /* samples without a call graph have their one frame here */
     struct perf_frame frame;
 };
@@ -39,6 +40,8 @@ struct perf_header {
 /* Any line gives a header: at worst, one that is all `comm`. */
 void perf_parse_header(struct span line, struct perf_header *header);
 bool perf_parse_frame(struct span line, struct perf_frame *frame);
+/* A frame whose indentation was lost. Only its module tells it from a header. */
+bool perf_parse_unindented_frame(struct span line, struct perf_frame *frame);
 /* Adds to `frame` what the line under it says, if that is a source position. */
 bool perf_parse_source(struct span line, struct perf_frame *frame);
 /* Whether it is one of the PERF_RECORD_ lines of --show-*-events, and how many it says are lost. */

@@ -24,6 +24,7 @@ struct perf_sample {
 struct perf_event {
     struct span name;
     size_t samples;
+    bool has_frames;
 };
 
 struct parser {
@@ -33,10 +34,15 @@ struct parser {
     VECTOR(struct perf_sample) samples;
     int64_t first_time, last_time;
     int64_t lost, cut;
+    size_t lines, warnings; /* lines that are neither blank nor comments */
+    bool has_modules;
 
     /* The sample that is being read. */
     size_t header_line; /* 0 between samples */
+    size_t frame_line;  /* of the last frame */
     bool header_is_indented;
+    bool frames_are_unindented;
+    bool lacks_callers; /* the file ends before they do */
     struct perf_header header;
     VECTOR(struct perf_frame) frames;
 };
@@ -86,6 +92,7 @@ static bool may_follow_header(struct span line)
 struct survey {
     enum perf_anchor anchor;
     int sure_lines; /* that hardly any other text has */
+    int bare_lines; /* that end in a padded number, as those of -F ip and of many tables do */
     int other_lines;
     bool has_preamble; /* that of --header */
 };
@@ -94,11 +101,15 @@ static struct survey survey_start(struct span bytes)
 {
     struct survey survey = {0};
     struct span line;
-    while (survey.sure_lines + survey.other_lines < LINES_TO_TRY && take_raw_line(&bytes, &line)) {
+    bool in_sample = false;
+    while (survey.sure_lines + survey.bare_lines + survey.other_lines < LINES_TO_TRY &&
+           take_raw_line(&bytes, &line)) {
+        in_sample &= line.length > 0;
         survey.has_preamble |= span_starts_with(line, "# captured on");
         if (!line.length || is_comment(line) || is_warning(line))
             continue;
-        if (is_padded_frame(line)) {
+        struct perf_frame frame;
+        if (is_padded_frame(line) || (in_sample && perf_parse_unindented_frame(line, &frame))) {
             survey.sure_lines++;
             continue;
         }
@@ -108,10 +119,15 @@ static struct survey survey_start(struct span bytes)
         if (is_timed || line.data[0] != '\t')
             survey.anchor = MAX(survey.anchor, header.anchor);
         bool has_more = header.tid >= 0 || header.cpu >= 0 || header.period >= 0;
+        bool is_flat = header.has_frame && line.data[0] == ' ';
+        in_sample |= header.anchor != PERF_ANCHOR_NONE;
         if ((is_timed && (has_more || header.event.length)) ||
-            (header.has_frame && (line.data[0] == ' ' || header.event.length)))
+            (header.has_frame && header.event.length) ||
+            (is_flat && (header.frame.symbol.length || header.frame.module.length)))
             survey.sure_lines++;
-        else if (!survey.sure_lines || !may_follow_header(line))
+        else if (is_flat)
+            survey.bare_lines++;
+        else if (!(survey.sure_lines + survey.bare_lines) || !may_follow_header(line))
             survey.other_lines++;
     }
     return survey;
@@ -123,7 +139,7 @@ static bool perf_script_recognise(struct span bytes)
         return true;
     struct survey survey = survey_start(bytes);
     if (!survey.sure_lines)
-        return survey.has_preamble && !survey.other_lines;
+        return (survey.has_preamble || survey.bare_lines) && !survey.other_lines;
     return 2 * survey.sure_lines >= survey.other_lines;
 }
 
@@ -186,15 +202,15 @@ static uint32_t add_stack(struct parser *parser)
     vector_for_each(frame, &parser->frames)
         real_frames += !frame->inlined;
     uint32_t stack = 0;
-    if (real_frames == PERF_MAX_STACK) {
-        parser->cut++;
+    parser->cut += real_frames == PERF_MAX_STACK;
+    if (real_frames == PERF_MAX_STACK || parser->lacks_callers)
         stack = profile_add_stack(profile, 0, profile_add_marker(profile, MARKER_TRUNCATED));
-    }
     for (size_t i = parser->frames.count; i--;) {
         struct perf_frame *frame = &parser->frames.items[i];
         /* "(inlined)" stands where the module would. */
         if (frame->inlined && i + 1 < parser->frames.count && frame[1].address == frame->address)
             frame->module = frame[1].module;
+        parser->has_modules |= frame->module.length > 0;
         stack = profile_add_stack(profile, stack, add_frame(profile, *frame));
     }
     return stack;
@@ -221,16 +237,24 @@ static uint32_t add_labels(struct profile *profile, const struct perf_header *he
     return profile_add_labels(profile, labels, count);
 }
 
-static struct error *count_event(struct parser *parser, struct span name, uint32_t *index)
+/* An index; the count of events if it is new. */
+static uint32_t find_event(const struct parser *parser, struct span name)
 {
     uint32_t i = 0;
     while (i < parser->events.count && !span_equal(parser->events.items[i].name, name))
         i++;
+    return i;
+}
+
+static struct error *count_event(struct parser *parser, struct span name, uint32_t *index)
+{
+    uint32_t i = find_event(parser, name);
     if (i == MAX_EVENTS)
         return error_create(ERROR_TOO_LARGE, "it has more than the limit of %d events", MAX_EVENTS);
     if (i == parser->events.count)
         vector_push(&parser->events, (struct perf_event){name});
     parser->events.items[i].samples++;
+    parser->events.items[i].has_frames |= parser->frames.count > 0;
     *index = i;
     return NULL;
 }
@@ -256,7 +280,8 @@ static struct error *end_sample(struct parser *parser)
     if (!line)
         return NULL;
     /* Without a time, only frames or another field tell a header from stray text. */
-    bool is_sample = parser->frames.count || header->anchor == PERF_ANCHOR_TIME ||
+    bool is_sample = parser->frames.count || parser->lacks_callers ||
+                     header->anchor == PERF_ANCHOR_TIME ||
                      (header->event.length && (header->tid >= 0 || header->period >= 0));
     if (is_sample)
         TRY(error_wrap(keep_sample(parser), "line %zu", line));
@@ -274,8 +299,11 @@ static struct error *begin_sample(struct parser *parser, const struct perf_heade
     parser->header = *header;
     parser->header_line = number;
     parser->header_is_indented = span_starts_with(line, " ");
-    if (header->has_frame)
+    parser->frames_are_unindented = false;
+    if (header->has_frame) {
         vector_push(&parser->frames, header->frame);
+        parser->frame_line = number;
+    }
     return NULL;
 }
 
@@ -285,6 +313,7 @@ static struct error *push_frame(struct parser *parser, struct perf_frame frame, 
     if (parser->header.has_frame)
         parser->frames.count = 0;
     parser->header.has_frame = false;
+    parser->frame_line = number;
     vector_push(&parser->frames, frame);
     return error_wrap(reader_check_stack(parser->reader, parser->frames.count), "line %zu", number);
 }
@@ -316,6 +345,7 @@ static struct error *read_line(struct parser *parser, struct span line, size_t n
     /* The second kind continues a PERF_RECORD_NAMESPACES. */
     if (is_comment(line) || span_starts_with(line, "\t\t["))
         return NULL;
+    parser->lines++;
     if (line.data[0] == '\t')
         return read_frame_line(parser, line, number);
     int64_t lost;
@@ -336,10 +366,103 @@ static struct error *read_line(struct parser *parser, struct span line, size_t n
                          (parser->anchor == PERF_ANCHOR_TIME || !parser->header_is_indented);
     if (awaits_frames && line.data[0] == ' ' && perf_parse_frame(line, &frame))
         return push_frame(parser, frame, number);
-    if (header.anchor >= parser->anchor && !is_warning(line))
+    if (awaits_frames && perf_parse_unindented_frame(line, &frame)) {
+        parser->frames_are_unindented = true;
+        return push_frame(parser, frame, number);
+    }
+    if (is_warning(line))
+        parser->warnings++;
+    else if (header.anchor >= parser->anchor)
         return begin_sample(parser, &header, line, number);
+    else if (awaits_frames && parser->frames_are_unindented)
+        return read_frame_line(parser, line, number);
     reader_skip_line(parser->reader, number);
     return NULL;
+}
+
+static bool was_seen(const struct parser *parser, struct span text)
+{
+    uint32_t id;
+    return text.length && interner_find(&parser->reader->profile->strings, text, &id);
+}
+
+/* For the frame on a line that has no ending. Without a module, only a known name is sure. */
+static bool is_whole(const struct parser *parser, const struct perf_frame *frame)
+{
+    if (frame->inlined || span_starts_with(frame->module, "/") ||
+        span_starts_with(frame->module, "["))
+        return true;
+    return was_seen(parser, parser->has_modules ? frame->module : frame->symbol);
+}
+
+/* Whether all the earlier stacks that have this frame, and there are some, give it a caller. */
+static bool always_had_caller(struct profile *profile, struct perf_frame outermost)
+{
+    uint32_t frame = add_frame(profile, outermost);
+    bool had_caller = false;
+    for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+        struct stack stack = profile_stack(profile, id);
+        if (stack.frame == frame && !stack.parent)
+            return false;
+        had_caller |= stack.frame == frame;
+    }
+    return had_caller && profile_frame(profile, frame)->kind != FRAME_MARKER;
+}
+
+/*
+ * perf ends every line, and puts a blank one after each call graph. But editors and shells strip
+ * those, so their absence alone proves nothing. Drops what is partial, and says if the file is cut.
+ */
+static bool mend_last_sample(struct parser *parser, size_t unended_line)
+{
+    if (!parser->header_line)
+        return false;
+    uint32_t event = find_event(parser, parser->header.event);
+    bool is_known = event < parser->events.count;
+    if (!parser->frames.count) {
+        /* The header may have lost its event, or the end of it. */
+        if (parser->header_line == unended_line && !is_known && parser->events.count &&
+            !parser->header.has_arguments) {
+            parser->header_line = 0;
+            return true;
+        }
+        parser->lacks_callers = is_known && parser->events.items[event].has_frames;
+    } else if (parser->frame_line == unended_line &&
+               !is_whole(parser, &vector_last(&parser->frames))) {
+        parser->frames.count--;
+        parser->lacks_callers = true;
+    } else if (!parser->header.has_frame) {
+        parser->lacks_callers =
+            always_had_caller(parser->reader->profile, vector_last(&parser->frames));
+    }
+    return parser->lacks_callers;
+}
+
+static struct error *read_lines(struct parser *parser, struct span bytes, size_t *count)
+{
+    const struct read_report *report = &parser->reader->report;
+    bool is_ended = ends_with_newline(bytes);
+    bool is_stub = false; /* the last line is too short to be anything */
+    size_t number = 0;
+    for (struct span line; take_raw_line(&bytes, &line);) {
+        size_t skipped = report->skipped_lines;
+        bool is_unended = !bytes.length && !is_ended;
+        number++;
+        if (line.length || !is_unended)
+            TRY(read_line(parser, line, number));
+        is_stub = is_unended && (!line.length || report->skipped_lines > skipped);
+    }
+    bool is_cut = mend_last_sample(parser, is_ended ? 0 : number);
+    if (is_stub && parser->header_line && parser->frames.count && !parser->header.has_frame)
+        parser->lacks_callers = true;
+    if (is_cut || is_stub)
+        reader_note(parser->reader, "it seems cut short at line %zu%s", number,
+                    parser->lacks_callers ? ", so its last sample has a " MARKER_TRUNCATED " root"
+                                          : "");
+    *count = number;
+    TRY(end_sample(parser));
+    return reader_check_skipped(parser->reader, report->skipped_lines - parser->warnings,
+                                parser->lines);
 }
 
 static size_t add_event_type(struct profile *profile, struct span name)
@@ -387,11 +510,8 @@ static struct error *perf_script_read(struct reader *reader, struct span bytes)
                                          "`perf script -i FILE` makes of it");
     CLEANUP(parser_deinit)
     struct parser parser = {reader, survey_start(bytes).anchor, .first_time = INT64_MAX};
-    struct span line;
     size_t number = 0;
-    while (take_raw_line(&bytes, &line))
-        TRY(read_line(&parser, line, ++number));
-    TRY(end_sample(&parser));
+    TRY(read_lines(&parser, bytes, &number));
     if (!parser.samples.count)
         return error_create(ERROR_INPUT, "line %zu: perf's output ends without any sample", number);
 

@@ -38,6 +38,22 @@ void reader_note(struct reader *reader, const char *format, ...)
         report->notes[report->note_count++] = note;
 }
 
+struct error *reader_check_skipped(const struct reader *reader, size_t skipped, size_t lines)
+{
+    if (2 * skipped <= lines)
+        return NULL;
+    return error_create(ERROR_INPUT,
+                        "line %zu: it starts like the format %s, but %s of its %s lines are not; "
+                        "it is damaged, or in another format",
+                        reader->report.first_skipped_line, reader->report.format->name,
+                        format_count((int64_t)skipped).text, format_count((int64_t)lines).text);
+}
+
+bool ends_with_newline(struct span bytes)
+{
+    return span_ends_with(bytes, "\n") || span_ends_with(bytes, "\r");
+}
+
 static bool is_blank(char byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\r';

@@ -29,6 +29,12 @@ void reader_skip_line(struct reader *reader, size_t number);
  */
 PRINTF_LIKE(2, 3) void reader_note(struct reader *reader, const char *format, ...);
 
+/* Fails if most of the `lines` that should have made sense did not: it is some other format. */
+MUST_USE struct error *reader_check_skipped(const struct reader *reader, size_t skipped,
+                                            size_t lines);
+
+/* Whether the last line has its ending, which one that was cut short has not. */
+bool ends_with_newline(struct span bytes);
 /* Takes a line off `rest`, without its ending (LF, CRLF or CR) or the blanks around it. */
 bool take_line(struct span *rest, struct span *line);
 /* Likewise, but keeps its indentation. */

@@ -102,6 +102,30 @@ def test_damage_is_named_with_its_line(old, new, status, message):
     assert message in messages(SHARED.read_text().replace(old, new), status)
 
 
+def test_cachegrind_cut_short():
+    text = "desc: I1 cache: none\ncmd: ./shop\nevents: Ir\nfl=a.c\nfn=main\n1 25\nsummary: 25\n"
+    assert "cut short" not in messages(text)
+    assert 'line 6: there is no "summary:" line' in messages(text[:text.index("summary")])
+    assert "line 7: the last line has no newline" in messages(text[:-2])
+    assert "line 3: the last line has no newline" in messages(graph({"main": 25}, {})[:-2])
+
+
+def test_costs_are_never_relative_and_seldom_negative():
+    for cost in "*", "+4":
+        assert "line 3: a cost is written as" in messages(graph({"main": cost}, {}), status=1)
+    assert "cost in Ir is negative" in messages(graph({"main": 5, "a": -9}, {}))
+
+
+def test_fresh_mangled_names_read_like_plain_ones(program):
+    plain = stacks(run_valgrind(program, "callgrind", "--separate-callers=2"))
+    mangled = stacks(run_valgrind(program, "callgrind", "--separate-callers=2",
+                                  "--compress-mangled=yes"))
+    assert ")'(" in open("out").read()
+    assert not any(re.search(r"\(\d+\)", stack) for stack in mangled)
+    assert ({stack: cost for stack, cost in mangled.items() if stack.endswith(";work")}
+            == {stack: cost for stack, cost in plain.items() if stack.endswith(";work")} != {})
+
+
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     path = tmp_path_factory.mktemp("callgrind") / "split"

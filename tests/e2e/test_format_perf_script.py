@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, need_program, skip_outside_ci, smolder_json
+from harness import ROOT, need_program, skip_outside_ci, smolder, smolder_json
 from reading import functions, messages, stacks, summed, written
 
 FIXTURES = ROOT / "tests" / "fixtures" / "perf-script"
@@ -76,6 +76,46 @@ def test_deep_stacks(depth, root):
 def test_what_holds_no_samples_says_why():
     assert "perf script -i" in messages(b"PERFILE2\x68\0\0\0", status=1)
     assert "without any sample" in messages("# ========\n# captured on: today\n", status=1)
+
+
+def sample(*names):
+    return "a 1 1.0: 5 cycles:u:\n" + "".join(f"\t{16:16} {name}+0x1 (/a)\n" for name in names)
+
+
+def test_a_cut_at_any_byte_invents_no_stack_and_no_event():
+    whole = sample("find", "run", "main") + "\n"
+    allowed = {"[truncated]", "[truncated];find", "[truncated];run;find", "main;run;find"}
+    for length in range(1, len(whole) - 2):
+        done = smolder("export", written(whole + whole[:length]), "--format", "folded",
+                       "--type", "samples")
+        assert {line.rsplit(" ", 1)[0] for line in done.stdout.splitlines()} <= allowed, length
+        assert "main;run;find 1\n" in done.stdout and "seems cut short at line" in done.stderr
+
+
+def test_a_partial_frame_is_dropped_and_a_whole_one_counts():
+    text = sample("find", "main")
+    assert stacks(written(text[:-12])) == {"[truncated];find": 5}
+    assert "seems cut short at line 3" in messages(text[:-12])
+    for whole in text, text[:-1]:
+        assert stacks(written(whole)) == {"main;find": 5} and messages(whole) == ""
+
+
+def test_a_one_line_sample_cut_in_its_frame():
+    line = f"       a 1 1.0: 5 cycles: {16:16} find+0x1 (/a)\n"
+    assert stacks(written(line + line[:-12])) == {"find": 5, "[truncated]": 5}
+    assert stacks(written(line + line[:-1])) == {"find": 10}
+
+
+@pytest.mark.parametrize("header", ["dd 7 1.0: cycles:", "dd 7 cycles:"])
+def test_frames_may_have_lost_their_indentation(header):
+    text = f"{header}\nffffffff81000010 copy ([kernel.kallsyms])\n20 run (/a)\n30 main (/a)\n\n" * 2
+    assert stacks(written(text)) == {"main;run;copy": 2} and messages(text) == ""
+    assert stacks(written(text.replace("20 run", "2? run"))) == {"main;[unknown];copy": 2}
+
+
+def test_padded_numbers_are_addresses_only_when_there_is_nothing_else():
+    assert stacks(written(f"{401008:17}\n" * 2)) == {"0x401008": 2}
+    assert "not a profile" in messages(f"apples\n{12:17}\n", status=1)
 
 
 def perf(*arguments):

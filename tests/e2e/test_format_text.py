@@ -1,6 +1,7 @@
 """Text as people have it reads like a clean file, in every format that is made of lines."""
 
 import gzip
+import struct
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,17 @@ def test_spaces_and_fractions():
         "main;draw row;café": 2.5, "main;draw row": 3, "main;read_[k]": 1200}
 
 
+def test_leaves_may_be_objective_c_selectors():
+    assert stacks(written("main;draw: 5\nmain;go:to: 3\n")) == {"main;draw:": 5, "main;go:to:": 3}
+
+
+def test_counts_beyond_the_range_of_fractions():
+    assert stacks(written("a 1e13\nb 1.75\n")) == {"a": 1e13, "b": 2}
+    assert stacks(written("a 0.0000004\n" * 10)) == {"a": 0.000004}
+    assert "counts as 0: 1" in messages("a 0.0000001\nb 1\n")
+    assert "63 bits" in messages("a 9e18\nb 9e18\n")
+
+
 def test_joined_files_may_each_have_a_mark():
     assert stacks(written("\ufeffa;b 1\n\ufeffa;b 2\n")) == {"a;b": 3}
 
@@ -67,6 +79,14 @@ def test_differential_folded_stacks_are_named():
     (b"\xef\xbb\xbf\r\n \n", "it is empty"),
     ("a;b 1\n".encode("utf-32"), "UTF-32"),
     ("name: shop\nport: 80\nhost: here\n", "not a profile"),
-])
+    (b"\x7f\0\0\1name 12\n", "not a profile"),
+    ("\n     libc`read+0x15\n     shop`main+0x2\n                3\n", "DTrace's output"),
+    ("goroutine profile: total 4\n4 @ 0x10 0x20\n", "pprof's legacy text"),
+    ("heap profile: 1: 8 [1: 8] @ heap/1048576\n1: 8 [1: 8] @ 0x10\n", "pprof's legacy text"),
+    (struct.pack("<5Q", 0, 3, 0, 10000, 0) + b"\nmap 0\n", "gperftools"),
+    ("a;b 1\n" * 200 + "prose\n" * 201, "line 201: it starts like the format folded, but 201 of"),
+    ("a 1 1.0: cycles:\n" * 200 + "prose\n" * 201, "like the format perf-script, but 201 of"),
+    ("events: Ir\nfn=a\n1 1\n" + "prose\n" * 4, "like the format callgrind, but 4 of"),
+], ids=lambda value: repr(value[:24]))
 def test_other_text_is_refused(content, message):
     assert message in messages(content, status=1)
