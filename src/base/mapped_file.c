@@ -137,7 +137,7 @@ struct span mapped_file_bytes(const struct mapped_file *file)
     return (struct span){file->start, file->size};
 }
 
-bool mapped_file_is_intact(struct mapped_file *file, struct span witness, size_t offset)
+bool mapped_file_is_intact(struct mapped_file *file, struct span witness)
 {
     /* Not the change time: unlinking or renaming the file moves that too. */
     struct stat status;
@@ -145,7 +145,7 @@ bool mapped_file_is_intact(struct mapped_file *file, struct span witness, size_t
         file->damaged = true;
     } else if (status.st_mtim.tv_sec != file->modified.tv_sec ||
                status.st_mtim.tv_nsec != file->modified.tv_nsec) {
-        struct cursor cursor = cursor_at(mapped_file_bytes(file), offset);
+        struct cursor cursor = cursor_of(mapped_file_bytes(file));
         if (!witness.length || !span_equal(cursor_bytes(&cursor, witness.length), witness))
             file->damaged = true;
     }

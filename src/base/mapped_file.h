@@ -20,6 +20,6 @@ void mapped_file_destroy(struct mapped_file *file);
 struct span mapped_file_bytes(const struct mapped_file *file);
 /*
  * False for good once a read has faulted, or its size or modification time has changed. A new time
- * is forgiven while the file holds `witness`, if that is not empty, at `offset`.
+ * is forgiven if `witness` is not empty, and the file still begins with it.
  */
-bool mapped_file_is_intact(struct mapped_file *file, struct span witness, size_t offset);
+bool mapped_file_is_intact(struct mapped_file *file, struct span witness);

@@ -10,6 +10,7 @@
 #include "base/cursor.h"
 #include "base/file.h"
 #include "base/mapped_file.h"
+#include "base/strbuf.h"
 #include "binary/debug_file.h"
 #include "binary/inflate.h"
 
@@ -39,7 +40,8 @@ struct binary {
     size_t section_count;
     struct span section_names;
     char build_id[BUILD_ID_SIZE_LIMIT];
-    size_t build_id_length, build_id_offset;
+    size_t build_id_length;
+    struct strbuf witness; /* the file from its start to the end of its build id, if that is near */
 
     pthread_mutex_t inflate_lock;
     pthread_mutex_t debug_file_lock;
@@ -121,7 +123,9 @@ static struct error *read_headers(struct binary *binary)
     if (id.length && id.length <= sizeof(binary->build_id)) {
         memcpy(binary->build_id, id.data, id.length);
         binary->build_id_length = id.length;
-        binary->build_id_offset = (size_t)(id.data - binary->bytes.data);
+        size_t end = (size_t)(id.data - binary->bytes.data) + id.length;
+        if (end <= KiB(4))
+            strbuf_add(&binary->witness, binary->bytes.data, end);
     }
     return NULL;
 }
@@ -188,6 +192,7 @@ void binary_destroy(struct binary *binary)
     free(binary->segments);
     free(binary->memory);
     free(binary->path);
+    strbuf_deinit(&binary->witness);
     free(binary);
 }
 
@@ -223,8 +228,7 @@ int binary_root(const struct binary *binary)
 
 bool binary_is_intact(struct binary *binary)
 {
-    return !binary->file ||
-           mapped_file_is_intact(binary->file, binary_build_id(binary), binary->build_id_offset);
+    return !binary->file || mapped_file_is_intact(binary->file, strbuf_span(&binary->witness));
 }
 
 const Elf64_Phdr *binary_program_header(const struct binary *binary, size_t index)
