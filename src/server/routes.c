@@ -33,20 +33,20 @@ static const struct {
     const char *path;
     struct route route;
 } routes[] = {
-    {"/api/v1/profiles", {ROUTE_UPLOAD, handle_upload}},
-    {"/otlp/v1/profiles/pprof", {ROUTE_UPLOAD, handle_sentinel_upload}},
-    {"/api/v1/export", {ROUTE_QUERY, handle_export}},
-    {"/api/v1/services", {ROUTE_QUERY, handle_services}},
-    {"/api/v1/types", {ROUTE_QUERY, handle_types}},
-    {"/api/v1/labels", {ROUTE_QUERY, handle_labels}},
-    {"/healthz", {ROUTE_PROBE, handle_health}},
-    {"/readyz", {ROUTE_PROBE, handle_readiness}},
+    {"/api/v1/profiles", {ROUTE_UPLOAD, handle_upload, ROLE_INGEST}},
+    {"/otlp/v1/profiles/pprof", {ROUTE_UPLOAD, handle_sentinel_upload, ROLE_INGEST}},
+    {"/api/v1/export", {ROUTE_QUERY, handle_export, ROLE_READ}},
+    {"/api/v1/services", {ROUTE_QUERY, handle_services, ROLE_READ}},
+    {"/api/v1/types", {ROUTE_QUERY, handle_types, ROLE_READ}},
+    {"/api/v1/labels", {ROUTE_QUERY, handle_labels, ROLE_READ}},
+    {"/healthz", {ROUTE_PROBE, handle_health, ROLE_ANYONE}},
+    {"/readyz", {ROUTE_PROBE, handle_readiness, ROLE_ANYONE}},
 };
 
 const struct route *route_find(const char *path)
 {
-    static const struct route analysis = {ROUTE_QUERY, handle_analysis};
-    static const struct route page = {ROUTE_PAGE, handle_page};
+    static const struct route analysis = {ROUTE_QUERY, handle_analysis, ROLE_READ};
+    static const struct route page = {ROUTE_PAGE, handle_page, ROLE_ANYONE};
     for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
         if (strcmp(path, routes[i].path) == 0)
             return &routes[i].route;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "server/http.h"
+#include "store/role.h"
 
 enum route_kind {
     ROUTE_PROBE,  /* GET or HEAD, under any Host: it tells nothing of the data */
@@ -17,6 +18,7 @@ struct route {
     enum route_kind kind;
     /* Runs once the whole body is there, in many threads at once. An error replaces the body. */
     struct error *(*handle)(const struct request *request, struct response *response);
+    enum role role; /* that a key must have; admin if the row names none */
 };
 
 /* NULL if there is none. */
