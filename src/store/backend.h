@@ -15,6 +15,7 @@ struct checked_upload {
     column_vector columns;
     int64_t time;
     const char *idempotency_key;
+    const struct checked_upload *next; /* to be stored with this one or not at all; or NULL */
 };
 
 /* Each keeps the promises of the function in store.h with its name. */

@@ -89,26 +89,45 @@ static struct error *choose_labels(const struct upload *upload, series_label_vec
     return NULL;
 }
 
-static void checked_upload_deinit(struct checked_upload *upload)
+typedef VECTOR(struct checked_upload) checked_vector;
+
+static void checked_vector_deinit(checked_vector *uploads)
 {
-    vector_deinit(&upload->labels);
-    vector_deinit(&upload->columns);
+    vector_for_each(upload, uploads) {
+        vector_deinit(&upload->labels);
+        vector_deinit(&upload->columns);
+    }
+    vector_deinit(uploads);
 }
 
-struct error *store_add(struct store *store, const struct upload *upload)
+static struct error *check_upload(const struct upload *upload, struct checked_upload *checked)
 {
     if (upload->time < 0)
         return error_create(ERROR_USAGE, "the upload's time is before 1970");
     if (upload->idempotency_key && strlen(upload->idempotency_key) > STORE_MAX_VALUE)
         return error_create(ERROR_USAGE, "the idempotency key is longer than %d bytes",
                             STORE_MAX_VALUE);
-    CLEANUP(checked_upload_deinit) struct checked_upload checked = {0};
-    checked.profile = upload->profile;
-    checked.time = upload->time;
-    checked.idempotency_key = upload->idempotency_key;
-    TRY(choose_labels(upload, &checked.labels));
-    TRY(columns_choose(upload->profile, &checked.columns));
-    return store->operations->add(store, &checked);
+    checked->profile = upload->profile;
+    checked->time = upload->time;
+    checked->idempotency_key = upload->idempotency_key;
+    TRY(choose_labels(upload, &checked->labels));
+    return columns_choose(upload->profile, &checked->columns);
+}
+
+struct error *store_add_all(struct store *store, const struct upload *uploads, size_t count)
+{
+    CLEANUP(checked_vector_deinit) checked_vector checked = {0};
+    vector_resize(&checked, count);
+    for (size_t i = 0; i < count; i++) {
+        TRY(check_upload(&uploads[i], &checked.items[i]));
+        checked.items[i].next = i + 1 < count ? &checked.items[i + 1] : NULL;
+    }
+    return count ? store->operations->add(store, checked.items) : NULL;
+}
+
+struct error *store_add(struct store *store, const struct upload *upload)
+{
+    return store_add_all(store, upload, 1);
 }
 
 struct error *store_merge(struct store *store, const struct store_query *query,

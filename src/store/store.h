@@ -76,6 +76,9 @@ MUST_USE struct error *store_check_labels(const struct series_label *labels, siz
  * retry, and other kinds are the upload's fault.
  */
 MUST_USE struct error *store_add(struct store *store, const struct upload *upload);
+/* The same for several uploads, of which all are stored or none. */
+MUST_USE struct error *store_add_all(struct store *store, const struct upload *uploads,
+                                     size_t count);
 
 /*
  * Merges what the query selects into `result`, which must be empty, and gives it that one type even

@@ -241,8 +241,10 @@ static struct error *insert_upload(struct writer *writer, const struct checked_u
 static struct error *transact(struct writer *writer, struct pending **group, size_t count)
 {
     struct error *error = database_script(&writer->database, "BEGIN IMMEDIATE");
-    for (size_t i = 0; i < count && !error; i++)
-        error = insert_upload(writer, group[i]->upload);
+    for (size_t i = 0; i < count && !error; i++) {
+        for (const struct checked_upload *at = group[i]->upload; at && !error; at = at->next)
+            error = insert_upload(writer, at);
+    }
     if (!error)
         error = database_script(&writer->database, "COMMIT");
     if (error) {
