@@ -23,7 +23,8 @@ struct store_operations {
     struct error *(*add)(struct store *store, const struct checked_upload *upload);
     struct error *(*merge)(struct store *store, const struct store_query *query,
                            struct profile *result);
-    struct error *(*list)(struct store *store, const struct store_query *query,
+    /* A step of 0 asks for no points. */
+    struct error *(*list)(struct store *store, const struct store_query *query, int64_t step,
                           struct series_list *list);
     void (*close)(struct store *store);
 };

@@ -139,7 +139,17 @@ struct error *store_merge(struct store *store, const struct store_query *query,
 struct error *store_list(struct store *store, const struct store_query *query,
                          struct series_list *list)
 {
-    return store->operations->list(store, query, list);
+    return store->operations->list(store, query, 0, list);
+}
+
+struct error *store_list_steps(struct store *store, const struct store_query *query, int64_t step,
+                               struct series_list *list)
+{
+    if (step <= 0)
+        return error_create(ERROR_USAGE, "the step must be longer than 0");
+    if (query->from < 0)
+        return error_create(ERROR_USAGE, "the range starts before 1970");
+    return store->operations->list(store, query, step, list);
 }
 
 void store_close(struct store *store)

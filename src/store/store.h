@@ -47,6 +47,14 @@ struct store_query {
     int64_t to;
 };
 
+/* What one series holds within one step of a range. */
+struct series_point {
+    int64_t time;     /* the step's start: the query's `from` plus a multiple of the step */
+    int64_t value;    /* an amount's sum, or a level's mean to the nearest unit */
+    int64_t profiles; /* at least 1 */
+    int64_t duration; /* the sum of theirs */
+};
+
 /* What one series holds within a query's range. */
 struct series {
     const struct series_label *labels; /* sorted by key */
@@ -55,7 +63,12 @@ struct series {
     const char *unit;
     int64_t profiles; /* at least 1 */
     int64_t total;    /* the plain sum, also for a level */
+    int64_t duration; /* how long it was recorded for: the sum of its profiles' durations */
+    int64_t first_seen;
     int64_t last_seen;
+    /* From store_list_steps alone: the steps that have a profile, in order of time. */
+    const struct series_point *points;
+    size_t point_count;
 };
 
 /* `{0}` is an empty one. */
@@ -91,6 +104,9 @@ MUST_USE struct error *store_merge(struct store *store, const struct store_query
 /* Appends the series that have a profile in the range, in no particular order. */
 MUST_USE struct error *store_list(struct store *store, const struct store_query *query,
                                   struct series_list *list);
+/* The same, with each series' points. `step` must be positive, and `from` not negative. */
+MUST_USE struct error *store_list_steps(struct store *store, const struct store_query *query,
+                                        int64_t step, struct series_list *list);
 
 void store_close(struct store *store);
 DEFINE_POINTER_CLEANUP(struct store, store_close)

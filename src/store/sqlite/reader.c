@@ -3,6 +3,7 @@
 #include "profile/merge.h"
 #include "store/sqlite/dictionary_cache.h"
 #include "store/sqlite/entries.h"
+#include "store/sqlite/parts.h"
 #include "store/totals.h"
 
 enum {
@@ -34,9 +35,10 @@ struct term {
 /* What a query selects. */
 struct selection {
     struct series_list *list;
+    int64_t step; /* 0 if no points are wanted */
     bool wants_terms;
     VECTOR(struct term) terms;
-    int64_t start, end, period;
+    struct digest digest; /* of the terms */
 };
 
 struct readers *readers_create(const char *path, size_t cache_limit)
@@ -98,37 +100,60 @@ static void reader_release(struct reader *reader)
 }
 DEFINE_POINTER_CLEANUP(struct reader, reader_release)
 
-/* Counts the series' profiles in the range into `series`, and notes them in the selection. */
-static struct error *select_profiles(struct database *database, const struct store_query *query,
-                                     int64_t id, struct selection *selection, struct series *series)
+static int64_t rounded_mean(int64_t total, int64_t count)
 {
-    size_t first_term = selection->terms.count;
-    CLEANUP(rows_deinit) struct rows rows = {0};
-    database_select(database, &rows,
-                    "SELECT time, total, duration, period, dictionary, vector, scale FROM profiles"
-                    " WHERE series = ? AND time >= ? AND time < ?",
-                    SQL_INT(id), SQL_INT(query->from), SQL_INT(query->to));
-    while (rows_next(&rows)) {
-        int64_t time = rows_int(&rows, 0);
-        series->profiles++;
-        series->last_seen = MAX(series->last_seen, time);
-        value_add(&series->total, rows_int(&rows, 1));
-        if (!selection->wants_terms)
-            continue;
-        int64_t end = time;
-        int64_t period = rows_int(&rows, 3);
-        value_add(&end, rows_int(&rows, 2));
-        selection->start = MIN(selection->start, time);
-        selection->end = MAX(selection->end, end);
-        selection->period = MAX(selection->period, period);
+    int64_t rest = total % count;
+    return total / count + (2 * rest >= count) - (2 * rest <= -count);
+}
+
+static void add_points(const part_vector *parts, struct part_range range, struct arena *arena,
+                       struct series *series)
+{
+    CLEANUP(vector_deinit) VECTOR(struct series_point) points = {0};
+    vector_for_each(part, parts) {
+        const struct digest *digest = &part->digest;
+        int64_t time = digest->first_seen - (digest->first_seen - range.from) % range.step;
+        if (!points.count || vector_last(&points).time != time)
+            vector_push(&points, (struct series_point){.time = time});
+        struct series_point *point = &vector_last(&points);
+        value_add(&point->value, digest->total);
+        value_add(&point->duration, digest->duration);
+        point->profiles += digest->profiles;
+    }
+    struct series_point *copy = arena_alloc(arena, points.count * sizeof(*copy));
+    bool is_level = type_is_level(series->type);
+    for (size_t i = 0; i < points.count; i++) {
+        copy[i] = points.items[i];
+        if (is_level)
+            copy[i].value = rounded_mean(copy[i].value, copy[i].profiles);
+    }
+    series->points = copy;
+    series->point_count = points.count;
+}
+
+static void add_terms(const part_vector *parts, const struct series *series,
+                      struct selection *selection)
+{
+    int64_t divisor = type_is_level(series->type) ? series->profiles : 1;
+    vector_for_each(part, parts) {
+        digest_add(&selection->digest, &part->digest);
         vector_push(&selection->terms,
-                    (struct term){rows_int(&rows, 4), rows_int(&rows, 5), rows_int(&rows, 6), 1});
+                    (struct term){part->dictionary, part->id, part->scale, divisor});
     }
-    if (selection->wants_terms && type_is_level(query->type)) {
-        for (size_t i = first_term; i < selection->terms.count; i++)
-            selection->terms.items[i].divisor = series->profiles;
-    }
-    return rows_check(&rows);
+}
+
+static struct series series_of_parts(const part_vector *parts)
+{
+    struct digest sum = {0};
+    vector_for_each(part, parts)
+        digest_add(&sum, &part->digest);
+    return (struct series){
+        .profiles = sum.profiles,
+        .total = sum.total,
+        .duration = sum.duration,
+        .first_seen = sum.first_seen,
+        .last_seen = sum.last_seen,
+    };
 }
 
 static const char *copy_span(struct arena *arena, struct span text)
@@ -163,25 +188,32 @@ static struct error *select_series(struct database *database, const struct store
         TRY(store_query_match(query, labels.items, labels.count, &matches));
         if (!matches)
             continue;
-        struct series series = {.label_count = labels.count};
-        TRY(select_profiles(database, query, rows_int(&rows, 0), selection, &series));
-        if (!series.profiles)
+        struct part_range range = {rows_int(&rows, 0), query->from, query->to, selection->step};
+        CLEANUP(vector_deinit) part_vector parts = {0};
+        TRY(parts_select(database, range, &parts));
+        if (!parts.count)
             continue;
+        struct series series = series_of_parts(&parts);
+        series.label_count = labels.count;
         struct arena *arena = &selection->list->arena;
         series.labels = copy_labels(arena, &labels);
         series.type = copy_span(arena, rows_bytes(&rows, 2));
         series.unit = copy_span(arena, rows_bytes(&rows, 3));
+        if (selection->step)
+            add_points(&parts, range, arena, &series);
+        if (selection->wants_terms)
+            add_terms(&parts, &series, selection);
         vector_push(&selection->list->series, series);
     }
     return rows_check(&rows);
 }
 
-struct error *readers_list(struct readers *readers, const struct store_query *query,
+struct error *readers_list(struct readers *readers, const struct store_query *query, int64_t step,
                            struct series_list *list)
 {
     CLEANUP(reader_releasep) struct reader *reader = reader_claim(readers);
     TRY(reader_begin(reader));
-    return select_series(&reader->database, query, &(struct selection){.list = list});
+    return select_series(&reader->database, query, &(struct selection){.list = list, .step = step});
 }
 
 static struct error *read_vector(struct database *database, int64_t id, struct packer *packer,
@@ -265,13 +297,11 @@ static struct error *describe_result(const struct selection *selection, const ch
                                 type, unit, series->unit);
     }
     profile_add_type(result, span_of(type), span_of(unit));
-    if (list->series.count) {
-        result->start = selection->start;
-        result->duration = selection->end - selection->start;
-    }
-    if (selection->period) {
+    result->start = selection->digest.first_seen;
+    result->duration = selection->digest.end - selection->digest.first_seen;
+    if (selection->digest.period) {
         result->period_type = result->types.items[0];
-        result->period = selection->period;
+        result->period = selection->digest.period;
     }
     return NULL;
 }
@@ -288,7 +318,7 @@ struct error *readers_merge(struct readers *readers, const struct store_query *q
     TRY(reader_begin(reader));
     CLEANUP(series_list_deinit) struct series_list list = {0};
     CLEANUP(selection_deinit)
-    struct selection selection = {.list = &list, .wants_terms = true, .start = INT64_MAX};
+    struct selection selection = {.list = &list, .wants_terms = true};
     TRY(select_series(&reader->database, query, &selection));
     TRY(describe_result(&selection, query->type, result));
 

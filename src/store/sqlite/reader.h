@@ -16,4 +16,4 @@ void readers_destroy(struct readers *readers);
 MUST_USE struct error *readers_merge(struct readers *readers, const struct store_query *query,
                                      struct profile *result);
 MUST_USE struct error *readers_list(struct readers *readers, const struct store_query *query,
-                                    struct series_list *list);
+                                    int64_t step, struct series_list *list);

@@ -31,6 +31,13 @@ static const char *const steps[] = {
     "  dictionary INTEGER NOT NULL, scale INTEGER NOT NULL, total INTEGER NOT NULL,"
     "  duration INTEGER NOT NULL, period INTEGER NOT NULL,"
     "  PRIMARY KEY (series, time, vector)) WITHOUT ROWID;"
+    "CREATE TABLE rollups ("
+    "  id INTEGER PRIMARY KEY, series INTEGER NOT NULL, first_time INTEGER NOT NULL,"
+    "  last_time INTEGER NOT NULL, lacks_ids INTEGER NOT NULL, dictionary INTEGER NOT NULL,"
+    "  scale INTEGER NOT NULL, profiles INTEGER NOT NULL, total INTEGER NOT NULL,"
+    "  duration INTEGER NOT NULL, period INTEGER NOT NULL, first_seen INTEGER NOT NULL,"
+    "  last_seen INTEGER NOT NULL, end_time INTEGER NOT NULL, data BLOB NOT NULL);"
+    "CREATE INDEX rollups_by_span ON rollups (series, first_time, last_time DESC, lacks_ids);"
     "CREATE TABLE receipts ("
     "  service TEXT NOT NULL, key TEXT NOT NULL, arrival INTEGER NOT NULL,"
     "  PRIMARY KEY (service, key)) WITHOUT ROWID;",

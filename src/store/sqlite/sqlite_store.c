@@ -32,10 +32,10 @@ static struct error *merge(struct store *store, const struct store_query *query,
     return readers_merge(sqlite_store_of(store)->readers, query, result);
 }
 
-static struct error *list(struct store *store, const struct store_query *query,
+static struct error *list(struct store *store, const struct store_query *query, int64_t step,
                           struct series_list *series)
 {
-    return readers_list(sqlite_store_of(store)->readers, query, series);
+    return readers_list(sqlite_store_of(store)->readers, query, step, series);
 }
 
 static void close_store(struct store *base)

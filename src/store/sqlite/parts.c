@@ -1,0 +1,102 @@
+#include "store/sqlite/parts.h"
+
+void digest_add(struct digest *sum, const struct digest *more)
+{
+    sum->first_seen = sum->profiles ? MIN(sum->first_seen, more->first_seen) : more->first_seen;
+    sum->profiles += more->profiles;
+    value_add(&sum->total, more->total);
+    value_add(&sum->duration, more->duration);
+    sum->period = MAX(sum->period, more->period);
+    sum->last_seen = MAX(sum->last_seen, more->last_seen);
+    sum->end = MAX(sum->end, more->end);
+}
+
+static struct error *select_profiles(struct database *database, int64_t series, int64_t from,
+                                     int64_t to, part_vector *parts)
+{
+    if (from >= to)
+        return NULL;
+    CLEANUP(rows_deinit) struct rows rows = {0};
+    database_select(database, &rows,
+                    "SELECT time, total, duration, period, vector, dictionary, scale FROM profiles"
+                    " WHERE series = ? AND time >= ? AND time < ? ORDER BY time",
+                    SQL_INT(series), SQL_INT(from), SQL_INT(to));
+    while (rows_next(&rows)) {
+        int64_t time = rows_int(&rows, 0);
+        struct part part = {
+            .digest = {1, rows_int(&rows, 1), rows_int(&rows, 2), rows_int(&rows, 3), time, time,
+                       time},
+            .id = rows_int(&rows, 4),
+            .dictionary = rows_int(&rows, 5),
+            .scale = rows_int(&rows, 6),
+        };
+        value_add(&part.digest.end, part.digest.duration);
+        vector_push(parts, part);
+    }
+    return rows_check(&rows);
+}
+
+static struct error *select_rollup(struct database *database, int64_t series, int64_t first,
+                                   int64_t last, part_vector *parts)
+{
+    CLEANUP(rows_deinit) struct rows rows = {0};
+    database_select(database, &rows,
+                    "SELECT profiles, total, duration, period, first_seen, last_seen, end_time,"
+                    " id, dictionary, scale, lacks_ids FROM rollups"
+                    " WHERE series = ? AND first_time = ? AND last_time = ?",
+                    SQL_INT(series), SQL_INT(first), SQL_INT(last));
+    while (rows_next(&rows)) {
+        struct part part = {
+            .digest = {rows_int(&rows, 0), rows_int(&rows, 1), rows_int(&rows, 2),
+                       rows_int(&rows, 3), rows_int(&rows, 4), rows_int(&rows, 5),
+                       rows_int(&rows, 6)},
+            .id = rows_int(&rows, 7),
+            .dictionary = rows_int(&rows, 8),
+            .scale = rows_int(&rows, 9),
+            .is_rollup = true,
+            .lacks_ids = rows_int(&rows, 10),
+        };
+        vector_push(parts, part);
+    }
+    return rows_check(&rows);
+}
+
+/* Finds the longest of the earliest roll-ups that fit, from `at` on. `last` is -1 if none does. */
+static struct error *find_rollup(struct database *database, const struct part_range *range,
+                                 int64_t at, int64_t *first, int64_t *last)
+{
+    *last = -1;
+    CLEANUP(rows_deinit) struct rows rows = {0};
+    database_select(database, &rows,
+                    "SELECT first_time, last_time, lacks_ids FROM rollups"
+                    " WHERE series = ?1 AND first_time >= ?2 AND first_time < ?3 AND last_time < ?3"
+                    " ORDER BY first_time, last_time DESC",
+                    SQL_INT(range->series), SQL_INT(at), SQL_INT(range->to));
+    while (*last < 0 && rows_next(&rows)) {
+        int64_t start = rows_int(&rows, 0);
+        int64_t end = rows_int(&rows, 1);
+        if (start < at || end < start)
+            return error_damaged("a roll-up's span is malformed");
+        bool crosses_steps =
+            range->step && (start - range->from) / range->step != (end - range->from) / range->step;
+        if (crosses_steps || (range->needs_ids && rows_int(&rows, 2)))
+            continue;
+        *first = start;
+        *last = end;
+    }
+    return rows_check(&rows);
+}
+
+struct error *parts_select(struct database *database, struct part_range range, part_vector *parts)
+{
+    for (int64_t at = range.from;;) {
+        int64_t first = 0;
+        int64_t last = 0;
+        TRY(find_rollup(database, &range, at, &first, &last));
+        if (last < 0)
+            return select_profiles(database, range.series, at, range.to, parts);
+        TRY(select_profiles(database, range.series, at, first, parts));
+        TRY(select_rollup(database, range.series, first, last, parts));
+        at = last + 1;
+    }
+}

@@ -1,0 +1,45 @@
+/*
+ * A series' profiles within a range, as the fewest stored vectors that hold each of them once:
+ * roll-ups where there are any that fit, and single profiles between those.
+ */
+#pragma once
+
+#include "store/sqlite/database.h"
+#include "store/store.h"
+
+/* What is known of some profiles without reading their vectors. */
+struct digest {
+    int64_t profiles;
+    int64_t total;
+    int64_t duration;   /* their sum */
+    int64_t period;     /* the largest */
+    int64_t first_seen; /* the earliest one's time */
+    int64_t last_seen;
+    int64_t end; /* the latest time plus duration */
+};
+
+/* `{0}` is the digest of no profiles. */
+void digest_add(struct digest *sum, const struct digest *more);
+
+struct part {
+    struct digest digest;
+    int64_t id; /* in `rollups` or in `vectors` */
+    int64_t dictionary;
+    int64_t scale;
+    bool is_rollup;
+    bool lacks_ids; /* some of its samples have lost a trace or span id */
+};
+
+typedef VECTOR(struct part) part_vector;
+
+struct part_range {
+    int64_t series;
+    int64_t from, to;
+    int64_t step;   /* unless 0, no part crosses `from` plus a multiple of this */
+    bool needs_ids; /* no part lacks ids */
+};
+
+/* Appends them in order of time. A roll-up gives one for each dictionary, and those are adjacent.
+ */
+MUST_USE struct error *parts_select(struct database *database, struct part_range range,
+                                    part_vector *parts);
