@@ -1,5 +1,6 @@
 sources += files(
   'ask.c',
+  'backup.c',
   'check.c',
   'child.c',
   'commands.c',

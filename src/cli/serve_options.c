@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "server/loopback.h"
 #include "server/server.h"
@@ -14,6 +15,12 @@ const struct option_spec serve_options[] = {
      "A loopback address; port 0 picks a free one"},
     {"data", 0, OPTION_TEXT, FIELD(data), "DIR", NULL,
      "The store's folder (default: ~/.local/share/smolder; for root, /var/lib/smolder)"},
+    {"retention", 0, OPTION_DURATION, FIELD(retention), "DURATION", "30d",
+     "Drop profiles older than this; 0 keeps all"},
+    {"max-disk", 0, OPTION_SIZE, FIELD(max_disk), "SIZE", NULL,
+     "Drop the oldest profiles to keep the store within this"},
+    {"max-series", 0, OPTION_INTEGER, FIELD(max_series), "N", "100000",
+     "Refuse uploads that would make more series; 0 for no limit"},
     {"max-upload-size", 0, OPTION_SIZE, FIELD(max_upload_size), "SIZE", "32MiB",
      "The largest upload, as it is sent"},
     {"max-uploads-per-minute", 0, OPTION_INTEGER, FIELD(max_uploads_per_minute), "N", "6000",
@@ -22,7 +29,7 @@ const struct option_spec serve_options[] = {
 };
 
 /* Root ignores HOME, which sudo may have kept: its files do not belong in a user's folder. */
-static struct error *choose_folder(const char *given, char **folder)
+struct error *choose_store_folder(const char *given, char **folder)
 {
     const char *data_home = getenv("XDG_DATA_HOME");
     const char *home = getenv("HOME");
@@ -39,19 +46,31 @@ static struct error *choose_folder(const char *given, char **folder)
     return NULL;
 }
 
+static struct sqlite_store_limits store_limits(const struct serve_settings *settings)
+{
+    struct sqlite_store_limits limits = SQLITE_STORE_LIMITS;
+    limits.retention = settings->retention;
+    limits.disk = settings->max_disk;
+    limits.series = settings->max_series;
+    limits.upkeep_interval = SECOND;
+    return limits;
+}
+
 static struct error *start(const struct serve_settings *settings, struct serving *serving)
 {
     if (settings->max_upload_size <= 0)
         return error_create(ERROR_USAGE, "--max-upload-size must be more than 0");
+    if (settings->max_disk && settings->max_disk < SQLITE_STORE_MIN_DISK)
+        return error_create(ERROR_USAGE, "--max-disk must be at least 1MB, or 0 for no limit");
     CLEANUP(freep) char *folder = NULL;
-    TRY(choose_folder(settings->data, &folder));
+    TRY(choose_store_folder(settings->data, &folder));
 
     /* The address comes first, so that a wrong one leaves no folder behind. */
     CLEANUP(strbuf_deinit) struct strbuf line = {0};
     strbuf_add_text(&line, "listening on ");
     int listener = -1;
     TRY(loopback_listen(settings->listen, &listener, &line));
-    struct error *error = sqlite_store_open(folder, SQLITE_STORE_LIMITS, &serving->store);
+    struct error *error = sqlite_store_open(folder, store_limits(settings), &serving->store);
     if (error) {
         closep(&listener);
         return error;

@@ -7,12 +7,18 @@
 struct serve_settings {
     const char *listen;
     const char *data; /* NULL for the user's default folder */
+    int64_t retention;
+    int64_t max_disk;
+    int64_t max_series;
     int64_t max_upload_size;
     int64_t max_uploads_per_minute;
 };
 
 /* Fills a struct serve_settings. */
 extern const struct option_spec serve_options[];
+
+/* The folder that --data names, or the default one if `given` is NULL. The caller frees it. */
+MUST_USE struct error *choose_store_folder(const char *given, char **folder);
 
 /* `{0}` is a stopped one. */
 struct serving {

@@ -76,11 +76,14 @@ class Client:
 class Server(Client):
     """`smolder serve`, or `up`, on a free port, with its store in ./data unless told.
 
+    It keeps profiles of any age, since fixtures have fixed dates; `retention=None` is the default.
+
     Leaving the `with` block stops it, and checks that it ended cleanly.
     """
 
-    def __init__(self, *arguments, command="serve", data="data", listen="127.0.0.1:0", **options):
-        settings = {"data": data, "listen": listen}
+    def __init__(self, *arguments, command="serve", data="data", listen="127.0.0.1:0",
+                 retention="0", **options):
+        settings = {"data": data, "listen": listen, "retention": retention}
         flags = [f"--{name}={value}" for name, value in settings.items() if value]
         self.process = subprocess.Popen(
             [SMOLDER, command, *flags, *map(str, arguments)], stdout=subprocess.PIPE, bufsize=0,

@@ -58,7 +58,7 @@ export async function start(
 }
 
 export function serve(t: TestContext, data = scratchFolder(), listen = "127.0.0.1:0") {
-  return start(t, SMOLDER, ["serve", "--data", data, "--listen", listen]);
+  return start(t, SMOLDER, ["serve", "--data", data, "--listen", listen, "--retention=0"]);
 }
 
 /** Uploads folded stacks as of `age` seconds ago. */

@@ -1,6 +1,12 @@
 #include "store/sqlite/database.h"
 
+#include <inttypes.h>
 #include <sqlite3.h>
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#define DAMAGED "the store is damaged: "
 
 /* Only another program, such as a backup, can hold a lock that we have to wait for. */
 enum {
@@ -9,13 +15,20 @@ enum {
 
 struct error *error_damaged(const char *what)
 {
-    return error_create(ERROR_SYSTEM, "the store is damaged: %s", what);
+    return error_create(ERROR_SYSTEM, DAMAGED "%s", what);
+}
+
+bool error_is_damage(const struct error *error)
+{
+    return error && span_starts_with(span_of(error->message), DAMAGED);
 }
 
 static struct error *last_error(const struct database *database)
 {
     const char *message = sqlite3_errmsg(database->handle);
     int code = sqlite3_errcode(database->handle);
+    if (code == SQLITE_CORRUPT)
+        return error_damaged(message);
     int number = sqlite3_system_errno(database->handle);
     struct error *error = (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && number
                               ? error_from_errno(number, "SQLite: %s", message)
@@ -54,6 +67,29 @@ void database_roll_back(struct database *database)
 {
     if (!sqlite3_get_autocommit(database->handle))
         error_destroy(database_script(database, "ROLLBACK"));
+}
+
+struct error *database_limit_log(struct database *database, int64_t size)
+{
+    int64_t page_size = 1;
+    TRY(database_run_values(database, "PRAGMA page_size", NULL, &page_size));
+    CLEANUP(freep)
+    char *sql =
+        xasprintf("PRAGMA wal_autocheckpoint = %" PRId64 "; PRAGMA journal_size_limit = %" PRId64,
+                  MAX(size / page_size, 1), 2 * size);
+    return database_script(database, sql);
+}
+
+struct error *database_empty_log(struct database *database, int64_t wait, bool *emptied)
+{
+    sqlite3_busy_timeout(database->handle, (int)(wait / MILLISECOND));
+    int status =
+        sqlite3_wal_checkpoint_v2(database->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    struct error *error =
+        status == SQLITE_OK || status == SQLITE_BUSY ? NULL : last_error(database);
+    sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
+    *emptied = status == SQLITE_OK;
+    return error;
 }
 
 static int bind(sqlite3_stmt *statement, int index, struct sql_value value)

@@ -54,6 +54,11 @@ MUST_USE struct error *database_script(struct database *database, const char *sq
 /* Ends the transaction, if there is one, without its changes. */
 void database_roll_back(struct database *database);
 
+/* Has the log folded into the database when it reaches `size`, and then cut to twice that. */
+MUST_USE struct error *database_limit_log(struct database *database, int64_t size);
+/* Folds the log in and empties it, unless its readers stay for longer than `wait`. */
+MUST_USE struct error *database_empty_log(struct database *database, int64_t wait, bool *emptied);
+
 void database_select_values(struct database *database, const char *sql,
                             const struct sql_value *values, struct rows *rows);
 #define database_select(database, rows, sql, ...) \
@@ -82,3 +87,5 @@ void rows_deinit(struct rows *rows);
 
 /* "the store is damaged: WHAT" */
 RETURNS_ERROR struct error *error_damaged(const char *what);
+/* Whether error_damaged made it, so that no retry will help. Accepts NULL. */
+bool error_is_damage(const struct error *error);

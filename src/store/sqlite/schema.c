@@ -20,7 +20,8 @@ static const char *const steps[] = {
     /* Caches know dictionaries by id, and their newest block by id, so no id may come again. */
     "CREATE TABLE dictionaries ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, service TEXT NOT NULL,"
-    "  first_time INTEGER NOT NULL, last_time INTEGER NOT NULL, sealed INTEGER NOT NULL);"
+    "  first_time INTEGER NOT NULL, last_time INTEGER NOT NULL, sealed INTEGER NOT NULL,"
+    "  newest INTEGER NOT NULL);"
     "CREATE INDEX dictionaries_by_service ON dictionaries (service, sealed, last_time);"
     "CREATE TABLE blocks ("
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, dictionary INTEGER NOT NULL, data BLOB NOT NULL);"
@@ -38,9 +39,11 @@ static const char *const steps[] = {
     "  duration INTEGER NOT NULL, period INTEGER NOT NULL, first_seen INTEGER NOT NULL,"
     "  last_seen INTEGER NOT NULL, end_time INTEGER NOT NULL, data BLOB NOT NULL);"
     "CREATE INDEX rollups_by_span ON rollups (series, first_time, last_time DESC, lacks_ids);"
+    "CREATE INDEX profiles_by_time ON profiles (time);"
     "CREATE TABLE receipts ("
-    "  service TEXT NOT NULL, key TEXT NOT NULL, arrival INTEGER NOT NULL,"
-    "  PRIMARY KEY (service, key)) WITHOUT ROWID;",
+    "  service TEXT NOT NULL, key TEXT NOT NULL, time INTEGER NOT NULL,"
+    "  PRIMARY KEY (service, key)) WITHOUT ROWID;"
+    "CREATE INDEX receipts_by_time ON receipts (time);",
 };
 
 static struct error *read_version(struct database *database, size_t *version)
@@ -74,6 +77,13 @@ static struct error *upgrade(struct database *database, size_t version)
     return database_script(database, finish);
 }
 
+struct error *schema_check(struct database *database)
+{
+    size_t version = 0;
+    TRY(read_version(database, &version));
+    return version ? NULL : error_create(ERROR_INPUT, "its database is empty");
+}
+
 struct error *schema_prepare(struct database *database)
 {
     size_t version = 0;
@@ -84,7 +94,6 @@ struct error *schema_prepare(struct database *database)
      */
     if (!version)
         TRY(database_script(database, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL"));
-    TRY(database_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                                  "PRAGMA journal_size_limit = 16777216"));
+    TRY(database_script(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"));
     return version < ARRAY_SIZE(steps) ? upgrade(database, version) : NULL;
 }

@@ -8,3 +8,5 @@
  * in one transaction. A newer format, or another program's database, is refused unchanged.
  */
 MUST_USE struct error *schema_prepare(struct database *database);
+/* Fails unless the database is a store that schema_prepare would take. It changes nothing. */
+MUST_USE struct error *schema_check(struct database *database);

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
+#include "store/sqlite/folder.h"
 #include "store/sqlite/reader.h"
+#include "store/sqlite/upkeep.h"
 #include "store/sqlite/writer.h"
 
 struct sqlite_store {
@@ -14,6 +14,7 @@ struct sqlite_store {
     int lock;
     struct writer *writer;
     struct readers *readers;
+    struct upkeep *upkeep;
 };
 
 static struct sqlite_store *sqlite_store_of(struct store *store)
@@ -41,6 +42,7 @@ static struct error *list(struct store *store, const struct store_query *query, 
 static void close_store(struct store *base)
 {
     struct sqlite_store *store = sqlite_store_of(base);
+    upkeep_destroy(store->upkeep);
     /* The writer goes last: only it can fold the log into the database and remove it. */
     readers_destroy(store->readers);
     writer_destroy(store->writer);
@@ -55,59 +57,24 @@ static const struct store_operations operations = {
     .close = close_store,
 };
 
-static struct error *create_folders(const char *folder)
-{
-    size_t length = strlen(folder);
-    for (size_t end = 1; end <= length; end++) {
-        if (folder[end] && folder[end] != '/')
-            continue;
-        CLEANUP(freep) char *part = xmemdup(folder, end);
-        if (mkdir(part, 0700) != 0 && errno != EEXIST)
-            return error_from_errno(errno, "cannot create %s", part);
-    }
-    return NULL;
-}
-
-static struct error *open_private(const char *path, int *fd)
-{
-    *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return *fd < 0 ? error_from_errno(errno, "cannot open %s", path) : NULL;
-}
-
-/* The kernel drops the lock when we end, however that happens. */
-static struct error *lock_folder(const char *folder, int *lock)
-{
-    CLEANUP(freep) char *path = xasprintf("%s/lock", folder);
-    TRY(open_private(path, lock));
-    if (flock(*lock, LOCK_EX | LOCK_NB) == 0)
-        return NULL;
-    if (errno == EWOULDBLOCK)
-        return error_create(ERROR_SYSTEM,
-                            "another server is using it; stop that one, or give another --data");
-    return error_from_errno(errno, "cannot lock %s", path);
-}
-
 /* SQLite would make it readable by all, and gives its log the same mode. */
 static struct error *create_database_file(const char *path)
 {
-    CLEANUP(closep) int fd = -1;
-    return open_private(path, &fd);
+    CLEANUP(closep) int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return fd < 0 ? error_from_errno(errno, "cannot open %s", path) : NULL;
 }
 
 static struct error *open_parts(struct sqlite_store *store, const char *folder,
                                 struct sqlite_store_limits limits)
 {
-    TRY(create_folders(folder));
-    TRY(lock_folder(folder, &store->lock));
-    /* An absolute path cannot be mistaken for a URI, and survives a change of directory. */
-    CLEANUP(freep) char *absolute = realpath(folder, NULL);
-    if (!absolute)
-        return error_from_errno(errno, "cannot resolve the path");
-    CLEANUP(freep) char *path = xasprintf("%s/smolder.db", absolute);
+    TRY(folder_create(folder));
+    TRY(folder_lock(folder, &store->lock));
+    CLEANUP(freep) char *path = NULL;
+    TRY(folder_find_database(folder, &path));
     TRY(create_database_file(path));
     TRY(writer_create(path, limits, &store->writer));
     store->readers = readers_create(path, limits.cache);
-    return NULL;
+    return upkeep_create(store->writer, path, limits, &store->upkeep);
 }
 
 struct error *sqlite_store_open(const char *folder, struct sqlite_store_limits limits,
@@ -124,4 +91,9 @@ struct error *sqlite_store_open(const char *folder, struct sqlite_store_limits l
     }
     *store = &opened->base;
     return NULL;
+}
+
+struct error *sqlite_store_trim(struct store *store)
+{
+    return upkeep_run(sqlite_store_of(store)->upkeep);
 }

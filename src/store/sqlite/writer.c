@@ -8,7 +8,9 @@
 #include "store/sqlite/writer.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "profile/merge.h"
+#include "store/sqlite/bounds.h"
 #include "store/sqlite/dictionary_cache.h"
 #include "store/sqlite/entries.h"
 #include "store/sqlite/schema.h"
@@ -16,9 +18,11 @@
 /* Every period stores the service's stacks again, and a query reads each period that it touches. */
 #define DICTIONARY_PERIOD (SECOND * 60 * 60 * 24 * 28)
 
-/* An upload that waits for its commit. It lives on its caller's stack. */
+/* An upload that waits for its commit, or a task for its turn. It lives on its caller's stack. */
 struct pending {
     const struct checked_upload *upload;
+    writer_task *task;
+    void *context;
     struct error *error;
     bool done;
 };
@@ -26,15 +30,17 @@ struct pending {
 typedef VECTOR(struct pending *) pending_vector;
 
 struct writer {
-    pthread_mutex_t lock; /* guards `queue`, `has_leader` and each `done` */
+    pthread_mutex_t lock; /* guards `queue`, `tasks`, `has_leader` and each `done` */
     pthread_cond_t committed;
     pending_vector queue;
+    pending_vector tasks;
     bool has_leader;
 
     struct database database;
     struct dictionary_cache cache;
     struct packer packer;
-    size_t dictionary_limit;
+    struct sqlite_store_limits limits;
+    char *path;
 };
 
 /* One of the upload's samples, under its key in the dictionary. */
@@ -63,7 +69,7 @@ static void insertion_deinit(struct insertion *insertion)
 }
 
 static struct error *claim_receipt(struct database *database, const char *service, const char *key,
-                                   bool *is_repeat)
+                                   int64_t time, bool *is_repeat)
 {
     int64_t found = 0;
     TRY(database_get(database, &found, "SELECT 1 FROM receipts WHERE service = ? AND key = ?",
@@ -71,8 +77,8 @@ static struct error *claim_receipt(struct database *database, const char *servic
     *is_repeat = found;
     if (found)
         return NULL;
-    return database_run(database, "INSERT INTO receipts (service, key, arrival) VALUES (?, ?, ?)",
-                        SQL_TEXT(service), SQL_TEXT(key), SQL_INT(clock_wall()));
+    return database_run(database, "INSERT INTO receipts (service, key, time) VALUES (?, ?, ?)",
+                        SQL_TEXT(service), SQL_TEXT(key), SQL_INT(time));
 }
 
 static struct error *choose_dictionary(struct database *database, const char *service, int64_t time,
@@ -84,14 +90,16 @@ static struct error *choose_dictionary(struct database *database, const char *se
                      " AND last_time >= ?2 AND first_time <= ?2 LIMIT 1",
                      SQL_TEXT(service), SQL_INT(time)));
     if (*id)
-        return NULL;
+        return database_run(database,
+                            "UPDATE dictionaries SET newest = ?1 WHERE id = ?2 AND newest < ?1",
+                            SQL_INT(time), SQL_INT(*id));
     int64_t first = time - time % DICTIONARY_PERIOD;
     int64_t last = first;
     value_add(&last, DICTIONARY_PERIOD - 1);
     TRY(database_run(database,
-                     "INSERT INTO dictionaries (service, first_time, last_time, sealed)"
-                     " VALUES (?, ?, ?, 0)",
-                     SQL_TEXT(service), SQL_INT(first), SQL_INT(last)));
+                     "INSERT INTO dictionaries (service, first_time, last_time, sealed, newest)"
+                     " VALUES (?, ?, ?, 0, ?)",
+                     SQL_TEXT(service), SQL_INT(first), SQL_INT(last), SQL_INT(time)));
     *id = database_last_id(database);
     return NULL;
 }
@@ -127,12 +135,35 @@ static void key_samples(struct insertion *insertion, struct dictionary *dictiona
     vector_sort(&insertion->samples, compare_keys);
 }
 
+static struct error *seal_dictionary(struct database *database, int64_t id)
+{
+    return database_run(database, "UPDATE dictionaries SET sealed = 1 WHERE id = ?", SQL_INT(id));
+}
+
+/* Borrows the service's dictionary for that time. A damaged one gives way to a new one. */
+static struct error *open_dictionary(struct writer *writer, const char *service, int64_t time,
+                                     struct cached_dictionary **cached)
+{
+    struct database *database = &writer->database;
+    int64_t id = 0;
+    TRY(choose_dictionary(database, service, time, &id));
+    struct error *error = dictionary_borrow(&writer->cache, database, id, cached);
+    if (!error_is_damage(error))
+        return error;
+    log_error(error_wrap(error, "starting a new dictionary for the service \"%s\"", service));
+    TRY(seal_dictionary(database, id));
+    TRY(choose_dictionary(database, service, time, &id));
+    return dictionary_borrow(&writer->cache, database, id, cached);
+}
+
 /* Keys the samples, and stores what that added to the dictionary. */
-static struct error *extend_dictionary(struct writer *writer, struct insertion *insertion)
+static struct error *extend_dictionary(struct writer *writer, const char *service,
+                                       struct insertion *insertion)
 {
     struct database *database = &writer->database;
     CLEANUP(dictionary_returnp) struct cached_dictionary *cached = NULL;
-    TRY(dictionary_borrow(&writer->cache, database, insertion->dictionary, &cached));
+    TRY(open_dictionary(writer, service, insertion->upload->time, &cached));
+    insertion->dictionary = cached->id;
     struct dictionary_extent before = dictionary_extent(&cached->dictionary);
     key_samples(insertion, &cached->dictionary);
 
@@ -145,10 +176,9 @@ static struct error *extend_dictionary(struct writer *writer, struct insertion *
     TRY(database_run(database, "INSERT INTO blocks (dictionary, data) VALUES (?, ?)",
                      SQL_INT(cached->id), SQL_BLOB(packed)));
     cached->last_block = database_last_id(database);
-    if (dictionary_size(&cached->dictionary) <= writer->dictionary_limit)
+    if (dictionary_size(&cached->dictionary) <= writer->limits.dictionary)
         return NULL;
-    return database_run(database, "UPDATE dictionaries SET sealed = 1 WHERE id = ?",
-                        SQL_INT(cached->id));
+    return seal_dictionary(database, cached->id);
 }
 
 static struct error *choose_series(struct database *database, const struct column *column,
@@ -226,44 +256,65 @@ static struct error *insert_upload(struct writer *writer, const struct checked_u
         series_label_value(upload->labels.items, upload->labels.count, LABEL_SERVICE);
     bool is_repeat = false;
     if (upload->idempotency_key)
-        TRY(claim_receipt(&writer->database, service, upload->idempotency_key, &is_repeat));
+        TRY(claim_receipt(&writer->database, service, upload->idempotency_key, upload->time,
+                          &is_repeat));
     if (is_repeat)
         return NULL;
     CLEANUP(insertion_deinit) struct insertion insertion = {.upload = upload};
     blob_add_labels(&insertion.labels, &upload->labels);
-    TRY(choose_dictionary(&writer->database, service, upload->time, &insertion.dictionary));
-    TRY(extend_dictionary(writer, &insertion));
+    TRY(extend_dictionary(writer, service, &insertion));
     vector_for_each(column, &upload->columns)
         TRY(insert_column(writer, &insertion, column));
     return NULL;
 }
 
+/* A refusal goes to the upload alone, and costs the others nothing. */
+static struct error *insert_pending(struct writer *writer, struct pending *pending)
+{
+    struct database *database = &writer->database;
+    struct error *error = bounds_admit(database, &writer->limits, pending->upload);
+    if (error && error->kind == ERROR_SYSTEM)
+        return error;
+    pending->error = error;
+    if (error)
+        return NULL;
+    int64_t size = 0;
+    TRY(bounds_measure(database, &writer->limits, &size));
+    for (const struct checked_upload *upload = pending->upload; upload; upload = upload->next)
+        TRY(insert_upload(writer, upload));
+    return bounds_check_growth(database, &writer->limits, size);
+}
+
+/* Sets errors only for the uploads that it refuses, and only if it succeeds. */
 static struct error *transact(struct writer *writer, struct pending **group, size_t count)
 {
+    TRY(bounds_check_disk(writer->path));
     struct error *error = database_script(&writer->database, "BEGIN IMMEDIATE");
-    for (size_t i = 0; i < count && !error; i++) {
-        for (const struct checked_upload *at = group[i]->upload; at && !error; at = at->next)
-            error = insert_upload(writer, at);
-    }
+    for (size_t i = 0; i < count && !error; i++)
+        error = insert_pending(writer, group[i]);
     if (!error)
         error = database_script(&writer->database, "COMMIT");
     if (error) {
         database_roll_back(&writer->database);
         dictionary_cache_clear(&writer->cache);
+        for (size_t i = 0; i < count; i++)
+            error_destroy(MOVE(group[i]->error));
     }
-    return error_wrap(error, "cannot store the profile");
+    return error;
 }
 
 static void write_group(struct writer *writer, const pending_vector *group)
 {
-    struct error *error = transact(writer, group->items, group->count);
-    if (group->count == 1) {
-        group->items[0]->error = error;
-    } else if (error) {
-        /* One upload may be to blame, so each gets a try of its own. */
-        error_destroy(error);
-        vector_for_each(pending, group)
-            (*pending)->error = transact(writer, pending, 1);
+    /* Upkeep meets the same fault, and reports it. */
+    error_destroy(bounds_make_room(&writer->database, &writer->limits));
+    /* When they fail together, one may be to blame, so each gets a try of its own. */
+    CLEANUP(error_destroyp)
+    struct error *shared = group->count > 1 ? transact(writer, group->items, group->count) : NULL;
+    bool alone = group->count == 1 || shared;
+    vector_for_each(pending, group) {
+        struct error *error = alone ? transact(writer, pending, 1) : NULL;
+        (*pending)->error =
+            error_wrap(error ? error : (*pending)->error, "cannot store the profile");
     }
 }
 
@@ -271,30 +322,45 @@ static void write_group(struct writer *writer, const pending_vector *group)
 static void lead(struct writer *writer)
 {
     CLEANUP(vector_deinit) pending_vector group = writer->queue;
-    writer->queue = (pending_vector){0};
+    CLEANUP(vector_deinit) pending_vector tasks = writer->tasks;
+    writer->queue = writer->tasks = (pending_vector){0};
     writer->has_leader = true;
     pthread_mutex_unlock(&writer->lock);
-    write_group(writer, &group);
+    if (group.count)
+        write_group(writer, &group);
+    vector_for_each(pending, &tasks)
+        (*pending)->error = (*pending)->task(&writer->database, (*pending)->context);
     pthread_mutex_lock(&writer->lock);
     vector_for_each(pending, &group)
+        (*pending)->done = true;
+    vector_for_each(pending, &tasks)
         (*pending)->done = true;
     writer->has_leader = false;
     pthread_cond_broadcast(&writer->committed);
 }
 
-struct error *writer_add(struct writer *writer, const struct checked_upload *upload)
+static struct error *submit(struct writer *writer, pending_vector *queue, struct pending *pending)
 {
-    struct pending pending = {.upload = upload};
     pthread_mutex_lock(&writer->lock);
-    vector_push(&writer->queue, &pending);
-    while (!pending.done) {
+    vector_push(queue, pending);
+    while (!pending->done) {
         if (writer->has_leader)
             pthread_cond_wait(&writer->committed, &writer->lock);
         else
             lead(writer);
     }
     pthread_mutex_unlock(&writer->lock);
-    return pending.error;
+    return pending->error;
+}
+
+struct error *writer_add(struct writer *writer, const struct checked_upload *upload)
+{
+    return submit(writer, &writer->queue, &(struct pending){.upload = upload});
+}
+
+struct error *writer_run(struct writer *writer, writer_task *task, void *context)
+{
+    return submit(writer, &writer->tasks, &(struct pending){.task = task, .context = context});
 }
 
 struct error *writer_create(const char *path, struct sqlite_store_limits limits,
@@ -304,10 +370,16 @@ struct error *writer_create(const char *path, struct sqlite_store_limits limits,
     pthread_mutex_init(&created->lock, NULL);
     pthread_cond_init(&created->committed, NULL);
     dictionary_cache_init(&created->cache, limits.cache);
-    created->dictionary_limit = limits.dictionary;
+    created->path = xstrdup(path);
+    created->limits = limits;
+    /* A dictionary can only be dropped whole, so it must be a small part of the store. */
+    if (limits.disk)
+        created->limits.dictionary = MIN(limits.dictionary, (size_t)limits.disk / 4);
     struct error *error = database_open(path, true, &created->database);
     if (!error)
         error = schema_prepare(&created->database);
+    if (!error)
+        error = database_limit_log(&created->database, bounds_log_size(&limits));
     if (error)
         writer_destroy(created);
     else
@@ -324,5 +396,6 @@ void writer_destroy(struct writer *writer)
     packer_deinit(&writer->packer);
     pthread_cond_destroy(&writer->committed);
     pthread_mutex_destroy(&writer->lock);
+    free(writer->path);
     free(writer);
 }

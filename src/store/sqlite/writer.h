@@ -5,6 +5,7 @@
 #pragma once
 
 #include "store/backend.h"
+#include "store/sqlite/database.h"
 #include "store/sqlite/sqlite_store.h"
 
 struct writer;
@@ -17,3 +18,8 @@ void writer_destroy(struct writer *writer);
 
 /* Thread-safe. */
 MUST_USE struct error *writer_add(struct writer *writer, const struct checked_upload *upload);
+
+/* It has the connection alone, and must leave no transaction open. */
+typedef struct error *writer_task(struct database *database, void *context);
+/* Runs a task between two groups of uploads, on any of the callers' threads. Thread-safe. */
+MUST_USE struct error *writer_run(struct writer *writer, writer_task *task, void *context);

@@ -1,0 +1,128 @@
+#include "store/sqlite/upkeep.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "store/sqlite/bounds.h"
+
+/* Uploads wait while we wait for queries, so that is brief, and seldom if it does not help. */
+#define READERS_WAIT (500 * MILLISECOND)
+#define READERS_PAUSE (5 * SECOND)
+
+struct upkeep {
+    struct writer *writer;
+    struct sqlite_store_limits limits;
+    char *log_path;
+    int64_t next_wait; /* when we may wait for queries again; only the writer's leader touches it */
+
+    pthread_t thread;
+    bool has_thread;
+    sem_t wake;
+    atomic_bool stopping;
+};
+
+struct round {
+    struct upkeep *upkeep;
+    bool has_trimmed;
+    bool finished;
+};
+
+/* SQLite restarts its log only at a moment when nobody reads it, which a busy server never has. */
+static struct error *shorten_log(struct upkeep *upkeep, struct database *database)
+{
+    struct stat status;
+    if (stat(upkeep->log_path, &status) != 0 ||
+        status.st_size <= 2 * bounds_log_size(&upkeep->limits) ||
+        clock_monotonic() < upkeep->next_wait)
+        return NULL;
+    bool emptied = false;
+    TRY(database_empty_log(database, READERS_WAIT, &emptied));
+    if (!emptied)
+        upkeep->next_wait = clock_monotonic() + READERS_PAUSE;
+    return NULL;
+}
+
+static struct error *step(struct database *database, void *context)
+{
+    struct round *round = context;
+    bool trimmed = false;
+    struct error *error = bounds_trim(database, &round->upkeep->limits, &trimmed);
+    round->finished = !trimmed;
+    round->has_trimmed |= trimmed;
+    if (error || (round->finished && round->has_trimmed)) {
+        /* The file shrinks only now. On a full disk, this may free what the next step needs. */
+        bool emptied = false;
+        error_destroy(database_empty_log(database, 0, &emptied));
+    }
+    return error ? error : shorten_log(round->upkeep, database);
+}
+
+struct error *upkeep_run(struct upkeep *upkeep)
+{
+    struct round round = {.upkeep = upkeep};
+    while (!round.finished && !upkeep->stopping)
+        TRY(writer_run(upkeep->writer, step, &round));
+    return NULL;
+}
+
+static void *keep_up(void *context)
+{
+    struct upkeep *upkeep = context;
+    bool failing = false;
+    while (!upkeep->stopping) {
+        CLEANUP(error_destroyp) struct error *error = upkeep_run(upkeep);
+        if (error && !failing) /* a lasting fault is said once */
+            log_message("%s", error->message);
+        failing = error != NULL;
+        int64_t next = clock_monotonic() + upkeep->limits.upkeep_interval;
+        sem_clockwait(&upkeep->wake, CLOCK_MONOTONIC,
+                      &(struct timespec){next / SECOND, next % SECOND});
+    }
+    return NULL;
+}
+
+static struct error *start_thread(struct upkeep *upkeep)
+{
+    sigset_t all;
+    sigset_t previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int failure = pthread_create(&upkeep->thread, NULL, keep_up, upkeep);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    upkeep->has_thread = !failure;
+    return failure ? error_from_errno(failure, "cannot start a thread") : NULL;
+}
+
+struct error *upkeep_create(struct writer *writer, const char *path,
+                            struct sqlite_store_limits limits, struct upkeep **upkeep)
+{
+    struct upkeep *created = xcalloc(1, sizeof(*created));
+    created->writer = writer;
+    created->limits = limits;
+    created->log_path = xasprintf("%s-wal", path);
+    sem_init(&created->wake, 0, 0);
+    struct error *error = limits.upkeep_interval ? start_thread(created) : NULL;
+    if (error)
+        upkeep_destroy(created);
+    else
+        *upkeep = created;
+    return error;
+}
+
+void upkeep_destroy(struct upkeep *upkeep)
+{
+    if (!upkeep)
+        return;
+    upkeep->stopping = true;
+    sem_post(&upkeep->wake);
+    if (upkeep->has_thread)
+        pthread_join(upkeep->thread, NULL);
+    sem_destroy(&upkeep->wake);
+    free(upkeep->log_path);
+    free(upkeep);
+}
