@@ -45,6 +45,7 @@ static struct error *read_named_scope(const struct request *request, struct scop
         TRY(error_wrap(selector_parse(selector, &scope->selector), "%s", names.selector));
         query->selector = &scope->selector;
     }
+    query->drops_ids = !store_filter_needs_ids(request_parameter(request, "where"));
     bool recent = fallback == SCOPE_RECENT_CPU;
     query->type = request_parameter(request, "type");
     if (!query->type && recent)
@@ -197,7 +198,10 @@ struct error *handle_export(const struct request *request, struct response *resp
     CLEANUP(profile_deinit) struct profile profile = {0};
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered = NULL;
-    TRY(load(request, &profile));
+    CLEANUP(scope_deinit) struct scope scope = {0};
+    TRY(scope_read(request, SCOPE_RECENT_CPU, &scope));
+    scope.query.drops_ids = false; /* a file is to hold all that was uploaded */
+    TRY(store_merge(request->store, &scope.query, &profile));
     TRY(filter_apply(&filter, &profile, &storage, &filtered));
     response->content_type = format->media_type;
     response->download_extension = format->extensions[0] ? format->extensions[0] : "";

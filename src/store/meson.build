@@ -1,6 +1,7 @@
 sources += files(
   'columns.c',
   'sqlite/backup.c',
+  'span_ids.c',
   'sqlite/blob.c',
   'sqlite/bounds.c',
   'sqlite/database.c',

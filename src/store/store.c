@@ -4,6 +4,7 @@
 
 #include "analysis/selector.h"
 #include "store/backend.h"
+#include "store/span_ids.h"
 
 void series_list_deinit(struct series_list *list)
 {
@@ -30,6 +31,19 @@ struct error *store_query_match(const struct store_query *query, const struct se
     for (size_t i = 0; i < count; i++)
         vector_push(&pairs, (struct label_pair){span_of(labels[i].key), span_of(labels[i].value)});
     return selector_match(query->selector, pairs.items, count, matches);
+}
+
+bool store_filter_needs_ids(const char *where)
+{
+    CLEANUP(selector_deinit) struct selector selector = {0};
+    CLEANUP(error_destroyp) struct error *error = where ? selector_parse(where, &selector) : NULL;
+    if (error)
+        return false;
+    vector_for_each(matcher, &selector.matchers) {
+        if (is_span_id_key(matcher->key))
+            return true;
+    }
+    return false;
 }
 
 static bool is_key(const char *text)

@@ -45,6 +45,8 @@ struct store_query {
     const char *type;                /* NULL matches all, except in store_merge */
     int64_t from;
     int64_t to;
+    /* Merge without trace and span ids. If samples have any, only this keeps a long range quick. */
+    bool drops_ids;
 };
 
 /* What one series holds within one step of a range. */
@@ -80,6 +82,9 @@ struct series_list {
 void series_list_deinit(struct series_list *list);
 /* The value of that label, or "". */
 const char *series_label_value(const struct series_label *labels, size_t count, const char *key);
+
+/* Whether a selector on sample labels needs what `drops_ids` drops. Takes NULL, and bad ones. */
+bool store_filter_needs_ids(const char *where);
 
 /* Says whether an upload could carry these labels, so that a fault is found before the work. */
 MUST_USE struct error *store_check_labels(const struct series_label *labels, size_t count);

@@ -1,7 +1,5 @@
 #include "store/sqlite/dictionary_cache.h"
 
-#include "store/sqlite/blob.h"
-
 void dictionary_cache_init(struct dictionary_cache *cache, size_t limit)
 {
     *cache = (struct dictionary_cache){.limit = limit};
@@ -119,4 +117,20 @@ void dictionary_return(struct cached_dictionary *borrowed)
     shrink(cache);
     pthread_cond_broadcast(&cache->returned);
     pthread_mutex_unlock(&cache->lock);
+}
+
+struct error *dictionary_store_growth(struct cached_dictionary *borrowed,
+                                      struct dictionary_extent since, struct database *database,
+                                      struct packer *packer)
+{
+    CLEANUP(strbuf_deinit) struct strbuf block = {0};
+    dictionary_encode(&borrowed->dictionary, since, &block);
+    if (!block.length)
+        return NULL;
+    struct span packed;
+    TRY(packer_pack(packer, strbuf_span(&block), &packed));
+    TRY(database_run(database, "INSERT INTO blocks (dictionary, data) VALUES (?, ?)",
+                     SQL_INT(borrowed->id), SQL_BLOB(packed)));
+    borrowed->last_block = database_last_id(database);
+    return NULL;
 }

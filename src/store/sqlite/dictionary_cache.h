@@ -6,13 +6,14 @@
 
 #include <pthread.h>
 
+#include "store/sqlite/blob.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/dictionary.h"
 
 struct cached_dictionary {
     struct dictionary dictionary;
     int64_t id;
-    int64_t last_block; /* the id of the newest block in it; whoever adds one sets this */
+    int64_t last_block; /* the id of the newest block in it */
 
     struct dictionary_cache *cache;
     bool borrowed;
@@ -36,3 +37,8 @@ MUST_USE struct error *dictionary_borrow(struct dictionary_cache *cache, struct 
                                          int64_t id, struct cached_dictionary **borrowed);
 void dictionary_return(struct cached_dictionary *borrowed);
 DEFINE_POINTER_CLEANUP(struct cached_dictionary, dictionary_return)
+
+/* Stores what was added after `since`, if anything was, as a block. */
+MUST_USE struct error *dictionary_store_growth(struct cached_dictionary *borrowed,
+                                               struct dictionary_extent since,
+                                               struct database *database, struct packer *packer);

@@ -100,3 +100,19 @@ struct error *parts_select(struct database *database, struct part_range range, p
         at = last + 1;
     }
 }
+
+struct error *part_read(struct database *database, struct packer *packer, const struct part *part,
+                        entry_vector *entries)
+{
+    CLEANUP(rows_deinit) struct rows rows = {0};
+    const char *sql = part->is_rollup ? "SELECT data FROM rollups WHERE id = ?"
+                                      : "SELECT data FROM vectors WHERE id = ?";
+    database_select(database, &rows, sql, SQL_INT(part->id));
+    if (!rows_next(&rows)) {
+        TRY(rows_check(&rows));
+        return error_damaged("a profile's vector is missing");
+    }
+    struct span plain;
+    TRY(packer_unpack(packer, rows_bytes(&rows, 0), &plain));
+    return entries_decode(plain, entries);
+}

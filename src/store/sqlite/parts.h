@@ -5,7 +5,7 @@
 #pragma once
 
 #include "store/sqlite/database.h"
-#include "store/store.h"
+#include "store/sqlite/entries.h"
 
 /* What is known of some profiles without reading their vectors. */
 struct digest {
@@ -43,3 +43,7 @@ struct part_range {
  */
 MUST_USE struct error *parts_select(struct database *database, struct part_range range,
                                     part_vector *parts);
+
+/* Replaces the contents of `entries` with the part's vector, whose values are not yet scaled. */
+MUST_USE struct error *part_read(struct database *database, struct packer *packer,
+                                 const struct part *part, entry_vector *entries);

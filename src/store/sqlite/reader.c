@@ -1,6 +1,7 @@
 #include "store/sqlite/reader.h"
 
 #include "profile/merge.h"
+#include "store/span_ids.h"
 #include "store/sqlite/dictionary_cache.h"
 #include "store/sqlite/entries.h"
 #include "store/sqlite/parts.h"
@@ -24,11 +25,9 @@ struct readers {
     char *path;
 };
 
-/* One stored profile's share of a merge: its vector, times `scale`, divided by `divisor`. */
+/* One part's share of a merge: its values, divided by `divisor`. */
 struct term {
-    int64_t dictionary;
-    int64_t vector;
-    int64_t scale;
+    struct part part;
     int64_t divisor;
 };
 
@@ -137,8 +136,7 @@ static void add_terms(const part_vector *parts, const struct series *series,
     int64_t divisor = type_is_level(series->type) ? series->profiles : 1;
     vector_for_each(part, parts) {
         digest_add(&selection->digest, &part->digest);
-        vector_push(&selection->terms,
-                    (struct term){part->dictionary, part->id, part->scale, divisor});
+        vector_push(&selection->terms, (struct term){*part, divisor});
     }
 }
 
@@ -188,7 +186,8 @@ static struct error *select_series(struct database *database, const struct store
         TRY(store_query_match(query, labels.items, labels.count, &matches));
         if (!matches)
             continue;
-        struct part_range range = {rows_int(&rows, 0), query->from, query->to, selection->step};
+        struct part_range range = {rows_int(&rows, 0), query->from, query->to, selection->step,
+                                   .needs_ids = selection->wants_terms && !query->drops_ids};
         CLEANUP(vector_deinit) part_vector parts = {0};
         TRY(parts_select(database, range, &parts));
         if (!parts.count)
@@ -216,20 +215,6 @@ struct error *readers_list(struct readers *readers, const struct store_query *qu
     return select_series(&reader->database, query, &(struct selection){.list = list, .step = step});
 }
 
-static struct error *read_vector(struct database *database, int64_t id, struct packer *packer,
-                                 entry_vector *entries)
-{
-    CLEANUP(rows_deinit) struct rows rows = {0};
-    database_select(database, &rows, "SELECT data FROM vectors WHERE id = ?", SQL_INT(id));
-    if (!rows_next(&rows)) {
-        TRY(rows_check(&rows));
-        return error_damaged("a profile's vector is missing");
-    }
-    struct span plain;
-    TRY(packer_unpack(packer, rows_bytes(&rows, 0), &plain));
-    return entries_decode(plain, entries);
-}
-
 /* Sums terms of one dictionary, under its keys. */
 static struct error *sum_terms(struct database *database, const struct term *terms, size_t count,
                                struct totals *totals)
@@ -237,9 +222,9 @@ static struct error *sum_terms(struct database *database, const struct term *ter
     CLEANUP(packer_deinit) struct packer packer = {0};
     CLEANUP(vector_deinit) entry_vector entries = {0};
     for (const struct term *term = terms; term < terms + count; term++) {
-        TRY(read_vector(database, term->vector, &packer, &entries));
+        TRY(part_read(database, &packer, &term->part, &entries));
         vector_for_each(entry, &entries)
-            total_add(totals_at(totals, entry->key), value_multiply(entry->value, term->scale),
+            total_add(totals_at(totals, entry->key), value_multiply(entry->value, term->part.scale),
                       term->divisor);
     }
     return NULL;
@@ -251,23 +236,32 @@ static struct error *sum_terms(struct database *database, const struct term *ter
  * briefly.
  */
 static struct error *merge_terms(struct reader *reader, const struct term *terms, size_t count,
-                                 struct totals *merged, struct profile *result)
+                                 bool drops_ids, struct totals *merged, struct profile *result)
 {
     CLEANUP(totals_deinit) struct totals sums = {0};
     TRY(sum_terms(&reader->database, terms, count, &sums));
     CLEANUP(dictionary_returnp) struct cached_dictionary *cached = NULL;
-    TRY(dictionary_borrow(&reader->pool->cache, &reader->database, terms->dictionary, &cached));
+    TRY(dictionary_borrow(&reader->pool->cache, &reader->database, terms->part.dictionary,
+                          &cached));
     const struct dictionary *dictionary = &cached->dictionary;
     struct dictionary_extent extent = dictionary_extent(dictionary);
     CLEANUP(profile_copier_deinit)
     struct profile_copier copier = profile_copier_init(result, &dictionary->tables);
+    CLEANUP(map_deinit) struct map stripped = {0}; /* label sets: the result's id, plus one */
     vector_for_each(sum, &sums.list) {
         uint32_t number = entry_key_stack(sum->key);
         uint32_t label_set = entry_key_labels(sum->key);
         if (number > extent.stacks || label_set > extent.label_sets)
             return error_damaged("a vector refers to something that its dictionary lacks");
-        struct sample sample = {dictionary_stack_node(dictionary, number), label_set, 0};
+        struct sample sample = {dictionary_stack_node(dictionary, number),
+                                drops_ids ? 0 : label_set, 0};
         sample = profile_copy_sample(&copier, sample);
+        if (drops_ids && label_set) {
+            struct map_entry *known = map_put(&stripped, label_set);
+            if (!known->value)
+                known->value = labels_without_ids(result, &dictionary->tables, label_set) + 1;
+            sample.labels = (uint32_t)known->value - 1;
+        }
         struct total *total = totals_at(merged, entry_key(sample.labels, sample.stack));
         value_add(&total->whole, sum->whole);
         total->fraction += sum->fraction;
@@ -277,10 +271,12 @@ static struct error *merge_terms(struct reader *reader, const struct term *terms
 
 static int compare_terms(const void *left, const void *right)
 {
-    const struct term *a = left;
-    const struct term *b = right;
-    return a->dictionary != b->dictionary ? COMPARE(a->dictionary, b->dictionary)
-                                          : COMPARE(a->vector, b->vector);
+    const struct part *a = &((const struct term *)left)->part;
+    const struct part *b = &((const struct term *)right)->part;
+    if (a->dictionary != b->dictionary)
+        return COMPARE(a->dictionary, b->dictionary);
+    return a->is_rollup != b->is_rollup ? COMPARE(b->is_rollup, a->is_rollup)
+                                        : COMPARE(a->id, b->id);
 }
 
 /* Gives the result its type and its times. */
@@ -326,9 +322,10 @@ struct error *readers_merge(struct readers *readers, const struct store_query *q
     const struct term *terms = selection.terms.items;
     CLEANUP(totals_deinit) struct totals merged = {0};
     for (size_t first = 0, end = 0; first < selection.terms.count; first = end) {
-        while (end < selection.terms.count && terms[end].dictionary == terms[first].dictionary)
+        while (end < selection.terms.count &&
+               terms[end].part.dictionary == terms[first].part.dictionary)
             end++;
-        TRY(merge_terms(reader, terms + first, end - first, &merged, result));
+        TRY(merge_terms(reader, terms + first, end - first, query->drops_ids, &merged, result));
     }
     totals_round(&merged);
     vector_for_each(total, &merged.list) {

@@ -1,6 +1,6 @@
 /*
  * Invariants:
- * - Only the leader touches the connection, the cache and the packer.
+ * - Only the leader touches the connection, the cache, the packer and the roller.
  * - A block is written in the same transaction as the first vector that needs it.
  * - Between transactions the cached dictionaries hold nothing that is not committed. They grow in
  *   place during one, so a rollback drops them all.
@@ -13,10 +13,8 @@
 #include "store/sqlite/bounds.h"
 #include "store/sqlite/dictionary_cache.h"
 #include "store/sqlite/entries.h"
+#include "store/sqlite/rollup.h"
 #include "store/sqlite/schema.h"
-
-/* Every period stores the service's stacks again, and a query reads each period that it touches. */
-#define DICTIONARY_PERIOD (SECOND * 60 * 60 * 24 * 28)
 
 /* An upload that waits for its commit, or a task for its turn. It lives on its caller's stack. */
 struct pending {
@@ -39,6 +37,7 @@ struct writer {
     struct database database;
     struct dictionary_cache cache;
     struct packer packer;
+    struct roller roller;
     struct sqlite_store_limits limits;
     char *path;
 };
@@ -166,16 +165,7 @@ static struct error *extend_dictionary(struct writer *writer, const char *servic
     insertion->dictionary = cached->id;
     struct dictionary_extent before = dictionary_extent(&cached->dictionary);
     key_samples(insertion, &cached->dictionary);
-
-    CLEANUP(strbuf_deinit) struct strbuf block = {0};
-    dictionary_encode(&cached->dictionary, before, &block);
-    if (!block.length)
-        return NULL;
-    struct span packed;
-    TRY(packer_pack(&writer->packer, strbuf_span(&block), &packed));
-    TRY(database_run(database, "INSERT INTO blocks (dictionary, data) VALUES (?, ?)",
-                     SQL_INT(cached->id), SQL_BLOB(packed)));
-    cached->last_block = database_last_id(database);
+    TRY(dictionary_store_growth(cached, before, database, &writer->packer));
     if (dictionary_size(&cached->dictionary) <= writer->limits.dictionary)
         return NULL;
     return seal_dictionary(database, cached->id);
@@ -241,6 +231,7 @@ static struct error *insert_column(struct writer *writer, struct insertion *inse
     int64_t series = 0;
     TRY(insert_vector(writer, insertion, &entries, &vector));
     TRY(choose_series(&writer->database, column, strbuf_span(&insertion->labels), &series));
+    TRY(roller_note_profile(&writer->roller, &writer->database, series, upload->time));
     return database_run(&writer->database,
                         "INSERT INTO profiles"
                         " (series, time, vector, dictionary, scale, total, duration, period)"
@@ -328,6 +319,7 @@ static void lead(struct writer *writer)
     pthread_mutex_unlock(&writer->lock);
     if (group.count)
         write_group(writer, &group);
+    roller_run(&writer->roller, &writer->database, &writer->cache, &writer->packer);
     vector_for_each(pending, &tasks)
         (*pending)->error = (*pending)->task(&writer->database, (*pending)->context);
     pthread_mutex_lock(&writer->lock);
@@ -394,6 +386,7 @@ void writer_destroy(struct writer *writer)
     database_close(&writer->database);
     dictionary_cache_deinit(&writer->cache);
     packer_deinit(&writer->packer);
+    roller_deinit(&writer->roller);
     pthread_cond_destroy(&writer->committed);
     pthread_mutex_destroy(&writer->lock);
     free(writer->path);

@@ -11,9 +11,9 @@
 #include "base/clock.h"
 #include "base/strbuf.h"
 #include "store/sqlite/database.h"
+#include "store/sqlite/rollup.h"
 #include "store/sqlite/sqlite_store.h"
 
-#define DAY (SECOND * 60 * 60 * 24)
 #define EPOCH (1700000000 * SECOND)
 
 /* Each test starts with an empty store. */
@@ -149,25 +149,39 @@ static uint32_t generate_stack(struct profile *profile, uint64_t number)
 
 static uint32_t generate_labels(struct profile *profile, uint64_t *seed)
 {
+    bool is_traced = random_below(seed, 400) == 0; /* so that some roll-ups have no ids to lose */
     struct label labels[] = {
+        {profile_add_text(profile, "span_id"),
+         profile_add_text(profile, random_below(seed, 2) ? "a1" : "b2")},
         {profile_add_text(profile, "thread"),
          profile_add_text(profile, random_below(seed, 2) ? "main" : "worker")},
         {profile_add_text(profile, "size"), 0, (int64_t)random_below(seed, 3) - 1,
          profile_add_text(profile, "bytes")},
     };
-    return profile_add_labels(profile, labels, random_below(seed, 3));
+    return profile_add_labels(profile, labels + !is_traced, is_traced + random_below(seed, 3));
+}
+
+/* Times cluster at every scale, tie, and fall on both sides of the spans' edges. */
+static int64_t generate_time(uint64_t *seed)
+{
+    int64_t time = (EPOCH / DICTIONARY_PERIOD + (int64_t)random_below(seed, 2)) * DICTIONARY_PERIOD;
+    int64_t length = DICTIONARY_PERIOD >> 3 * (1 + random_below(seed, 6));
+    return time + (int64_t)random_below(seed, 12) * length - (int64_t)random_below(seed, 2);
 }
 
 static void generate_upload(uint64_t *seed, struct past_upload *upload)
 {
     struct profile *profile = &upload->profile;
-    upload->service = (int)random_below(seed, ARRAY_SIZE(services));
-    upload->host = (int)random_below(seed, ARRAY_SIZE(hosts));
-    upload->time = EPOCH + (int64_t)random_below(seed, 90) * DAY; /* out of order, and with ties */
+    /* One series has most of them, and so many roll-ups. */
+    bool is_busy = random_below(seed, 2);
+    upload->service = is_busy ? 0 : (int)random_below(seed, ARRAY_SIZE(services));
+    upload->host = is_busy ? 0 : (int)random_below(seed, ARRAY_SIZE(hosts));
+    upload->time = generate_time(seed);
+    profile->duration = (int64_t)random_below(seed, 20) * SECOND;
     profile_add_type(profile, span_of("samples"), span_of("count"));
     profile_add_type(profile, span_of("cpu"), span_of("nanoseconds"));
     profile_add_type(profile, span_of("inuse_space"), span_of("bytes"));
-    for (uint64_t left = random_below(seed, 8) ? random_below(seed, 250) : 0; left; left--) {
+    for (uint64_t left = random_below(seed, 8) ? random_below(seed, 300) : 0; left; left--) {
         uint64_t number = random_below(seed, random_below(seed, 2) ? STACK_COUNT : 50);
         struct sample sample = {generate_stack(profile, number)};
         sample.labels = generate_labels(profile, seed);
@@ -187,7 +201,8 @@ static void describe_string(const struct profile *profile, uint32_t id, struct s
 }
 
 /* All that there is to a sample but its time, free of any profile's ids. */
-static void describe_sample(const struct profile *profile, struct sample sample, struct strbuf *out)
+static void describe_sample(const struct profile *profile, struct sample sample, bool with_ids,
+                            struct strbuf *out)
 {
     strbuf_set_length(out, 0);
     for (uint32_t id = sample.stack; id; id = profile_stack(profile, id).parent) {
@@ -200,7 +215,8 @@ static void describe_sample(const struct profile *profile, struct sample sample,
         strbuf_add(out, numbers, sizeof(numbers));
     }
     struct label_list labels = profile_labels(profile, sample.labels);
-    for (const char *const *key = (const char *const[]){"thread", "size", NULL}; *key; key++) {
+    const char *const keys[] = {"thread", "size", with_ids ? "span_id" : NULL, NULL};
+    for (const char *const *key = keys; *key; key++) {
         for (size_t i = 0; i < labels.count; i++) {
             if (strcmp(profile_text(profile, labels.items[i].key), *key) != 0)
                 continue;
@@ -218,20 +234,78 @@ struct tally {
 };
 
 static void tally_add(struct tally *tally, const struct profile *profile, size_t column,
-                      double weight)
+                      double weight, bool with_ids)
 {
     CLEANUP(strbuf_deinit) struct strbuf text = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
-        describe_sample(profile, profile->samples.items[i], &text);
+        describe_sample(profile, profile->samples.items[i], with_ids, &text);
         uint32_t id = interner_add(&tally->samples, strbuf_span(&text));
         vector_resize(&tally->sums, interner_count(&tally->samples));
         tally->sums.items[id] += (double)profile_values(profile, i)[column] * weight;
     }
 }
 
-/* A service or host of -1 means any. Returns how many samples the answer had. */
+/* The listing's sums and points, against those of the selected uploads. */
+static void check_listing(const struct store_query *query, const struct past_upload *uploads,
+                          const bool *selected, size_t count, size_t type)
+{
+    int64_t step = (DICTIONARY_PERIOD >> count % 16) + (int64_t)(count % 2);
+    CLEANUP(series_list_deinit) struct series_list list = {0};
+    assert_ok(store_list_steps(store, query, step, &list));
+    int64_t unlisted = 0;
+    for (size_t i = 0; i < count; i++)
+        unlisted += selected[i];
+    vector_for_each(series, &list.series) {
+        const char *service = series_label_value(series->labels, series->label_count, "service");
+        const char *host = series_label_value(series->labels, series->label_count, "host");
+        struct series sum = {.first_seen = INT64_MAX};
+        for (size_t at = 0; at < series->point_count; at++) {
+            struct series_point point = series->points[at];
+            assert_int_equal((point.time - query->from) % step, 0);
+            assert_true(!at || point.time > series->points[at - 1].time);
+            struct series_point plain = {0};
+            for (size_t i = 0; i < count; i++) {
+                const struct past_upload *upload = &uploads[i];
+                if (!selected[i] || strcmp(services[upload->service], service) != 0 ||
+                    strcmp(hosts[upload->host], host) != 0 || upload->time < point.time ||
+                    upload->time >= point.time + step)
+                    continue;
+                plain.profiles++;
+                plain.value += profile_total(&upload->profile, type);
+                plain.duration += upload->profile.duration;
+                sum.first_seen = MIN(sum.first_seen, upload->time);
+                sum.last_seen = MAX(sum.last_seen, upload->time);
+            }
+            assert_int_equal(point.profiles, plain.profiles);
+            assert_int_equal(point.duration, plain.duration);
+            assert_int_equal(point.value,
+                             type == 2 ? llround((double)plain.value / (double)plain.profiles)
+                                       : plain.value);
+            sum.profiles += plain.profiles;
+            sum.total += plain.value;
+            sum.duration += plain.duration;
+        }
+        assert_int_equal(series->profiles, sum.profiles);
+        assert_int_equal(series->total, sum.total);
+        assert_int_equal(series->duration, sum.duration);
+        assert_int_equal(series->first_seen, sum.first_seen);
+        assert_int_equal(series->last_seen, sum.last_seen);
+        unlisted -= sum.profiles;
+    }
+    assert_int_equal(unlisted, 0);
+}
+
+static size_t count_stacks(const struct profile *profile)
+{
+    CLEANUP(map_deinit) struct map stacks = {0};
+    vector_for_each(sample, &profile->samples)
+        map_put(&stacks, sample->stack);
+    return stacks.count;
+}
+
+/* A service or host of -1 means any. Returns how many distinct stacks the answer had. */
 static size_t check_query(const struct past_upload *uploads, size_t count, int service, int host,
-                          size_t type, int64_t from, int64_t to)
+                          size_t type, int64_t from, int64_t to, bool drops_ids)
 {
     bool is_level = type == 2;
     bool selected[UPLOAD_COUNT];
@@ -247,16 +321,20 @@ static size_t check_query(const struct past_upload *uploads, size_t count, int s
     for (size_t i = 0; i < count; i++) {
         if (selected[i])
             tally_add(&difference, &uploads[i].profile, type,
-                      is_level ? 1.0 / snapshots[uploads[i].service][uploads[i].host] : 1);
+                      is_level ? 1.0 / snapshots[uploads[i].service][uploads[i].host] : 1,
+                      !drops_ids);
     }
 
     CLEANUP(freep)
-    char *selector =
-        xasprintf("{service=~\"%s\",host=~\"%s\"}", service < 0 ? ".*" : services[service],
-                  host < 0 ? ".*" : hosts[host]);
+    char *text = xasprintf("{service=~\"%s\",host=~\"%s\"}", service < 0 ? ".*" : services[service],
+                           host < 0 ? ".*" : hosts[host]);
     CLEANUP(profile_deinit) struct profile result = {0};
-    assert_ok(merge(selector, types[type], from, to, &result));
-    tally_add(&difference, &result, 0, -1);
+    CLEANUP(selector_deinit) struct selector selector = {0};
+    assert_ok(selector_parse(text, &selector));
+    struct store_query query = {&selector, types[type], from, to, drops_ids};
+    assert_ok(store_merge(store, &query, &result));
+    tally_add(&difference, &result, 0, -1, true);
+    check_listing(&query, uploads, selected, count, type);
 
     /* Amounts are exact. Each mean is rounded down or up, and their total to the nearest. */
     double total = 0;
@@ -267,7 +345,7 @@ static size_t check_query(const struct past_upload *uploads, size_t count, int s
     assert_true(fabs(total) < 0.50001);
     interner_deinit(&difference.samples);
     vector_deinit(&difference.sums);
-    return result.samples.count;
+    return count_stacks(&result);
 }
 
 static void check_random_query(uint64_t *seed, const struct past_upload *uploads, size_t count)
@@ -275,9 +353,10 @@ static void check_random_query(uint64_t *seed, const struct past_upload *uploads
     int service = (int)random_below(seed, ARRAY_SIZE(services) + 1) - 1;
     int host = (int)random_below(seed, ARRAY_SIZE(hosts) + 1) - 1;
     size_t type = random_below(seed, ARRAY_SIZE(types));
-    int64_t from = EPOCH + ((int64_t)random_below(seed, 90) - 10) * DAY;
-    int64_t to = from + (int64_t)random_below(seed, 70) * DAY + (int64_t)random_below(seed, 2);
-    check_query(uploads, count, service, host, type, from, to);
+    int64_t one = generate_time(seed);
+    int64_t other = generate_time(seed);
+    check_query(uploads, count, service, host, type, MIN(one, other), MAX(one, other),
+                random_below(seed, 2));
 }
 
 TEST(any_query_equals_the_plain_merge_of_the_uploads)
@@ -296,9 +375,12 @@ TEST(any_query_equals_the_plain_merge_of_the_uploads)
         if (count % 65 == 0)
             reopen(limits[count / 65 % 2]);
     }
-    for (size_t type = 0; type < ARRAY_SIZE(types); type++)
-        assert_true(check_query(uploads, UPLOAD_COUNT, -1, -1, type, 0, INT64_MAX) > 0);
-    assert_true(check_query(uploads, UPLOAD_COUNT, -1, -1, 1, 0, INT64_MAX) > 20000);
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(types); i++) {
+        size_t stacks = check_query(uploads, UPLOAD_COUNT, -1, -1, i / 2, 0, INT64_MAX, i % 2);
+        assert_true(stacks > (i / 2 == 2 ? 0 : 20000)); /* a rare stack's mean may round to 0 */
+    }
+    assert_int_equal(run_sql("SELECT count(DISTINCT lacks_ids) FROM rollups"), 2);
+    assert_true(run_sql("SELECT count(DISTINCT last_time - first_time) FROM rollups") >= 3);
     assert_true(run_sql("SELECT count(*) FROM dictionaries WHERE sealed") > 0);
     for (size_t i = 0; i < UPLOAD_COUNT; i++)
         profile_deinit(&uploads[i].profile);
@@ -319,6 +401,30 @@ TEST(levels_average_over_time_and_add_across_series)
         assert_ok(upload_as(&profile, "cart", snapshots[i].host, EPOCH + (int64_t)i, NULL));
     }
     assert_int_equal(total_of("{}", "goroutine"), 100 + 7);
+}
+
+TEST(a_long_range_is_read_from_few_vectors_and_a_late_upload_still_counts)
+{
+    const int64_t count = 1000;
+    const int64_t gap = DICTIONARY_PERIOD / count;
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("cpu", "nanoseconds");
+    add_stack(&profile, "main", 1);
+    for (int64_t i = 0; i < count; i++)
+        assert_ok(upload_as(&profile, "cart", "a", EPOCH + i * gap, NULL));
+    /* A query that read these one by one would now fail. */
+    run_sql("DELETE FROM vectors WHERE id BETWEEN 100 AND 400");
+    assert_int_equal(total_of("{}", "cpu"), count);
+    assert_ok(upload_as(&profile, "cart", "a", EPOCH + 700 * gap, NULL));
+    assert_int_equal(total_of("{}", "cpu"), count + 1);
+}
+
+TEST(levels_whose_sum_is_out_of_range_keep_their_mean)
+{
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("inuse_space", "bytes");
+    add_stack(&profile, "main", INT64_MAX / 2);
+    for (int64_t i = 0; i < 40; i++)
+        assert_ok(upload_as(&profile, "cart", "a", EPOCH + i / 10 * DICTIONARY_PERIOD, NULL));
+    assert_true(total_of("{}", "inuse_space") == INT64_MAX / 2);
 }
 
 TEST(counts_with_a_cpu_period_and_times_in_any_unit_are_all_cpu)
@@ -516,6 +622,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STORE_TEST(any_query_equals_the_plain_merge_of_the_uploads),
         STORE_TEST(levels_average_over_time_and_add_across_series),
+        STORE_TEST(a_long_range_is_read_from_few_vectors_and_a_late_upload_still_counts),
+        STORE_TEST(levels_whose_sum_is_out_of_range_keep_their_mean),
         STORE_TEST(counts_with_a_cpu_period_and_times_in_any_unit_are_all_cpu),
         STORE_TEST(different_units_are_never_added),
         STORE_TEST(extreme_values_survive_and_sums_do_not_wrap),
