@@ -9,6 +9,7 @@ from pathlib import Path
 
 import check_alarms
 import record_cost
+import server_cost
 import top_cost
 import whole_stacks
 
@@ -16,6 +17,7 @@ import whole_stacks
 BENCHMARKS = {
     "check": (check_alarms.benchmark, True),
     "record": (record_cost.benchmark, True),
+    "server": (server_cost.benchmark, False),
     "stacks": (whole_stacks.benchmark, True),
     "top": (top_cost.benchmark, False),
 }
