@@ -84,9 +84,8 @@ def read_answer(connection: http.client.HTTPConnection) -> bytes:
 @contextmanager
 def serving(folder: str) -> Iterator[Server]:
     command = [str(SMOLDER), "serve", f"--data={folder}", "--listen=127.0.0.1:0",
-               "--max-uploads-per-minute=0"]
-    environment = {**os.environ, "SMOLDER_RETENTION": "36500d"}  # the month is long past
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+               "--max-uploads-per-minute=0", "--retention=0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
             listening = re.fullmatch(r"listening on http://(\S+)\n", process.stdout.readline())

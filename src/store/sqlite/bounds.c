@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "store/sqlite/blob.h"
+#include "store/sqlite/rollup.h"
 
 /* What one transaction drops at most, unless a single instant or block is more. */
 #define STEP_SIZE ((int64_t)MiB(1))
@@ -254,7 +255,8 @@ static struct error *trim_profiles(struct database *database,
     *trimmed = true;
     for (size_t i = 0; i < ARRAY_SIZE(drop_through); i++)
         TRY(database_run(database, drop_through[i], SQL_INT(last)));
-    return NULL;
+    value_add(&last, 1);
+    return rollups_drop_before(database, last);
 }
 
 static struct error *trim(struct database *database, const struct sqlite_store_limits *limits,
