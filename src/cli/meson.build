@@ -9,6 +9,7 @@ sources += files(
   'man.c',
   'export.c',
   'info.c',
+  'keys.c',
   'lines.c',
   'options.c',
   'record.c',

@@ -4,15 +4,32 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "server/loopback.h"
 #include "server/server.h"
+#include "store/sqlite/sqlite_keys.h"
 #include "store/sqlite/sqlite_store.h"
+
+enum {
+    MOST_CONNECTIONS = 10000
+};
 
 #define FIELD(name) offsetof(struct serve_settings, name)
 
 const struct option_spec serve_options[] = {
     {"listen", 0, OPTION_TEXT, FIELD(listen), "HOST:PORT", "127.0.0.1:4747",
-     "A loopback address; port 0 picks a free one"},
+     "Beyond loopback only with a key; port 0 picks a free one"},
+    {"metrics-listen", 0, OPTION_TEXT, FIELD(metrics_listen), "HOST:PORT", NULL,
+     "Also serve /metrics here, where it needs no key"},
+    {"keys-file", 0, OPTION_TEXT, FIELD(keys_file), "FILE", NULL,
+     "More keys, as ROLE KEY lines; changes count at once"},
+    {"tls-cert", 0, OPTION_TEXT, FIELD(tls_cert), "FILE", NULL,
+     "Serve HTTPS with this PEM certificate and its chain"},
+    {"tls-key", 0, OPTION_TEXT, FIELD(tls_key), "FILE", NULL, "The certificate's private key"},
+    {"max-connections", 0, OPTION_INTEGER, FIELD(max_connections), "N", "256",
+     "Further ones are closed"},
+    {"idle-timeout", 0, OPTION_DURATION, FIELD(idle_timeout), "DURATION", "30s",
+     "A silent connection is closed after this"},
     {"data", 0, OPTION_TEXT, FIELD(data), "DIR", NULL,
      "The store's folder (default: ~/.local/share/smolder; for root, /var/lib/smolder)"},
     {"retention", 0, OPTION_DURATION, FIELD(retention), "DURATION", "30d",
@@ -24,7 +41,7 @@ const struct option_spec serve_options[] = {
     {"max-upload-size", 0, OPTION_SIZE, FIELD(max_upload_size), "SIZE", "32MiB",
      "The largest upload, as it is sent"},
     {"max-uploads-per-minute", 0, OPTION_INTEGER, FIELD(max_uploads_per_minute), "N", "6000",
-     "0 for no limit"},
+     "For each key; 0 for no limit"},
     {0},
 };
 
@@ -33,6 +50,8 @@ struct error *choose_store_folder(const char *given, char **folder)
 {
     const char *data_home = getenv("XDG_DATA_HOME");
     const char *home = getenv("HOME");
+    if (given && !*given)
+        return error_create(ERROR_USAGE, "the name of the store's folder is empty");
     if (given)
         *folder = xstrdup(given);
     else if (geteuid() == 0)
@@ -56,6 +75,46 @@ static struct sqlite_store_limits store_limits(const struct serve_settings *sett
     return limits;
 }
 
+static struct error *prepare_guard(const struct serve_settings *settings, const char *folder,
+                                   struct serving *serving)
+{
+    if (settings->max_connections < 1 || settings->max_connections > MOST_CONNECTIONS)
+        return error_create(ERROR_USAGE, "--max-connections must be from 1 to %d",
+                            MOST_CONNECTIONS);
+    if (settings->idle_timeout < SECOND || settings->idle_timeout > 86400 * SECOND)
+        return error_create(ERROR_USAGE, "--idle-timeout must be from 1s to 1d");
+    if (!settings->tls_cert != !settings->tls_key)
+        return error_create(ERROR_USAGE, "--tls-cert and --tls-key must be given together");
+    if (settings->tls_cert)
+        TRY(tls_identity_read(settings->tls_cert, settings->tls_key, &serving->tls));
+    serving->keys = sqlite_keys_open(folder);
+    return guard_create(serving->keys, settings->keys_file, settings->max_uploads_per_minute,
+                        &serving->guard);
+}
+
+static struct error *start_server(const struct serve_settings *settings, const char *folder,
+                                  int listener, struct serving *serving)
+{
+    struct server_options options = {
+        .store = serving->store,
+        .folder = folder,
+        .guard = serving->guard,
+        .tls = settings->tls_cert ? &serving->tls : NULL,
+        .limits = {settings->max_upload_size, settings->max_connections, settings->idle_timeout},
+    };
+    serving->server = server_create(&options);
+    TRY(server_listen(serving->server, listener));
+    if (!settings->metrics_listen)
+        return NULL;
+    CLEANUP(strbuf_deinit) struct strbuf bound = {0};
+    bool has_keys = guard_asks_for_keys(serving->guard);
+    TRY(error_wrap(loopback_listen(settings->metrics_listen, has_keys, &listener, &bound),
+                   "--metrics-listen"));
+    TRY(server_listen_for_metrics(serving->server, listener));
+    log_message("metrics are at http://%s/metrics", strbuf_text(&bound));
+    return NULL;
+}
+
 static struct error *start(const struct serve_settings *settings, struct serving *serving)
 {
     if (settings->max_upload_size <= 0)
@@ -67,16 +126,16 @@ static struct error *start(const struct serve_settings *settings, struct serving
 
     /* The address comes first, so that a wrong one leaves no folder behind. */
     CLEANUP(strbuf_deinit) struct strbuf line = {0};
-    strbuf_add_text(&line, "listening on ");
+    strbuf_printf(&line, "listening on %s://", settings->tls_cert ? "https" : "http");
+    TRY(prepare_guard(settings, folder, serving));
     int listener = -1;
-    TRY(loopback_listen(settings->listen, &listener, &line));
+    TRY(loopback_listen(settings->listen, guard_asks_for_keys(serving->guard), &listener, &line));
     struct error *error = sqlite_store_open(folder, store_limits(settings), &serving->store);
     if (error) {
         closep(&listener);
         return error;
     }
-    struct server_limits limits = {settings->max_upload_size, settings->max_uploads_per_minute};
-    TRY(server_start(listener, serving->store, limits, &serving->server));
+    TRY(start_server(settings, folder, listener, serving));
     strbuf_add_char(&line, '\n');
     return file_write("-", strbuf_span(&line));
 }
@@ -94,6 +153,11 @@ void serving_stop(struct serving *serving)
 {
     if (serving->server)
         server_stop(MOVE(serving->server));
+    if (serving->guard)
+        guard_destroy(MOVE(serving->guard));
+    if (serving->keys)
+        key_store_close(MOVE(serving->keys));
+    tls_identity_deinit(&serving->tls);
     if (serving->store)
         store_close(MOVE(serving->store));
 }

@@ -2,10 +2,17 @@
 #pragma once
 
 #include "cli/options.h"
+#include "server/tls.h"
 #include "store/store.h"
 
 struct serve_settings {
     const char *listen;
+    const char *metrics_listen;
+    const char *keys_file;
+    const char *tls_cert;
+    const char *tls_key;
+    int64_t max_connections;
+    int64_t idle_timeout;
     const char *data; /* NULL for the user's default folder */
     int64_t retention;
     int64_t max_disk;
@@ -23,6 +30,9 @@ MUST_USE struct error *choose_store_folder(const char *given, char **folder);
 /* `{0}` is a stopped one. */
 struct serving {
     struct store *store; /* the caller may use it too, until serving_stop */
+    struct key_store *keys;
+    struct guard *guard;
+    struct tls_identity tls;
     struct server *server;
 };
 

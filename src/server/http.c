@@ -13,6 +13,9 @@ static const char security_policy[] =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
+/* Makes a browser ask for the key, as the password. */
+static const char challenge[] = "Basic realm=\"Smolder\", charset=\"UTF-8\"";
+
 static unsigned status_of(enum error_kind kind)
 {
     switch (kind) {
@@ -123,6 +126,7 @@ static bool add_headers(const struct response *response, struct MHD_Response *re
         {"Content-Disposition", disposition},
         {"Allow", response->allow},
         {"Retry-After", retry},
+        {"WWW-Authenticate", response->status == MHD_HTTP_UNAUTHORIZED ? challenge : NULL},
         {"Cache-Control", "no-cache"},
         {"Content-Security-Policy", security_policy},
         {"Cross-Origin-Resource-Policy", "same-origin"},

@@ -22,6 +22,7 @@ struct request {
 
     struct store *store;
     sem_t *decoders; /* take a turn to decode an upload */
+    struct metrics *metrics;
     bool stopping;
 };
 

@@ -23,19 +23,29 @@ static char *split_host(const char *authority, const char **port)
 }
 
 /* No name is looked up: whoever owns a name can point it at loopback. */
-static bool parse_loopback(const char *host, union address *address)
+static bool parse_host(const char *host, union address *address)
 {
     *address = (union address){.v6 = {0}};
+    size_t length = strlen(host);
+    if (host[0] == '[' && host[length - 1] == ']') {
+        CLEANUP(freep) char *inside = xmemdup(host + 1, length - 2);
+        address->v6.sin6_family = AF_INET6;
+        return inet_pton(AF_INET6, inside, &address->v6.sin6_addr) == 1;
+    }
     if (strcasecmp(host, "localhost") == 0)
         host = "127.0.0.1";
-    if (strcmp(host, "[::1]") == 0) {
-        address->v6.sin6_family = AF_INET6;
-        address->v6.sin6_addr = in6addr_loopback;
-        return true;
-    }
     address->v4.sin_family = AF_INET;
-    return inet_pton(AF_INET, host, &address->v4.sin_addr) == 1 &&
-           ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return inet_pton(AF_INET, host, &address->v4.sin_addr) == 1;
+}
+
+static bool is_loopback(const char *host)
+{
+    union address address;
+    if (!parse_host(host, &address))
+        return false;
+    if (address.any.sa_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&address.v6.sin6_addr);
+    return ntohl(address.v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
 }
 
 static in_port_t *port_of(union address *address)
@@ -55,7 +65,8 @@ static int bind_and_listen(int fd, union address *address)
     return 0;
 }
 
-struct error *loopback_listen(const char *address, int *listener, struct strbuf *url)
+struct error *loopback_listen(const char *address, bool has_keys, int *listener,
+                              struct strbuf *bound)
 {
     const char *port_text;
     CLEANUP(freep) char *host = split_host(address, &port_text);
@@ -63,12 +74,18 @@ struct error *loopback_listen(const char *address, int *listener, struct strbuf 
         return error_create(ERROR_USAGE, "cannot listen on \"%s\": it is not HOST:PORT", address);
     int64_t port = 0;
     TRY(error_wrap(parse_integer(port_text, 0, UINT16_MAX, &port), "the port of %s", address));
-    union address parsed;
-    if (!parse_loopback(host, &parsed))
+    if (!has_keys && !is_loopback(host))
         return error_create(ERROR_PERMISSION,
-                            "refusing to listen on %s: the server asks for no key, so it listens "
-                            "only on loopback (127.0.0.1, [::1] or localhost); reach it from "
-                            "elsewhere through an SSH tunnel",
+                            "refusing to listen on %s: with no key, the server listens only on "
+                            "loopback (127.0.0.1, [::1] or localhost); make one with `smolder keys "
+                            "create`, or give --keys-file",
+                            address);
+    const char *named = *host ? host : "0.0.0.0";
+    union address parsed;
+    if (!parse_host(named, &parsed))
+        return error_create(ERROR_USAGE,
+                            "cannot listen on %s: the host must be localhost or an address, such "
+                            "as 0.0.0.0 or [::]",
                             address);
     *port_of(&parsed) = htons((uint16_t)port);
 
@@ -78,9 +95,21 @@ struct error *loopback_listen(const char *address, int *listener, struct strbuf 
         closep(&fd);
         return error_from_errno(failure, "cannot listen on %s", address);
     }
-    strbuf_printf(url, "http://%s:%d", host, ntohs(*port_of(&parsed)));
+    strbuf_printf(bound, "%s:%d", named, ntohs(*port_of(&parsed)));
     *listener = fd;
     return NULL;
+}
+
+bool origin_is_own(const char *origin, const char *host)
+{
+    /* Either scheme, since a proxy may end TLS for us. */
+    static const char *const schemes[] = {"http://", "https://"};
+    for (size_t i = 0; host && i < ARRAY_SIZE(schemes); i++) {
+        size_t length = strlen(schemes[i]);
+        if (strncasecmp(origin, schemes[i], length) == 0 && strcasecmp(origin + length, host) == 0)
+            return true;
+    }
+    return false;
 }
 
 struct error *loopback_check_request(const char *host, const char *origin)
@@ -88,14 +117,12 @@ struct error *loopback_check_request(const char *host, const char *origin)
     /* Any port will do, since a tunnel changes it. */
     const char *port;
     CLEANUP(freep) char *name = host ? split_host(host, &port) : NULL;
-    union address address;
-    if (name && !parse_loopback(name, &address))
+    if (name && !is_loopback(name))
         return error_create(ERROR_PERMISSION,
                             "the Host header is \"%s\", but this server answers only to "
                             "localhost and loopback addresses",
                             host);
-    CLEANUP(freep) char *own_origin = host ? xasprintf("http://%s", host) : NULL;
-    if (origin && (!own_origin || strcasecmp(origin, own_origin) != 0))
+    if (origin && !origin_is_own(origin, host))
         return error_create(ERROR_PERMISSION,
                             "the Origin header is \"%s\", but only this server's own page may "
                             "call it from a browser",

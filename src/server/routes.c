@@ -2,6 +2,7 @@
 
 #include "server/ingest.h"
 #include "server/listings.h"
+#include "server/metrics.h"
 #include "server/page.h"
 #include "server/query.h"
 
@@ -39,6 +40,7 @@ static const struct {
     {"/api/v1/services", {ROUTE_QUERY, handle_services, ROLE_READ}},
     {"/api/v1/types", {ROUTE_QUERY, handle_types, ROLE_READ}},
     {"/api/v1/labels", {ROUTE_QUERY, handle_labels, ROLE_READ}},
+    {"/metrics", {ROUTE_PAGE, handle_metrics, ROLE_READ}},
     {"/healthz", {ROUTE_PROBE, handle_health, ROLE_ANYONE}},
     {"/readyz", {ROUTE_PROBE, handle_readiness, ROLE_ANYONE}},
 };

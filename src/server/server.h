@@ -1,20 +1,34 @@
 /* The HTTP server. docs/server.md describes its routes and limits. */
 #pragma once
 
+#include "server/guard.h"
+#include "server/tls.h"
 #include "store/store.h"
 
 struct server;
 
 struct server_limits {
-    int64_t upload_size;        /* bytes in a body, as it is sent */
-    int64_t uploads_per_minute; /* 0 for no limit */
+    int64_t upload_size; /* bytes in a body, as it is sent */
+    int64_t connections;
+    int64_t idle_time;
 };
 
+/* What it points to must outlive the server, except `folder`. */
+struct server_options {
+    struct store *store;
+    const char *folder; /* the store's */
+    struct guard *guard;
+    const struct tls_identity *tls; /* NULL for plain HTTP */
+    struct server_limits limits;
+};
+
+/* It answers nobody until it is given a listener. */
+struct server *server_create(const struct server_options *options);
 /*
  * Answers on `listener`, which it takes over even if it fails, in threads that block every signal.
- * The store must outlive it.
+ * Call each at most once. The second serves only /metrics and the probes, to anyone, without TLS.
  */
-MUST_USE struct error *server_start(int listener, struct store *store, struct server_limits limits,
-                                    struct server **server);
+MUST_USE struct error *server_listen(struct server *server, int listener);
+MUST_USE struct error *server_listen_for_metrics(struct server *server, int listener);
 /* Stops accepting, gives the requests in progress a few seconds to finish, and frees it. */
 void server_stop(struct server *server);

@@ -1,7 +1,10 @@
+libraries += [dependency('gnutls')]
 sources += files(
   'columns.c',
   'sqlite/backup.c',
   'span_ids.c',
+  'keys.c',
+  'role.c',
   'sqlite/blob.c',
   'sqlite/bounds.c',
   'sqlite/database.c',
@@ -13,6 +16,7 @@ sources += files(
   'sqlite/reader.c',
   'sqlite/rollup.c',
   'sqlite/schema.c',
+  'sqlite/sqlite_keys.c',
   'sqlite/sqlite_store.c',
   'sqlite/upkeep.c',
   'sqlite/writer.c',

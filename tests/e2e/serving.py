@@ -90,7 +90,7 @@ class Server(Client):
             **options)
         ready, _, _ = select.select([self.process.stdout], [], [], TIMEOUT)
         line = self.process.stdout.readline().decode() if ready else ""
-        listening = re.fullmatch(r"listening on (http://\S+)\n", line)
+        listening = re.fullmatch(r"listening on (https?://\S+)\n", line)
         if not listening:
             self.stop(signal.SIGKILL)
             raise AssertionError(f"the server did not start; it printed {line!r}")

@@ -7,8 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import smolder
-from serving import PERIOD, Server, cpu_profile
+from serving import PERIOD, TIMEOUT, Server, cpu_profile
 
 ONE = cpu_profile({"main": 1})
 MIB = 1 << 20
@@ -56,9 +55,22 @@ def test_the_rate_limit_refuses_uploads_but_not_queries():
         assert server.total() == 2 * PERIOD
 
 
-def test_connections_are_limited():
-    with Server() as server, ExitStack() as connections:
-        for _ in range(256):
+@pytest.mark.parametrize("sent", [
+    b"", b"GET /healthz HT",
+    b"POST /api/v1/profiles?service=a HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n",
+])
+def test_a_silent_connection_is_closed(sent):
+    with Server("--idle-timeout", "1s") as server:
+        address = urlsplit(server.url)
+        with socket.create_connection((address.hostname, address.port), TIMEOUT / 3) as connection:
+            connection.sendall(sent)
+            assert connection.recv(1) == b""
+
+
+@pytest.mark.parametrize("flags, limit", [([], 256), (["--max-connections", 3], 3)])
+def test_connections_are_limited(flags, limit):
+    with Server(*flags) as server, ExitStack() as connections:
+        for _ in range(limit):
             connection = connections.enter_context(closing(server.connect()))
             connection.request("GET", "/healthz")
             assert connection.getresponse().read() == b"ok\n"
@@ -79,13 +91,6 @@ def test_other_hosts_and_origins_are_refused():
             server.upload(ONE, headers={name: value}, status=403)
         server.get("/healthz", headers={"Host": "site.example"})
         assert server.total() == 0
-
-
-@pytest.mark.parametrize("address", ["0.0.0.0:0", ":0", "[::]:0", "site.example:0"])
-def test_it_listens_only_on_loopback(address, tmp_path):
-    refusal = smolder("serve", "--listen", address, "--data", "data", status=1)
-    assert "only on loopback" in refusal.stderr
-    assert not (tmp_path / "data").exists()
 
 
 def test_an_abandoned_upload_stores_nothing_and_disturbs_nobody():

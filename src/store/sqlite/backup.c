@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "store/sqlite/folder.h"
 #include "store/sqlite/schema.h"
+#include "store/sqlite/sqlite_keys.h"
 
 static struct error *open_source(const char *folder, struct database *database)
 {
@@ -39,7 +40,8 @@ static struct error *write_copy(struct database *source, const char *partial, co
     return NULL;
 }
 
-static struct error *copy_into(struct database *source, const char *folder)
+static struct error *copy_into(struct database *source, const char *source_folder,
+                               const char *folder)
 {
     CLEANUP(freep) char *path = NULL;
     TRY(folder_create(folder));
@@ -49,6 +51,8 @@ static struct error *copy_into(struct database *source, const char *folder)
     TRY(folder_lock(folder, &lock));
     TRY(check_vacant(path));
 
+    /* Keys come first, so that no copy of the profiles is ever without them. */
+    TRY(sqlite_keys_copy(source_folder, folder));
     CLEANUP(freep) char *partial = xasprintf("%s.partial", path);
     struct error *error = write_copy(source, partial, path);
     if (error)
@@ -60,5 +64,5 @@ struct error *sqlite_store_back_up(const char *folder, const char *destination)
 {
     CLEANUP(database_close) struct database source = {0};
     TRY(error_wrap(open_source(folder, &source), "cannot open the store in %s", folder));
-    return error_wrap(copy_into(&source, destination), "cannot back up to %s", destination);
+    return error_wrap(copy_into(&source, folder, destination), "cannot back up to %s", destination);
 }
