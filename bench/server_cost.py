@@ -123,7 +123,7 @@ def time_pprof(pprof: str, files: list[Path]) -> float:
 
 
 def total_of(files: list[Path]) -> int:
-    return json.loads(run(SMOLDER, "top", "--json", *files).output)["total"] if files else 0
+    return int(json.loads(run(SMOLDER, "top", "--json", *files).output)["total"]) if files else 0
 
 
 def measure_month(files: list[Path], bodies: list[bytes], gzip_cpu: float) -> bool:
@@ -140,7 +140,7 @@ def measure_month(files: list[Path], bodies: list[bytes], gzip_cpu: float) -> bo
         memory = server.peak_memory()
     repeats, rest = divmod(PROFILES, len(files))
     assert total == repeats * total_of(files) + total_of(files[:rest]), "the totals differ"
-    month, hour, peer = map(median, zip(*rounds))
+    month, hour, peer = (float(median(times)) for times in zip(*rounds))
 
     show("flame graph of 30 days", f"{month * 1e3:.0f} ms")
     show("  the first, with no dictionary in memory", f"{rounds[0][0] * 1e3:.0f} ms")
