@@ -34,17 +34,67 @@ static uint32_t copy_string(struct profile_copier *copier, uint32_t id)
     return copier->strings[id] - 1;
 }
 
+static struct frame translate_frame(struct profile_copier *copier, uint32_t id)
+{
+    struct frame frame = *profile_frame(copier->from, id);
+    frame.name = copy_string(copier, frame.name);
+    frame.file = copy_string(copier, frame.file);
+    frame.module = copy_string(copier, frame.module);
+    frame.build_id = copy_string(copier, frame.build_id);
+    return frame;
+}
+
 static uint32_t copy_frame(struct profile_copier *copier, uint32_t id)
 {
-    if (!copier->frames[id]) {
-        struct frame frame = *profile_frame(copier->from, id);
-        frame.name = copy_string(copier, frame.name);
-        frame.file = copy_string(copier, frame.file);
-        frame.module = copy_string(copier, frame.module);
-        frame.build_id = copy_string(copier, frame.build_id);
-        copier->frames[id] = profile_add_frame(copier->into, frame) + 1;
-    }
+    if (!copier->frames[id])
+        copier->frames[id] = profile_add_frame(copier->into, translate_frame(copier, id)) + 1;
     return copier->frames[id] - 1;
+}
+
+/* Notes an id that has no copy yet, once. Its place in `copies` is to be overwritten. */
+static void want(uint32_t *copies, uint32_t id, u32_vector *wanted)
+{
+    if (!copies[id]) {
+        copies[id] = 1;
+        vector_push(wanted, id);
+    }
+}
+
+static void copy_frame_strings(struct profile_copier *copier, const u32_vector *frames)
+{
+    CLEANUP(vector_deinit) u32_vector wanted = {0};
+    vector_for_each(id, frames) {
+        want(copier->strings, profile_frame(copier->from, *id)->name, &wanted);
+        want(copier->strings, profile_frame(copier->from, *id)->file, &wanted);
+    }
+    CLEANUP(freep) struct span *texts = xcalloc(wanted.count, sizeof(*texts));
+    CLEANUP(freep) uint32_t *copies = xcalloc(wanted.count, sizeof(*copies));
+    for (size_t i = 0; i < wanted.count; i++)
+        texts[i] = profile_string(copier->from, wanted.items[i]);
+    interner_add_many(&copier->into->strings, texts, wanted.count, copies);
+    for (size_t i = 0; i < wanted.count; i++)
+        copier->strings[wanted.items[i]] = copies[i] + 1;
+}
+
+void profile_copy_frames(struct profile_copier *copier, const u32_vector *stacks)
+{
+    const struct profile *from = copier->from;
+    CLEANUP(vector_deinit) u32_vector wanted = {0};
+    CLEANUP(freep) bool *visited = xcalloc(from->stacks.count + 1, sizeof(*visited));
+    vector_for_each(stack, stacks) {
+        for (uint32_t id = *stack; id && !visited[id]; id = profile_stack(from, id).parent) {
+            visited[id] = true;
+            want(copier->frames, profile_stack(from, id).frame, &wanted);
+        }
+    }
+    copy_frame_strings(copier, &wanted);
+    CLEANUP(freep) struct frame *frames = xcalloc(wanted.count, sizeof(*frames));
+    CLEANUP(freep) uint32_t *copies = xcalloc(wanted.count, sizeof(*copies));
+    for (size_t i = 0; i < wanted.count; i++)
+        frames[i] = translate_frame(copier, wanted.items[i]);
+    profile_add_frames(copier->into, frames, wanted.count, copies);
+    for (size_t i = 0; i < wanted.count; i++)
+        copier->frames[wanted.items[i]] = copies[i] + 1;
 }
 
 static uint32_t copy_stack(struct profile_copier *copier, uint32_t id)

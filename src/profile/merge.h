@@ -50,6 +50,11 @@ struct profile_copier {
 struct profile_copier profile_copier_init(struct profile *into, const struct profile *from);
 void profile_copier_deinit(struct profile_copier *copier);
 
+/*
+ * Copies the frames of these stacks ahead of their samples, hidden or not. Looking many up at once
+ * is quicker, since the waits for memory overlap.
+ */
+void profile_copy_frames(struct profile_copier *copier, const u32_vector *stacks);
 /* The sample with the stack and labels that it has in `into`. It is not added there. */
 struct sample profile_copy_sample(struct profile_copier *copier, struct sample sample);
 /* Merges all but the samples, as profile_merge does; gives `into` the types if it has none. */

@@ -124,6 +124,12 @@ static void key_samples(struct insertion *insertion, struct dictionary *dictiona
     const struct profile *profile = insertion->upload->profile;
     CLEANUP(profile_copier_deinit)
     struct profile_copier copier = profile_copier_init(&dictionary->tables, profile);
+    CLEANUP(vector_deinit) u32_vector stacks = {0};
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        if (!sample_is_zero(profile, i))
+            vector_push(&stacks, profile->samples.items[i].stack);
+    }
+    profile_copy_frames(&copier, &stacks);
     for (size_t i = 0; i < profile->samples.count; i++) {
         if (sample_is_zero(profile, i))
             continue;
