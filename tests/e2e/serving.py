@@ -82,12 +82,12 @@ class Server(Client):
     """
 
     def __init__(self, *arguments, command="serve", data="data", listen="127.0.0.1:0",
-                 retention="0", **options):
+                 retention="0", launcher=(), **options):
         settings = {"data": data, "listen": listen, "retention": retention}
         flags = [f"--{name}={value}" for name, value in settings.items() if value]
         self.process = subprocess.Popen(
-            [SMOLDER, command, *flags, *map(str, arguments)], stdout=subprocess.PIPE, bufsize=0,
-            **options)
+            [*launcher, SMOLDER, command, *flags, *map(str, arguments)], stdout=subprocess.PIPE,
+            bufsize=0, **options)
         ready, _, _ = select.select([self.process.stdout], [], [], TIMEOUT)
         line = self.process.stdout.readline().decode() if ready else ""
         listening = re.fullmatch(r"listening on (https?://\S+)\n", line)

@@ -1,6 +1,5 @@
 """Starting and stopping the server, and what its store keeps meanwhile."""
 
-import itertools
 import os
 import resource
 import shutil
@@ -9,8 +8,6 @@ import socket
 import sqlite3
 import stat
 import tempfile
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPException
 from pathlib import Path
@@ -31,42 +28,6 @@ def test_uploads_outlive_the_server(number):
         assert server.stop(number) == (-number if number == signal.SIGKILL else 0)
     with Server(listen=urlsplit(server.url).netloc) as server:
         assert server.total() == PERIOD
-
-
-def test_a_kill_among_uploads_loses_and_doubles_none():
-    sent, acknowledged, numbers = set(), set(), itertools.count()
-
-    def upload(server, name):
-        server.upload(cpu_profile({f"main;{name}": 1}), headers={"Idempotency-Key": name})
-
-    def upload_until_killed(server, progress):
-        try:
-            while True:
-                name = f"f{next(numbers)}"
-                sent.add(name)
-                upload(server, name)
-                acknowledged.add(name)
-                progress.release()
-        except (OSError, HTTPException):
-            pass
-
-    def stored(server):
-        functions = server.api("top", type="samples", limit=0)["functions"]
-        return {function["name"]: function["self"] for function in functions if function["self"]}
-
-    for _ in range(5):
-        progress = threading.Semaphore(0)
-        with ThreadPoolExecutor() as pool, Server() as server:
-            workers = [pool.submit(upload_until_killed, server, progress) for _ in range(4)]
-            assert all(progress.acquire(timeout=TIMEOUT) for _ in range(20))
-            server.stop(signal.SIGKILL)
-        for worker in workers:
-            worker.result()
-    with Server() as server:
-        assert acknowledged <= stored(server).keys()
-        for name in sent:
-            upload(server, name)
-        assert stored(server) == dict.fromkeys(sent, 1)
 
 
 def test_an_upload_in_progress_finishes_before_the_server_stops():

@@ -247,7 +247,11 @@ static struct error *trim_profiles(struct database *database,
 {
     int64_t size = 0;
     TRY(bounds_measure(database, limits, &size));
-    int64_t last_allowed = size > room_for_rows(limits) ? INT64_MAX : earliest_kept(limits) - 1;
+    int64_t last_allowed = earliest_kept(limits) - 1;
+    /* For room, stop where a dictionary ends: its own space may be all that is needed. */
+    if (size > room_for_rows(limits))
+        TRY(database_run_values(database, "SELECT newest FROM dictionaries ORDER BY newest LIMIT 1",
+                                NULL, &last_allowed));
     int64_t last = 0;
     TRY(choose_profiles(database, last_allowed, step_size(limits), &last));
     if (last < 0)

@@ -1,1 +1,2 @@
 unit_tests += ['store/blobs', 'store/store']
+unit_tests += ['store/faults']
