@@ -67,9 +67,12 @@ def test_retention_drops_old_profiles_with_all_that_is_theirs_and_frees_the_spac
             server.upload(b"late 1\n", time=now - 30 * DAY + HOUR + number)
         upload_named(server, "new")
     assert folder_size() > 800_000
+    expired_rollups = f"SELECT 1 FROM rollups WHERE first_seen < {(now - 30 * DAY) * 10**9}"
+    assert sql(expired_rollups)
     with Server(retention=None) as server:
         wait_until(lambda: folder_size() < 300_000)
         wait_until(lambda: stored(server) == {"late": 40, "new": 1})
+        assert not sql(expired_rollups)
         assert sql("SELECT count(*) FROM series") == [(1,)]
         assert sql("SELECT count(*) FROM vectors") == [(41,)]
         assert sql("SELECT key FROM receipts") == [("new",)]

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "store/sqlite/blob.h"
-#include "store/sqlite/rollup.h"
 
 /* What one transaction drops at most, unless a single instant or block is more. */
 #define STEP_SIZE ((int64_t)MiB(1))
@@ -61,6 +60,19 @@ static struct error *find_oldest(struct database *database, int64_t *time)
                                time);
 }
 
+struct error *bounds_find_horizon(struct database *database,
+                                  const struct sqlite_store_limits *limits, int64_t *time)
+{
+    int64_t size = 0;
+    int64_t oldest = INT64_MAX;
+    TRY(bounds_measure(database, limits, &size));
+    if (size >= room_for_rows(limits) / 8 * 7)
+        TRY(find_oldest(database, &oldest));
+    /* Profiles dated in the future must not shut out those of the present. */
+    *time = MAX(earliest_kept(limits), oldest <= clock_wall() ? oldest : 0);
+    return NULL;
+}
+
 /* Refusing. */
 
 struct error *bounds_check_disk(const char *path)
@@ -81,23 +93,17 @@ struct error *bounds_check_disk(const char *path)
 static struct error *check_age(struct database *database, const struct sqlite_store_limits *limits,
                                int64_t time)
 {
-    int64_t earliest = earliest_kept(limits);
-    if (time < earliest)
-        return error_create(ERROR_USAGE,
-                            "its time is %s, and the server keeps nothing from before %s; upload "
-                            "it with another time, such as \"now\", or raise --retention",
-                            format_time(time).text, format_time(earliest).text);
-    int64_t size = 0;
-    TRY(bounds_measure(database, limits, &size));
-    if (size < room_for_rows(limits) / 8 * 7)
+    int64_t horizon = 0;
+    TRY(bounds_find_horizon(database, limits, &horizon));
+    if (time >= horizon)
         return NULL;
-    TRY(find_oldest(database, &earliest));
-    if (time >= earliest || earliest == INT64_MAX)
-        return NULL;
+    bool is_expired = time < earliest_kept(limits);
     return error_create(ERROR_USAGE,
-                        "its time is %s, and the server has no room for anything from before %s; "
-                        "upload it with another time, such as \"now\", or raise --max-disk",
-                        format_time(time).text, format_time(earliest).text);
+                        "its time is %s, and the server %s from before %s; upload it with another "
+                        "time, such as \"now\", or raise %s",
+                        format_time(time).text,
+                        is_expired ? "keeps nothing" : "has no room for anything",
+                        format_time(horizon).text, is_expired ? "--retention" : "--max-disk");
 }
 
 /* Adds a name to `fresh` for each series that the upload would start. */
@@ -217,12 +223,12 @@ static struct error *trim_dictionary(struct database *database, int64_t size, bo
     int64_t oldest = 0;
     int64_t id = 0;
     TRY(find_oldest(database, &oldest));
-    TRY(database_get(database, &id,
-                     "SELECT id FROM dictionaries WHERE newest < ? AND sealed = 1 LIMIT 1",
+    TRY(database_get(database, &id, "SELECT id FROM dictionaries WHERE newest < ? LIMIT 1",
                      SQL_INT(oldest)));
     if (!id)
         return NULL;
     *trimmed = true;
+    TRY(database_run(database, "UPDATE dictionaries SET sealed = 1 WHERE id = ?", SQL_INT(id)));
     int64_t last = 0;
     TRY(choose_blocks(database, id, size, &last));
     if (last < 0)
@@ -235,6 +241,8 @@ static struct error *trim_dictionary(struct database *database, int64_t size, bo
 static const char *const drop_through[] = {
     "UPDATE dictionaries SET sealed = 1"
     " WHERE sealed = 0 AND id IN (SELECT dictionary FROM profiles WHERE time <= ?1)",
+    "DELETE FROM rollups WHERE series IN (SELECT series FROM profiles WHERE time <= ?1)"
+    " AND first_time <= ?1",
     "DELETE FROM series WHERE id IN (SELECT series FROM profiles WHERE time <= ?1)"
     " AND NOT EXISTS (SELECT 1 FROM profiles WHERE series = series.id AND time > ?1)",
     "DELETE FROM vectors WHERE id IN (SELECT vector FROM profiles WHERE time <= ?1)",
@@ -259,8 +267,7 @@ static struct error *trim_profiles(struct database *database,
     *trimmed = true;
     for (size_t i = 0; i < ARRAY_SIZE(drop_through); i++)
         TRY(database_run(database, drop_through[i], SQL_INT(last)));
-    value_add(&last, 1);
-    return rollups_drop_before(database, last);
+    return NULL;
 }
 
 static struct error *trim(struct database *database, const struct sqlite_store_limits *limits,

@@ -19,6 +19,9 @@ int64_t bounds_log_size(const struct sqlite_store_limits *limits);
  */
 MUST_USE struct error *bounds_measure(struct database *database,
                                       const struct sqlite_store_limits *limits, int64_t *size);
+/* The time before which nothing would last: it has expired, or the store is nearly full. */
+MUST_USE struct error *bounds_find_horizon(struct database *database,
+                                           const struct sqlite_store_limits *limits, int64_t *time);
 
 /* Refuses uploads while they would take the space that dropping old data needs. */
 MUST_USE struct error *bounds_check_disk(const char *path);

@@ -24,6 +24,7 @@ struct pass {
     struct dictionary_cache *cache;
     struct packer *packer;
     struct due_series series;
+    int64_t horizon;
     size_t parts_read;
 };
 
@@ -179,7 +180,8 @@ static struct error *roll_span(struct pass *pass, int64_t length, const struct p
     start_drafts(parts, count, &drafts);
     int64_t first = span_start(parts->digest.first_seen, length);
     bool rolls = count - drafts.count >= FAN_OUT - 1 && pass->parts_read < PARTS_PER_PASS &&
-                 first != span_start(pass->series.time, length) && first <= INT64_MAX - length;
+                 first >= pass->horizon && first != span_start(pass->series.time, length) &&
+                 first <= INT64_MAX - length;
     if (rolls)
         pass->parts_read += count;
     bool lacks_ids = false;
@@ -226,10 +228,10 @@ static struct error *roll_series(struct pass *pass)
 }
 
 void roller_run(struct roller *roller, struct database *database, struct dictionary_cache *cache,
-                struct packer *packer)
+                struct packer *packer, int64_t horizon)
 {
     vector_for_each(series, &roller->due) {
-        struct pass pass = {database, cache, packer, *series};
+        struct pass pass = {database, cache, packer, *series, horizon};
         CLEANUP(error_destroyp) struct error *error = roll_series(&pass);
         if (error) {
             database_roll_back(database);
@@ -238,13 +240,4 @@ void roller_run(struct roller *roller, struct database *database, struct diction
         }
     }
     roller->due.count = 0;
-}
-
-struct error *rollups_drop_before(struct database *database, int64_t time)
-{
-    /* The inner query reads only the index, which is far smaller than the table. */
-    return database_run(database,
-                        "DELETE FROM rollups"
-                        " WHERE id IN (SELECT id FROM rollups WHERE first_time < ?)",
-                        SQL_INT(time));
 }

@@ -35,10 +35,8 @@ MUST_USE struct error *roller_note_profile(struct roller *roller, struct databas
                                            int64_t series, int64_t time);
 /*
  * Does a bounded amount of work for each series that is due, in a transaction of its own. A failure
- * loses nothing, so it is only logged.
+ * loses nothing, so it is only logged. Spans that start before `horizon` are left alone: they are
+ * about to lose profiles.
  */
 void roller_run(struct roller *roller, struct database *database, struct dictionary_cache *cache,
-                struct packer *packer);
-
-/* Call it in each transaction that deletes profiles, which must all be earlier than `time`. */
-MUST_USE struct error *rollups_drop_before(struct database *database, int64_t time);
+                struct packer *packer, int64_t horizon);

@@ -315,6 +315,14 @@ static void write_group(struct writer *writer, const pending_vector *group)
     }
 }
 
+static void roll_up(struct writer *writer)
+{
+    int64_t horizon = 0;
+    /* Not knowing it only wastes work. */
+    error_destroy(bounds_find_horizon(&writer->database, &writer->limits, &horizon));
+    roller_run(&writer->roller, &writer->database, &writer->cache, &writer->packer, horizon);
+}
+
 /* Called with the lock, which it gives up while it writes. */
 static void lead(struct writer *writer)
 {
@@ -325,7 +333,7 @@ static void lead(struct writer *writer)
     pthread_mutex_unlock(&writer->lock);
     if (group.count)
         write_group(writer, &group);
-    roller_run(&writer->roller, &writer->database, &writer->cache, &writer->packer);
+    roll_up(writer);
     vector_for_each(pending, &tasks)
         (*pending)->error = (*pending)->task(&writer->database, (*pending)->context);
     pthread_mutex_lock(&writer->lock);

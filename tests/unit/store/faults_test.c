@@ -1,6 +1,7 @@
 /*
- * Fails each write, sync and truncation of a store's life in turn: creation, uploads, trimming and
- * closing. Then checks both what is in the folder, and what a power cut would have left of it.
+ * Fails each write, sync and truncation of a store's life in turn: creation, uploads, roll-ups,
+ * trimming and closing. Then checks both what is in the folder, and what a power cut would have
+ * left of it.
  */
 #include "../unit.h"
 
@@ -121,7 +122,7 @@ static void remove_store(const char *folder)
     assert_int_equal(rmdir(folder), 0);
 }
 
-/* The store's life. Upload N has the value 1 in a function of its own, the letter N. */
+/* The store's life. Upload N is a batch of profiles with 1 in a function, the letter N. */
 
 static const struct {
     const char *service;
@@ -129,6 +130,7 @@ static const struct {
 } uploads[] = {{"gone", 9}, {"cart", 8}, {"cart", 0}, {"cart", 0}, {"cart", 0}};
 
 enum {
+    BATCH = 16, /* enough to be rolled up */
     OLD_COUNT = 2,
     UPLOAD_COUNT = ARRAY_SIZE(uploads),
 };
@@ -145,7 +147,13 @@ static struct error *upload(struct store *store, int number)
     *profile_add_sample(&profile, (struct sample){.stack = stack}) = 1;
     struct series_label label = {LABEL_SERVICE, uploads[number].service};
     int64_t time = start - uploads[number].days_old * DAY;
-    return store_add(store, &(struct upload){&profile, &label, 1, time, name});
+    struct upload batch[BATCH];
+    char keys[BATCH][16];
+    for (int i = 0; i < BATCH; i++) {
+        snprintf(keys[i], sizeof(keys[i]), "%s%d", name, i);
+        batch[i] = (struct upload){&profile, &label, 1, time, keys[i]};
+    }
+    return store_add_all(store, batch, BATCH);
 }
 
 /* Whatever the disk does must read as worth a retry. */
@@ -177,7 +185,7 @@ static void send_upload(struct store *store, int number, struct outcome *outcome
         outcome->acknowledged[number] = succeeds(upload(store, number));
 }
 
-/* No upload is there twice, or under another's name; every acknowledged one is there. */
+/* No upload is there twice, in part or under another's name; every acknowledged one is there. */
 static void check_contents(struct store *store, const struct outcome *outcome)
 {
     CLEANUP(profile_deinit) struct profile all = {0};
@@ -191,8 +199,8 @@ static void check_contents(struct store *store, const struct outcome *outcome)
     }
     for (int i = 0; i < UPLOAD_COUNT; i++) {
         bool is_due = outcome->acknowledged[i] && !(i < OLD_COUNT && outcome->may_have_trimmed);
-        if (counts[i] > 1 || counts[i] < is_due)
-            fail_msg("operation %d: upload %d counts %d times", disk.failing, i, (int)counts[i]);
+        if (counts[i] != BATCH && (counts[i] || is_due))
+            fail_msg("operation %d: upload %d totals %d", disk.failing, i, (int)counts[i]);
     }
 }
 
@@ -239,7 +247,7 @@ static void check_recovery(const char *folder, const struct outcome *outcome)
                            " AND (SELECT count(*) FROM receipts) = ?1"
                            " AND (SELECT count(*) FROM series) = 1"
                            " AND NOT EXISTS (SELECT 1 FROM dictionaries WHERE service = 'gone')",
-                           SQL_INT(UPLOAD_COUNT - OLD_COUNT)));
+                           SQL_INT((int64_t)BATCH * (UPLOAD_COUNT - OLD_COUNT))));
     assert_true(sound);
 }
 
