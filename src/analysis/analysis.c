@@ -99,6 +99,7 @@ struct error *analysis_compare(const struct analysis *analysis,
     TRY(filter_apply(&request->filter, new, &new_storage, &filtered[SIDE_NEW]));
     CLEANUP(comparison_deinit) struct comparison comparison = {0};
     TRY(comparison_build(filtered, request->type, normalization, &comparison));
+    comparison.rate_basis = request->rate_basis;
     *failed = false;
     return analysis->compare(request, &comparison, out, failed);
 }

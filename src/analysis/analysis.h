@@ -42,7 +42,8 @@ struct analysis_request {
     const char *normalize;
     const char *threshold;
     const char *format;
-    const char *title; /* not a parameter: for a picture */
+    const char *title;      /* not a parameter: for a picture */
+    const char *rate_basis; /* nor this: what a rate is per, if not the second */
 };
 
 /*
@@ -61,7 +62,7 @@ struct analysis_request {
 
 /* For the analyses that compare two profiles. */
 #define NORMALIZE_PARAMETER(X) \
-    X("normalize", normalize, TEXT, "none|rate|share", "How to scale the sides (default for files: none)")
+    X("normalize", normalize, TEXT, "none|rate|share", "How to scale the sides (default: none; for selectors, rate)")
 
 #define PARAMETER(name, field, kind, argument, help) \
     {name, PARAMETER_##kind, offsetof(struct analysis_request, field)},

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "store/rates.h"
 
 const struct option_spec common_flags[] = {COMMON_PARAMETERS(PARAMETER_FLAG){0}};
 
@@ -11,6 +12,13 @@ const struct option_spec ask_flags[] = {
     {"json", 0, OPTION_SWITCH, offsetof(struct ask_settings, json), .help = "Answer in JSON"},
     {"output", 'o', OPTION_TEXT, offsetof(struct ask_settings, output), "FILE", "-",
      "Write the answer here"},
+    {0},
+};
+
+const struct option_spec base_flags[] = {
+    {"base-from", 0, OPTION_TEXT, offsetof(struct ask_settings, base_from), "TIME", NULL,
+     "The start of BASE's range, if it is not NEW's"},
+    {"base-to", 0, OPTION_TEXT, offsetof(struct ask_settings, base_to), "TIME", NULL, "Its end"},
     {0},
 };
 
@@ -40,6 +48,13 @@ struct error *ask_filter(const struct filter_request *request, const struct prof
     return NULL;
 }
 
+static struct remote remote_of(const struct ask_settings *settings)
+{
+    struct remote remote = settings->remote;
+    remote.drops_ids = !store_filter_needs_ids(settings->request.filter.where);
+    return remote;
+}
+
 struct error *ask(const struct analysis *analysis, const struct ask_settings *settings,
                   const text_vector *sources)
 {
@@ -48,7 +63,8 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
     TRY(analysis_check(analysis, &request));
     TRY(file_check_writable(settings->output));
     CLEANUP(profile_deinit) struct profile profile = {0};
-    TRY(sources_load(sources, request.type, &profile));
+    struct remote remote = remote_of(settings);
+    TRY(sources_load(sources, &remote, request.type, &profile));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered;
     TRY(ask_filter(&request.filter, &profile, &storage, &filtered));
@@ -58,9 +74,35 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
     return file_write(settings->output, strbuf_span(&answer));
 }
 
-static struct error *load_side(const text_vector *operands, enum side side, struct profile *profile)
+static struct error *check_ranges(const struct ask_settings *settings, const text_vector *operands)
 {
-    return sources_load(&(text_vector){operands->items + side, 1}, NULL, profile);
+    if ((settings->base_from || settings->base_to) &&
+        !source_is_selector(operands->items[SIDE_BASE]))
+        return error_create(ERROR_USAGE, "--base-from and --base-to need a selector as BASE");
+    if ((settings->remote.from || settings->remote.to) && !sources_have_selector(operands))
+        return error_create(ERROR_USAGE, "--from and --to are for selectors, and none is given");
+    TRY(time_flag_check("base-from", settings->base_from));
+    return time_flag_check("base-to", settings->base_to);
+}
+
+static struct error *load_side(const struct ask_settings *settings, const text_vector *operands,
+                               const char *type, enum side side, struct profile *profile)
+{
+    struct remote remote = remote_of(settings);
+    remote.is_side = true;
+    if (side == SIDE_BASE && (settings->base_from || settings->base_to)) {
+        remote.from = settings->base_from;
+        remote.to = settings->base_to;
+    }
+    TRY(sources_load(&(text_vector){operands->items + side, 1}, &remote, type, profile));
+    if (sources_have_selector(operands) && !source_is_selector(operands->items[side]))
+        profile->duration = replica_rate_divisor(type, profile->duration);
+    return NULL;
+}
+
+static const char *title_of(const char *source)
+{
+    return source_is_selector(source) ? source : path_basename(source);
 }
 
 struct error *ask_both(const struct analysis *analysis, const struct ask_settings *settings,
@@ -73,17 +115,19 @@ struct error *ask_both(const struct analysis *analysis, const struct ask_setting
     if (strcmp(paths[SIDE_BASE], "-") == 0 && strcmp(paths[SIDE_NEW], "-") == 0)
         return error_create(ERROR_USAGE, "only one side can be standard input");
     CLEANUP(freep)
-    char *title =
-        xasprintf("%s → %s", path_basename(paths[SIDE_BASE]), path_basename(paths[SIDE_NEW]));
+    char *title = xasprintf("%s → %s", title_of(paths[SIDE_BASE]), title_of(paths[SIDE_NEW]));
     struct analysis_request request = settings->request;
     request.rendering = choose_rendering(settings);
     request.title = title;
+    if (sources_have_selector(operands))
+        rates_complete_request(&request);
+    TRY(check_ranges(settings, operands));
     TRY(analysis_check(analysis, &request));
     TRY(file_check_writable(settings->output));
     CLEANUP(profile_deinit) struct profile base = {0};
     CLEANUP(profile_deinit) struct profile new = {0};
-    TRY(load_side(operands, SIDE_BASE, &base));
-    TRY(load_side(operands, SIDE_NEW, &new));
+    TRY(load_side(settings, operands, request.type, SIDE_BASE, &base));
+    TRY(load_side(settings, operands, request.type, SIDE_NEW, &new));
     CLEANUP(strbuf_deinit) struct strbuf answer = {0};
     bool failed;
     TRY(analysis_compare(analysis, &request, &base, &new, &answer, &failed));

@@ -13,7 +13,7 @@ const struct command check_command = {
     .details =
         "Exits 3 if a function grew by more than the threshold and by more than noise,\n"
         "and names the deepest that explain the growth. Exits 1 if a side is empty.\n\n" SIDES_HELP,
-    .options.groups = ASK_OPTION_GROUPS(CHECK_PARAMETERS),
+    .options.groups = ASK_BOTH_OPTION_GROUPS(CHECK_PARAMETERS),
     .settings_size = sizeof(struct ask_settings),
     .run = run,
 };

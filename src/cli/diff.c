@@ -21,7 +21,7 @@ const struct command diff_command = {
         "Functions match by name. Each has its self and its total in BASE, in NEW, the\n"
         "change, and that as a share of all of BASE; \"~\" marks what may be noise.\n"
         "An output that ends in .svg or .html gets a red and blue flame graph.\n\n" SIDES_HELP,
-    .options.groups = ASK_OPTION_GROUPS(DIFF_PARAMETERS),
+    .options.groups = ASK_BOTH_OPTION_GROUPS(DIFF_PARAMETERS),
     .settings_size = sizeof(struct ask_settings),
     .run = run,
 };

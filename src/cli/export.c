@@ -8,6 +8,7 @@ struct settings {
     struct analysis_request request;
     const char *format;
     const char *output;
+    struct remote remote;
 };
 
 static const struct option_spec flags[] = {
@@ -35,6 +36,8 @@ static const char *title_of(const text_vector *sources)
 {
     if (!sources->count)
         return DEFAULT_PROFILE_PATH;
+    if (sources->count == 1 && source_is_selector(sources->items[0]))
+        return sources->items[0];
     bool is_one_file = sources->count == 1 && strcmp(sources->items[0], "-") != 0;
     return is_one_file ? path_basename(sources->items[0]) : NULL;
 }
@@ -48,7 +51,7 @@ static struct error *run(const void *opaque, const text_vector *operands, int *s
     TRY(file_check_writable(settings->output));
 
     CLEANUP(profile_deinit) struct profile loaded = {0};
-    TRY(sources_load(operands, settings->request.type, &loaded));
+    TRY(sources_load(operands, &settings->remote, settings->request.type, &loaded));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *profile;
     TRY(ask_filter(&settings->request.filter, &loaded, &storage, &profile));
@@ -62,6 +65,7 @@ static struct error *run(const void *opaque, const text_vector *operands, int *s
 static const struct option_group groups[] = {
     {flags, 0},
     {common_flags, offsetof(struct settings, request)},
+    REMOTE_OPTION_GROUPS(offsetof(struct settings, remote)),
     {0},
 };
 

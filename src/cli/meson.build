@@ -11,6 +11,8 @@ sources += files(
   'info.c',
   'keys.c',
   'lines.c',
+  'listing_text.c',
+  'listings.c',
   'options.c',
   'record.c',
   'sampling.c',
@@ -22,4 +24,5 @@ sources += files(
   'top.c',
   'tree.c',
   'up.c',
+  'upload.c',
 )

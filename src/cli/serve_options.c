@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "server/loopback.h"
+#include "server/scraper.h"
 #include "server/server.h"
 #include "store/sqlite/sqlite_keys.h"
 #include "store/sqlite/sqlite_store.h"
@@ -32,6 +33,10 @@ const struct option_spec serve_options[] = {
      "A silent connection is closed after this"},
     {"data", 0, OPTION_TEXT, FIELD(data), "DIR", NULL,
      "The store's folder (default: ~/.local/share/smolder; for root, /var/lib/smolder)"},
+    {"scrape", 0, OPTION_LIST, FIELD(scrape), "URL", NULL,
+     "Pull a Go program's profiles from here; ?service=NAME names it"},
+    {"scrape-interval", 0, OPTION_DURATION, FIELD(scrape_interval), "DURATION", "10s",
+     "How often to pull them"},
     {"retention", 0, OPTION_DURATION, FIELD(retention), "DURATION", "30d",
      "Drop profiles older than this; 0 keeps all"},
     {"max-disk", 0, OPTION_SIZE, FIELD(max_disk), "SIZE", NULL,
@@ -121,6 +126,7 @@ static struct error *start(const struct serve_settings *settings, struct serving
         return error_create(ERROR_USAGE, "--max-upload-size must be more than 0");
     if (settings->max_disk && settings->max_disk < SQLITE_STORE_MIN_DISK)
         return error_create(ERROR_USAGE, "--max-disk must be at least 1MB, or 0 for no limit");
+    TRY(scraper_create(&settings->scrape, settings->scrape_interval, &serving->scraper));
     CLEANUP(freep) char *folder = NULL;
     TRY(choose_store_folder(settings->data, &folder));
 
@@ -136,6 +142,7 @@ static struct error *start(const struct serve_settings *settings, struct serving
         return error;
     }
     TRY(start_server(settings, folder, listener, serving));
+    TRY(scraper_start(serving->scraper, serving->store));
     strbuf_add_char(&line, '\n');
     return file_write("-", strbuf_span(&line));
 }
@@ -151,6 +158,8 @@ struct error *serving_start(const struct serve_settings *settings, struct servin
 
 void serving_stop(struct serving *serving)
 {
+    if (serving->scraper)
+        scraper_destroy(MOVE(serving->scraper));
     if (serving->server)
         server_stop(MOVE(serving->server));
     if (serving->guard)

@@ -14,6 +14,8 @@ struct serve_settings {
     int64_t max_connections;
     int64_t idle_timeout;
     const char *data; /* NULL for the user's default folder */
+    text_vector scrape;
+    int64_t scrape_interval;
     int64_t retention;
     int64_t max_disk;
     int64_t max_series;
@@ -34,6 +36,7 @@ struct serving {
     struct guard *guard;
     struct tls_identity tls;
     struct server *server;
+    struct scraper *scraper;
 };
 
 /*

@@ -3,29 +3,95 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "analysis/selector.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/units.h"
 #include "formats/format.h"
 #include "profile/merge.h"
+#include "store/store.h"
 
 /* The user's own files may be far larger than an upload. */
 #define FILE_SIZE_LIMIT MiB(2048)
+
+const struct option_spec client_flags[] = {
+    {"server", 0, OPTION_TEXT, offsetof(struct client, server), "URL", NULL,
+     "The server (default: SMOLDER_SERVER, else " DEFAULT_SERVER ")"},
+    {"server-ca", 0, OPTION_TEXT, offsetof(struct client, trusted), "FILE", NULL,
+     "Trust this PEM certificate for it (default: SMOLDER_SERVER_CA)"},
+    {0},
+};
+
+const struct option_spec range_flags[] = {
+    {"from", 0, OPTION_TEXT, offsetof(struct remote, from), "TIME", NULL,
+     "The start of the range on the server, such as now-1d"},
+    {"to", 0, OPTION_TEXT, offsetof(struct remote, to), "TIME", NULL, "Its end"},
+    {0},
+};
+
+struct error *time_flag_check(const char *flag, const char *value)
+{
+    if (!value)
+        return NULL;
+    return error_wrap(parse_time(value, clock_wall(), &(int64_t){0}), "--%s", flag);
+}
+
+struct error *remote_add_scope(const struct remote *remote, const char *selector, const char *type,
+                               struct strbuf *target)
+{
+    CLEANUP(selector_deinit) struct selector parsed = {0};
+    if (selector)
+        TRY(error_wrap(selector_parse(selector, &parsed), "%s", selector));
+    TRY(time_flag_check("from", remote->from));
+    TRY(time_flag_check("to", remote->to));
+    url_add_parameter(target, "query", selector);
+    url_add_parameter(target, "type", type);
+    url_add_parameter(target, "from", remote->from);
+    url_add_parameter(target, "to", remote->to);
+    return NULL;
+}
 
 static bool is_standard_input(const char *source)
 {
     return strcmp(source, "-") == 0;
 }
 
-static struct error *read_bytes(const char *source, struct strbuf *bytes)
+bool source_is_selector(const char *source)
 {
-    if (is_standard_input(source))
+    return source[0] == '{' && access(source, F_OK) != 0;
+}
+
+bool sources_have_selector(const text_vector *sources)
+{
+    vector_for_each(source, sources) {
+        if (source_is_selector(*source))
+            return true;
+    }
+    return false;
+}
+
+const char *source_name(const char *source)
+{
+    return is_standard_input(source) ? "standard input" : source;
+}
+
+struct error *source_read_file(const char *path, struct strbuf *bytes)
+{
+    if (is_standard_input(path))
         return error_wrap(fd_read_all(STDIN_FILENO, FILE_SIZE_LIMIT, bytes), "standard input");
-    if (source[0] == '{' && access(source, F_OK) != 0)
-        return error_create(ERROR_USAGE,
-                            "%s is a selector, and only files can be sources so far; ask the "
-                            "server's HTTP API, or use --where to choose samples in a file",
-                            source);
-    return file_read_at(AT_FDCWD, source, FILE_SIZE_LIMIT, bytes);
+    return file_read_at(AT_FDCWD, path, FILE_SIZE_LIMIT, bytes);
+}
+
+static struct error *fetch(const char *selector, const struct remote *remote, const char *type,
+                           struct strbuf *bytes)
+{
+    CLEANUP(strbuf_deinit) struct strbuf target = {0};
+    strbuf_add_text(&target, "/api/v1/export");
+    url_add_parameter(&target, "comparable", remote->is_side ? "true" : NULL);
+    url_add_parameter(&target, "drop_ids", remote->drops_ids ? "true" : NULL);
+    TRY(remote_add_scope(remote, selector, type, &target));
+    return client_get(&remote->client, strbuf_text(&target), bytes);
 }
 
 static void report_skipped(const char *name, const struct read_report *report)
@@ -95,11 +161,13 @@ static struct error *add_one_type(const char *name, struct span bytes, const cha
     return profile_merge(sum, &part);
 }
 
-static struct error *add_source(const char *source, const char *type, struct profile *sum)
+static struct error *add_source(const char *source, const struct remote *remote, const char *type,
+                                struct profile *sum)
 {
-    const char *name = is_standard_input(source) ? "standard input" : source;
+    const char *name = source_name(source);
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
-    TRY(read_bytes(source, &bytes));
+    TRY(source_is_selector(source) ? fetch(source, remote, type, &bytes)
+                                   : source_read_file(source, &bytes));
     struct read_report report;
     bool is_first = !sum->format;
     struct error *error = is_first ? format_read(strbuf_span(&bytes), NULL, &report, sum)
@@ -111,14 +179,24 @@ static struct error *add_source(const char *source, const char *type, struct pro
     return error_wrap(error, "%s", name);
 }
 
-struct error *sources_load(const text_vector *sources, const char *type, struct profile *profile)
+struct error *sources_load(const text_vector *sources, const struct remote *remote,
+                           const char *type, struct profile *profile)
 {
+    bool is_remote = sources_have_selector(sources);
+    if (!is_remote && !remote->is_side && (remote->from || remote->to))
+        return error_create(ERROR_USAGE, "--from and --to are for selectors, and none is given");
+    if (is_remote && !(type && *type))
+        type = TYPE_CPU;
     if (!sources->count && access(DEFAULT_PROFILE_PATH, F_OK) != 0)
         return error_create(ERROR_NOT_FOUND, "there is no " DEFAULT_PROFILE_PATH " here; name a "
                                              "profile, or make one with \"smolder record\"");
     if (!sources->count)
-        return add_source(DEFAULT_PROFILE_PATH, type, profile);
+        return add_source(DEFAULT_PROFILE_PATH, remote, type, profile);
     vector_for_each(source, sources)
-        TRY(add_source(*source, type, profile));
+        TRY(add_source(*source, remote, type, profile));
+    if (is_remote && !profile->samples.count)
+        log_message("the server has no %s for %s in that range; \"smolder services\" and "
+                    "\"smolder types\" list what it holds",
+                    type, sources->items[0]);
     return NULL;
 }

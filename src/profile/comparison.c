@@ -392,8 +392,9 @@ void comparison_describe(const struct comparison *comparison, struct strbuf *out
         strbuf_add_text(out, " in BASE, with NEW scaled to the same total");
         return;
     }
-    strbuf_printf(out, " -> %s%s", comparison_format(comparison, total.of[SIDE_NEW]).text,
-                  comparison->normalization == NORMALIZE_RATE ? " per second" : "");
+    strbuf_printf(out, " -> %s", comparison_format(comparison, total.of[SIDE_NEW]).text);
+    if (comparison->normalization == NORMALIZE_RATE)
+        strbuf_printf(out, " per %s", comparison->rate_basis ? comparison->rate_basis : "second");
     if (total.of[SIDE_BASE] > 0)
         strbuf_printf(out, " (%s)",
                       format_change_share(pair_growth(total), total.of[SIDE_BASE]).text);

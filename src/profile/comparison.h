@@ -27,6 +27,7 @@ struct comparison {
     struct profile profile;
     struct measure measure; /* of what comparison_value returns */
     enum normalization normalization;
+    const char *rate_basis; /* set directly: what a rate is per, if not the second */
     /* By stack id, with the whole at 0. Samples without a stack are under MARKER_NO_STACK. */
     struct pair *self, *total;
     bool *is_outermost; /* by stack id: its function is not also among its callers */

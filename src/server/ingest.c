@@ -9,8 +9,7 @@
 /* The year 2000. Some profilers count from boot or from their own start, which is no date. */
 #define EARLIEST_DATE (946684800 * SECOND)
 
-/* The label that a parameter sets, or NULL. */
-static const char *label_key_of(const char *parameter)
+const char *label_key_of(const char *parameter)
 {
     static const char prefix[] = "label.";
     static const char *const usual[] = {LABEL_SERVICE, "language", "env", "version", "host"};

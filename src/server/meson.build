@@ -1,5 +1,6 @@
 sources += files(
   'guard.c',
+  'delta.c',
   'http.c',
   'ingest.c',
   'keys_file.c',
@@ -10,7 +11,10 @@ sources += files(
   'query.c',
   'rate_limit.c',
   'routes.c',
+  'scraper.c',
+  'series.c',
   'server.c',
   'tls.c',
+  'volume.c',
 )
 libraries += [dependency('libmicrohttpd')]

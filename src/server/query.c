@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "formats/format.h"
+#include "store/columns.h"
+#include "store/rates.h"
 
 #define DEFAULT_RANGE (SECOND * 60 * 60)
 
@@ -71,6 +73,25 @@ void scope_deinit(struct scope *scope)
     selector_deinit(&scope->selector);
 }
 
+struct error *series_list_measure(const struct series_list *list, const char *type,
+                                  struct measure *measure)
+{
+    const char *unit = NULL;
+    vector_for_each(series, &list->series) {
+        if (strcmp(series->type, type) != 0)
+            continue;
+        if (unit && strcmp(unit, series->unit) != 0)
+            return error_create(ERROR_USAGE,
+                                "the series have %s in both %s and %s; narrow the selector", type,
+                                unit, series->unit);
+        unit = series->unit;
+    }
+    *measure = (struct measure){span_of(type), span_of(unit ? unit : type_usual_unit(type))};
+    measure->in_millionths = span_ends_with(measure->unit, MILLIONTHS_SUFFIX);
+    measure->unit.length -= measure->in_millionths ? strlen(MILLIONTHS_SUFFIX) : 0;
+    return NULL;
+}
+
 /* The result has one type, so that is its default. */
 static struct error *load(const struct request *request, struct profile *profile)
 {
@@ -101,6 +122,14 @@ static struct error *choose_latest_hour(struct store *store, struct store_query 
     return NULL;
 }
 
+static struct error *merge_side(const struct request *request, struct scope_names names,
+                                struct store_query *query, struct profile *profile)
+{
+    if (!request_parameter(request, names.from) && !request_parameter(request, names.to))
+        TRY(choose_latest_hour(request->store, query));
+    return store_merge_side(request->store, query, profile);
+}
+
 /* What BASE is not told, it takes from NEW: its selector, or its range. */
 static struct error *load_side(const struct request *request, enum side side,
                                struct profile *profile)
@@ -113,9 +142,7 @@ static struct error *load_side(const struct request *request, enum side side,
         names = (struct scope_names){names.selector, "base_from", "base_to"};
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(read_named_scope(request, names, SCOPE_RECENT_CPU, &scope));
-    if (!request_parameter(request, names.from) && !request_parameter(request, names.to))
-        TRY(choose_latest_hour(request->store, &scope.query));
-    return store_merge(request->store, &scope.query, profile);
+    return merge_side(request, names, &scope.query, profile);
 }
 
 static bool is_base_parameter(const char *name)
@@ -132,12 +159,6 @@ static struct error *answer_comparison(const struct request *request,
         !request_parameter(request, "base_to"))
         return error_create(ERROR_USAGE, "%s needs base, base_from or base_to, to compare with",
                             analysis->name);
-    /* A merge's duration is the span of its profiles, whatever the gaps and the replicas. */
-    const char *normalize = request_parameter(request, "normalize");
-    if (!normalize || strcmp(normalize, normalization_name(NORMALIZE_RATE)) == 0)
-        return error_create(ERROR_UNSUPPORTED,
-                            "the server cannot yet compare by rate, which is the default for "
-                            "selectors; give normalize=none or normalize=share");
     CLEANUP(profile_deinit) struct profile base = {0};
     CLEANUP(profile_deinit) struct profile new = {0};
     TRY(load_side(request, SIDE_BASE, &base));
@@ -159,6 +180,10 @@ struct error *handle_analysis(const struct request *request, struct response *re
             !(analysis->compare && is_base_parameter(parameter->name)))
             TRY(analysis_request_set(analysis, parameter->name, parameter->value, &question));
     }
+    if (analysis->compare) {
+        question.type = request_parameter(request, "type");
+        rates_complete_request(&question);
+    }
     TRY(analysis_check(analysis, &question));
     if (analysis->compare)
         return answer_comparison(request, analysis, &question, response);
@@ -178,10 +203,23 @@ static struct error *read_switch(const struct request *request, const char *name
     return NULL;
 }
 
+static struct error *load_export(const struct request *request, struct profile *profile)
+{
+    CLEANUP(scope_deinit) struct scope scope = {0};
+    TRY(scope_read(request, SCOPE_RECENT_CPU, &scope));
+    scope.query.drops_ids = false; /* a file is to hold all that was uploaded */
+    TRY(read_switch(request, "drop_ids", &scope.query.drops_ids));
+    bool comparable = false;
+    TRY(read_switch(request, "comparable", &comparable));
+    return comparable ? merge_side(request, own_names, &scope.query, profile)
+                      : store_merge(request->store, &scope.query, profile);
+}
+
 struct error *handle_export(const struct request *request, struct response *response)
 {
-    static const char *const names[] = {"format", "where",       "focus",       "ignore",
-                                        "hide",   "hide_native", "hide_kernel", NULL};
+    static const char *const names[] = {"format",   "where",       "focus",       "ignore",
+                                        "hide",     "hide_native", "hide_kernel", "comparable",
+                                        "drop_ids", NULL};
     TRY(scope_check_parameters(request, names));
     const struct format *format = NULL;
     TRY(format_choose_writer(request_parameter(request, "format"), NULL, &pprof_format, &format));
@@ -198,10 +236,7 @@ struct error *handle_export(const struct request *request, struct response *resp
     CLEANUP(profile_deinit) struct profile profile = {0};
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered = NULL;
-    CLEANUP(scope_deinit) struct scope scope = {0};
-    TRY(scope_read(request, SCOPE_RECENT_CPU, &scope));
-    scope.query.drops_ids = false; /* a file is to hold all that was uploaded */
-    TRY(store_merge(request->store, &scope.query, &profile));
+    TRY(load_export(request, &profile));
     TRY(filter_apply(&filter, &profile, &storage, &filtered));
     response->content_type = format->media_type;
     response->download_extension = format->extensions[0] ? format->extensions[0] : "";

@@ -24,6 +24,10 @@ void scope_deinit(struct scope *scope);
 MUST_USE struct error *scope_check_parameters(const struct request *request,
                                               const char *const *others);
 
+/* What the values of that type mean, borrowed from both. Series in unlike units are an error. */
+MUST_USE struct error *series_list_measure(const struct series_list *list, const char *type,
+                                           struct measure *measure);
+
 /* The analysis that is served at this path, or NULL. */
 const struct analysis *analysis_at_path(const char *path);
 

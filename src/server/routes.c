@@ -5,6 +5,8 @@
 #include "server/metrics.h"
 #include "server/page.h"
 #include "server/query.h"
+#include "server/series.h"
+#include "server/volume.h"
 
 static struct error *handle_health(const struct request *request UNUSED, struct response *response)
 {
@@ -39,6 +41,8 @@ static const struct {
     {"/api/v1/export", {ROUTE_QUERY, handle_export, ROLE_READ}},
     {"/api/v1/services", {ROUTE_QUERY, handle_services, ROLE_READ}},
     {"/api/v1/types", {ROUTE_QUERY, handle_types, ROLE_READ}},
+    {"/api/v1/volume", {ROUTE_QUERY, handle_volume, ROLE_READ}},
+    {"/api/v1/series", {ROUTE_QUERY, handle_series, ROLE_READ}},
     {"/api/v1/labels", {ROUTE_QUERY, handle_labels, ROLE_READ}},
     {"/metrics", {ROUTE_PAGE, handle_metrics, ROLE_READ}},
     {"/healthz", {ROUTE_PROBE, handle_health, ROLE_ANYONE}},

@@ -5,6 +5,7 @@ sources += files(
   'span_ids.c',
   'keys.c',
   'role.c',
+  'rates.c',
   'sqlite/blob.c',
   'sqlite/bounds.c',
   'sqlite/database.c',

@@ -241,7 +241,7 @@ def test_the_server_compares_selectors_and_ranges():
         assert server.api("diff", normalize="none", **versions)["total"]["change"] == 2000 * PERIOD
         picture = server.get("/api/v1/diff", normalize="share", format="svg", **versions)
         assert picture.headers["Content-Type"] == "image/svg+xml"
-        assert "normalize=none" in server.get("/api/v1/diff", status=400, **versions).error
+        assert "how long it lasted" in server.get("/api/v1/diff", status=400, **versions).error
         assert "needs base" in server.get("/api/v1/diff", status=400, normalize="none").error
         assert "no parameter" in server.get("/api/v1/top", status=400, base="{}").error
 

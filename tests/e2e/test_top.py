@@ -203,7 +203,7 @@ def test_binary_is_not_written_to_a_terminal():
     (["top", SMOLDER], 1, "not a profile in a known format"),
     (["top", "cut.gz"], 1, "cut.gz: the gzip data from byte 0 is cut short"),
     (["top", "a.folded", "--type", "cpu"], 1, 'no type "cpu"; it has samples'),
-    (["top", '{service="x"}'], 2, "is a selector"),
+    (["top", "a.folded", "--from", "now-1h"], 2, "are for selectors"),
     (["top", "missing", "--by", "colour"], 2, "is not function, file, line or module"),
     (["top", "missing", "--limit", "few"], 2, 'limit: "few"'),
     (["top", "missing", "--focus", "("], 2, 'focus: "(" is not a regular expression'),

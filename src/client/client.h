@@ -1,0 +1,22 @@
+/* Talking to a Smolder server. Errors name the server, and pass on the cause that it gave. */
+#pragma once
+
+#include "client/transfer.h"
+
+#define DEFAULT_SERVER "http://127.0.0.1:4747"
+
+/* Borrowed. What is NULL comes from the environment, as the key does: SMOLDER_API_KEY. */
+struct client {
+    const char *server;  /* else SMOLDER_SERVER, else DEFAULT_SERVER */
+    const char *trusted; /* a PEM file; else SMOLDER_SERVER_CA, else the system's authorities */
+};
+
+/* `target` is a path with its parameters, such as "/api/v1/types?from=0". Replaces `body`. */
+MUST_USE struct error *client_get(const struct client *client, const char *target,
+                                  struct strbuf *body);
+/*
+ * Posts `bytes`, and tries again up to `retries` times while the server is busy or out of reach,
+ * saying so on standard error. Every try has the same Idempotency-Key, so they count once.
+ */
+MUST_USE struct error *client_upload(const struct client *client, const char *target,
+                                     struct span bytes, int64_t retries, struct strbuf *body);

@@ -1,0 +1,202 @@
+#include "server/series.h"
+
+#include "analysis/top.h"
+#include "base/clock.h"
+#include "profile/function_name.h"
+#include "server/query.h"
+
+enum {
+    USUAL_STEPS = 120,
+    MAX_STEPS = 2000,
+    MAX_POINTS = 200000,
+    MAX_FUNCTION_POINTS = 2000, /* each is a merge */
+};
+
+struct point {
+    const char *group; /* the label's value, or "" */
+    int64_t time;
+    int64_t value;
+    int64_t self; /* for a function alone */
+};
+
+struct chart {
+    struct scope scope;
+    int64_t step;
+    const char *group_by; /* or NULL */
+    char *function;       /* its whole name, or NULL */
+    struct series_list list;
+    struct measure measure;
+    VECTOR(struct point) points; /* by group, then time */
+};
+
+static void chart_deinit(struct chart *chart)
+{
+    scope_deinit(&chart->scope);
+    free(chart->function);
+    series_list_deinit(&chart->list);
+    vector_deinit(&chart->points);
+}
+
+static int64_t count_steps(int64_t range, int64_t step)
+{
+    return range / step + (range % step != 0);
+}
+
+static int64_t usual_step(int64_t range)
+{
+    static const int64_t seconds[] = {10, 30, 60, 300, 900, 3600, 21600};
+    for (size_t i = 0; i < ARRAY_SIZE(seconds); i++) {
+        if (count_steps(range, seconds[i] * SECOND) <= USUAL_STEPS)
+            return seconds[i] * SECOND;
+    }
+    const int64_t day = 86400 * SECOND;
+    return count_steps(range, USUAL_STEPS * day) * day;
+}
+
+static struct error *choose_step(const char *given, int64_t range, int64_t *step)
+{
+    *step = usual_step(range);
+    if (given)
+        TRY(error_wrap(parse_duration(given, step), "step"));
+    if (*step <= 0 || *step % SECOND)
+        return error_create(ERROR_USAGE, "step: give a whole number of seconds, 1 or more");
+    if (count_steps(range, *step) > MAX_STEPS)
+        return error_create(
+            ERROR_USAGE, "the range has %s steps, and the limit is %s; give a longer step",
+            format_count(count_steps(range, *step)).text, format_count(MAX_STEPS).text);
+    return NULL;
+}
+
+static int compare_points(const void *left, const void *right)
+{
+    const struct point *a = left;
+    const struct point *b = right;
+    int order = strcmp(a->group, b->group);
+    return order ? order : COMPARE(a->time, b->time);
+}
+
+static void sum_points(struct chart *chart)
+{
+    vector_for_each(series, &chart->list.series) {
+        const char *group = "";
+        if (chart->group_by)
+            group = series_label_value(series->labels, series->label_count, chart->group_by);
+        for (size_t i = 0; i < series->point_count; i++)
+            vector_push(&chart->points,
+                        (struct point){group, series->points[i].time, series->points[i].value});
+    }
+    vector_sort(&chart->points, compare_points);
+    struct point *points = chart->points.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < chart->points.count; i++) {
+        if (kept && compare_points(&points[kept - 1], &points[i]) == 0)
+            value_add(&points[kept - 1].value, points[i].value);
+        else
+            points[kept++] = points[i];
+    }
+    chart->points.count = kept;
+}
+
+static struct error *name_function(struct store *store, const char *wanted, struct chart *chart)
+{
+    CLEANUP(profile_deinit) struct profile whole = {0};
+    TRY(store_merge(store, &chart->scope.query, &whole));
+    uint32_t name;
+    TRY(function_find(&whole, 0, span_of(wanted), NAME_OR_PART, &name));
+    chart->function = xstrdup(profile_text(&whole, name));
+    return NULL;
+}
+
+static struct error *measure_function(struct store *store, const struct chart *chart,
+                                      struct point *point)
+{
+    /* It borrows the scope's matchers, so only the list is its own. */
+    struct selector selector = {0};
+    const struct selector *asked = &chart->scope.selector;
+    vector_append(&selector.matchers, asked->matchers.items, asked->matchers.count);
+    if (chart->group_by)
+        vector_push(&selector.matchers,
+                    (struct matcher){span_of(chart->group_by), span_of(point->group)});
+    struct store_query query = chart->scope.query;
+    query.selector = &selector;
+    query.from = point->time;
+    query.to = point->time + MIN(chart->step, query.to - point->time);
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    struct error *error = store_merge(store, &query, &profile);
+    vector_deinit(&selector.matchers);
+    TRY(error);
+
+    CLEANUP(top_deinit) struct top top = {0};
+    top_build(&profile, 0, TOP_BY_FUNCTION, &top);
+    point->value = 0;
+    vector_for_each(row, &top.rows) {
+        if (span_is(row->name, chart->function)) {
+            point->value = row->total;
+            point->self = row->self;
+        }
+    }
+    return NULL;
+}
+
+static void write_chart(const struct chart *chart, struct json_writer *json)
+{
+    json_add_string(json_key(json, "type"), chart->measure.type);
+    json_add_string(json_key(json, "unit"), chart->measure.unit);
+    json_add_int(json_key(json, "from"), chart->scope.query.from / SECOND);
+    json_add_int(json_key(json, "to"), chart->scope.query.to / SECOND);
+    json_add_int(json_key(json, "step"), chart->step / SECOND);
+    if (chart->group_by)
+        json_add_text(json_key(json, "group_by"), chart->group_by);
+    if (chart->function)
+        json_add_text(json_key(json, "function"), chart->function);
+    json_begin_array(json_key(json, "series"));
+    const struct point *points = chart->points.items;
+    for (size_t i = 0; i < chart->points.count;) {
+        const char *group = points[i].group;
+        json_begin_object(json);
+        json_add_text(json_key(json, "name"), group);
+        json_begin_array(json_key(json, "points"));
+        for (; i < chart->points.count && strcmp(points[i].group, group) == 0; i++) {
+            json_begin_object(json);
+            json_add_int(json_key(json, "time"), points[i].time / SECOND);
+            measure_add_json(&chart->measure, "value", points[i].value, json);
+            if (chart->function)
+                measure_add_json(&chart->measure, "self", points[i].self, json);
+            json_end_object(json);
+        }
+        json_end_array(json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+struct error *handle_series(const struct request *request, struct response *response)
+{
+    static const char *const names[] = {"step", "group_by", "function", NULL};
+    TRY(scope_check_parameters(request, names));
+    CLEANUP(chart_deinit) struct chart chart = {.group_by = request_parameter(request, "group_by")};
+    TRY(scope_read(request, SCOPE_RECENT_CPU, &chart.scope));
+    const struct store_query *query = &chart.scope.query;
+    TRY(choose_step(request_parameter(request, "step"), query->to - query->from, &chart.step));
+    TRY(store_list_steps(request->store, query, chart.step, &chart.list));
+    TRY(series_list_measure(&chart.list, query->type, &chart.measure));
+    sum_points(&chart);
+
+    const char *function = request_parameter(request, "function");
+    int64_t limit = function ? MAX_FUNCTION_POINTS : MAX_POINTS;
+    if ((int64_t)chart.points.count > limit)
+        return error_create(ERROR_USAGE,
+                            "the answer has %s points, and the limit is %s; give a longer step or "
+                            "a narrower selector",
+                            format_count((int64_t)chart.points.count).text,
+                            format_count(limit).text);
+    if (function && chart.points.count) {
+        TRY(name_function(request->store, function, &chart));
+        vector_for_each(point, &chart.points)
+            TRY(measure_function(request->store, &chart, point));
+    }
+    struct json_writer json = response_begin_json(response);
+    write_chart(&chart, &json);
+    response_end_json(&json);
+    return NULL;
+}

@@ -1,0 +1,103 @@
+#include "server/volume.h"
+
+#include "server/query.h"
+#include "store/columns.h"
+
+/* One label of one series. */
+struct use {
+    const char *name; /* of its row */
+    const char *value;
+    const struct series *series;
+};
+
+struct row {
+    const char *name;
+    int64_t values, series, profiles, total;
+};
+
+typedef VECTOR(struct use) use_vector;
+typedef VECTOR(struct row) row_vector;
+
+static int compare_uses(const void *left, const void *right)
+{
+    const struct use *a = left;
+    const struct use *b = right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->value, b->value);
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    int order = COMPARE(b->values, a->values);
+    order = order ? order : COMPARE(b->series, a->series);
+    order = order ? order : COMPARE(b->total, a->total);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static void list_uses(const struct series_list *list, const char *key, use_vector *uses)
+{
+    vector_for_each(series, &list->series) {
+        if (key) {
+            const char *value = series_label_value(series->labels, series->label_count, key);
+            vector_push(uses, (struct use){value, value, series});
+            continue;
+        }
+        for (size_t i = 0; i < series->label_count; i++)
+            vector_push(uses, (struct use){series->labels[i].key, series->labels[i].value, series});
+    }
+    vector_sort(uses, compare_uses);
+}
+
+static void sum_rows(const use_vector *uses, const char *type, row_vector *rows)
+{
+    vector_for_each(use, uses) {
+        if (!rows->count || strcmp(vector_last(rows).name, use->name) != 0)
+            vector_push(rows, (struct row){use->name});
+        struct row *row = &vector_last(rows);
+        const struct series *series = use->series;
+        row->values += !row->series || compare_uses(use - 1, use) != 0;
+        row->series++;
+        row->profiles += series->profiles;
+        if (strcmp(series->type, type) == 0)
+            value_add(&row->total, series->total / (type_is_level(type) ? series->profiles : 1));
+    }
+    vector_sort(rows, compare_rows);
+}
+
+struct error *handle_volume(const struct request *request, struct response *response)
+{
+    TRY(scope_check_parameters(request, (const char *const[]){"key", NULL}));
+    CLEANUP(scope_deinit) struct scope scope = {0};
+    TRY(scope_read(request, SCOPE_EVERYTHING, &scope));
+    CLEANUP(series_list_deinit) struct series_list list = {0};
+    TRY(store_list(request->store, &scope.query, &list));
+    const char *type = scope.query.type ? scope.query.type : TYPE_CPU;
+    struct measure measure;
+    TRY(series_list_measure(&list, type, &measure));
+
+    const char *key = request_parameter(request, "key");
+    CLEANUP(vector_deinit) use_vector uses = {0};
+    CLEANUP(vector_deinit) row_vector rows = {0};
+    list_uses(&list, key, &uses);
+    sum_rows(&uses, type, &rows);
+
+    struct json_writer json = response_begin_json(response);
+    json_add_string(json_key(&json, "type"), measure.type);
+    json_add_string(json_key(&json, "unit"), measure.unit);
+    json_begin_array(json_key(&json, key ? "values" : "labels"));
+    vector_for_each(row, &rows) {
+        json_begin_object(&json);
+        json_add_text(json_key(&json, "name"), row->name);
+        if (!key)
+            json_add_int(json_key(&json, "values"), row->values);
+        json_add_int(json_key(&json, "series"), row->series);
+        json_add_int(json_key(&json, "profiles"), row->profiles);
+        measure_add_json(&measure, "total", row->total, &json);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    response_end_json(&json);
+    return NULL;
+}

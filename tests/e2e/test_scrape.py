@@ -1,0 +1,104 @@
+"""`serve --scrape`, against a real Go program."""
+
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import need_program, smolder
+from serving import TIMEOUT, Client, Server
+
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    path = tmp_path_factory.mktemp("go") / "scraped"
+    source = Path(__file__).parents[1] / "programs" / "scraped.go"
+    subprocess.run([need_program("go"), "build", "-o", path, source], check=True)
+    return path
+
+
+@contextmanager
+def running(program, address="127.0.0.1:0"):
+    with subprocess.Popen([program, address], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, Client(f"http://{process.stdout.readline().strip()}")
+        finally:
+            process.kill()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def wait_for_rounds(server, count):
+    """A round ends with its CPU profile."""
+    def rounds():
+        return sum(row["profiles"] for row in server.api("volume", key="env", type="cpu")["values"])
+
+    wanted = rounds() + count
+    wait_until(lambda: rounds() >= wanted)
+
+
+def total(server, kind, function, **options):
+    return server.total('{service="shop",team="a b"}', type=kind, focus=f"^main.{function}$",
+                        **options)
+
+
+def test_a_go_program_is_scraped_across_a_restart(program):
+    log = Path("log")
+    with log.open("w") as messages, running(program) as (process, first):
+        first.get("/work", mebibytes=20, waits=1)
+        address = first.url.removeprefix("http://")
+        server = Server("--scrape", f"{first.url}?service=shop&label.team=a%20b",
+                        "--scrape-interval", "1s", stderr=messages)
+        with server:
+            wait_for_rounds(server, 1)
+            first.get("/work", mebibytes=10, milliseconds=400, waits=3)
+            wait_for_rounds(server, 2)
+            # What it did before the first scrape does not count, and nothing counts twice.
+            assert total(server, "alloc_space", "allocate") == 10 * MIB
+            assert total(server, "alloc_objects", "allocate") == 10
+            assert total(server, "block_contentions", "wait") == 3
+            assert total(server, "goroutine", "park") == 7
+            assert 200e6 <= total(server, "cpu", "spin") <= 480e6
+            assert server.api("labels", key="instance")["values"] == [address]
+            assert "mutex_delay" not in [kind["name"] for kind in server.api("types")["types"]]
+
+            process.kill()
+            wait_until(log.read_text)
+            time.sleep(2.5)
+            with running(program, address) as (_, second):
+                second.get("/work", mebibytes=4)
+                wait_for_rounds(server, 2)
+                assert total(server, "alloc_space", "allocate") == 14 * MIB
+                server.stop()
+    lost, found = log.read_text().splitlines()
+    assert f"cannot scrape {address}" in lost and "works again" in found
+
+
+def test_a_silent_target_does_not_hold_up_stopping():
+    with socket.create_server(("127.0.0.1", 0)) as target:
+        target.settimeout(TIMEOUT)
+        url = f"http://127.0.0.1:{target.getsockname()[1]}/debug/pprof/"
+        with Server("--scrape", url, "--scrape-interval", "1h") as server:
+            with target.accept()[0] as connection:
+                assert connection.recv(1000).startswith(b"GET /debug/pprof/heap ")
+                assert server.stop() == 0
+
+
+@pytest.mark.parametrize("flags, cause", [
+    (["--scrape", "localhost"], "http:// or https://"),
+    (["--scrape", "http://?service=a"], "no host"),
+    (["--scrape-interval", "1500ms"], "whole seconds"),
+])
+def test_wrong_flags_are_refused_before_anything_is_made(flags, cause):
+    done = smolder("serve", "--listen=127.0.0.1:0", "--data=data", *flags, status=2)
+    assert cause in done.stderr and not Path("data").exists()
