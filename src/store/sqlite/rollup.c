@@ -7,8 +7,8 @@
 #include "store/totals.h"
 
 enum {
-    /* Each span is this many of the next shorter. One is rolled up if that saves as much. */
-    FAN_OUT = 8,
+    FAN_OUT = 8, /* each span is this many of the next shorter */
+    MIN_PARTS_SAVED = FAN_OUT - 1,
     UPLOADS_PER_PASS = 16,
     /* Uploads in order leave a seventh of this to do; the rest is for catching up. */
     PARTS_PER_PASS = 128,
@@ -92,8 +92,10 @@ static struct error *drop_ids(struct pass *pass, struct part *part, struct total
     vector_for_each(sum, &whole.list) {
         if (entry_key_labels(sum->key) != label_set) {
             label_set = entry_key_labels(sum->key);
-            if (label_set > before.label_sets)
-                return error_damaged("a vector refers to something that its dictionary lacks");
+            if (label_set > before.label_sets) {
+                *is_exact = false;
+                break;
+            }
             stripped = labels_without_ids(tables, tables, label_set);
             part->lacks_ids |= stripped != label_set;
         }
@@ -172,21 +174,28 @@ static void start_drafts(const struct part *parts, size_t count, draft_vector *d
     }
 }
 
-/* Appends to `coarser` the roll-ups of a span's parts; or, if they are not worth it, the parts. */
+/* Appends to `coarser` the roll-ups of a span's parts; or the parts, if it is not rolled up. */
 static struct error *roll_span(struct pass *pass, int64_t length, const struct part *parts,
                                size_t count, part_vector *coarser)
 {
     CLEANUP(drafts_deinit) draft_vector drafts = {0};
     start_drafts(parts, count, &drafts);
     int64_t first = span_start(parts->digest.first_seen, length);
-    bool rolls = count - drafts.count >= FAN_OUT - 1 && pass->parts_read < PARTS_PER_PASS &&
-                 first >= pass->horizon && first != span_start(pass->series.time, length) &&
-                 first <= INT64_MAX - length;
+    /* The next upload would likely drop this one's roll-up again. */
+    bool is_filling = first == span_start(pass->series.time, length);
+    bool rolls = count - drafts.count >= MIN_PARTS_SAVED && pass->parts_read < PARTS_PER_PASS &&
+                 first >= pass->horizon && !is_filling && first <= INT64_MAX - length;
     if (rolls)
         pass->parts_read += count;
     bool lacks_ids = false;
     for (size_t i = 0; rolls && i < drafts.count; i++) {
-        TRY(fill_draft(pass, parts, count, &drafts.items[i], &rolls));
+        CLEANUP(error_destroyp)
+        struct error *error = fill_draft(pass, parts, count, &drafts.items[i], &rolls);
+        /* Damage is for the queries that meet it to report. It must not stop the other spans. */
+        if (error_is_damage(error))
+            rolls = false;
+        else if (error)
+            return MOVE(error);
         lacks_ids |= drafts.items[i].part.lacks_ids;
     }
     if (!rolls) {

@@ -418,6 +418,48 @@ TEST(a_long_range_is_read_from_few_vectors_and_a_late_upload_still_counts)
     assert_int_equal(total_of("{}", "cpu"), count + 1);
 }
 
+/* Enough for one pass, with ten in each period. Without its id, each has a new label set. */
+static void upload_traced(int64_t first_period)
+{
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("cpu", "nanoseconds");
+    struct label labels[] = {
+        {profile_add_text(&profile, "trace_id"), profile_add_text(&profile, "a1")},
+        {profile_add_text(&profile, "round"), 0, first_period},
+    };
+    struct sample sample = {.labels = profile_add_labels(&profile, labels, ARRAY_SIZE(labels))};
+    *profile_add_sample(&profile, sample) = 1;
+    for (int64_t i = 0; i < 20; i++) {
+        int64_t time = EPOCH + (first_period + i / 10) * DICTIONARY_PERIOD;
+        assert_ok(upload_as(&profile, "cart", "a", time, NULL));
+    }
+}
+
+TEST(a_roll_up_that_fails_costs_no_upload_and_is_made_later)
+{
+    run_sql(
+        "CREATE TRIGGER trap BEFORE INSERT ON rollups BEGIN SELECT RAISE(ABORT, 'trapped'); END");
+    upload_traced(0);
+    run_sql("DROP TRIGGER trap");
+    upload_traced(2);
+    assert_int_equal(run_sql("SELECT sum(profiles) FROM rollups"), 30);
+    reopen(SQLITE_STORE_LIMITS);
+    CLEANUP(profile_deinit) struct profile result = {0};
+    struct store_query query = {.type = "cpu", .to = INT64_MAX, .drops_ids = true};
+    assert_ok(store_merge(store, &query, &result));
+    assert_int_equal(result.samples.count, 2);
+    assert_int_equal(profile_total(&result, 0), 40);
+}
+
+TEST(a_damaged_profile_keeps_only_its_own_spans_from_being_rolled_up)
+{
+    upload_traced(0);
+    run_sql("UPDATE vectors SET data = x'01' WHERE id = 15");
+    upload_traced(2);
+    assert_int_equal(run_sql("SELECT sum(profiles) FROM rollups"), 20);
+    CLEANUP(profile_deinit) struct profile result = {0};
+    assert_fails(merge("{}", "cpu", 0, INT64_MAX, &result), ERROR_SYSTEM, "damaged");
+}
+
 TEST(levels_whose_sum_is_out_of_range_keep_their_mean)
 {
     CLEANUP(profile_deinit) struct profile profile = profile_of_type("inuse_space", "bytes");
@@ -623,6 +665,8 @@ int main(void)
         STORE_TEST(any_query_equals_the_plain_merge_of_the_uploads),
         STORE_TEST(levels_average_over_time_and_add_across_series),
         STORE_TEST(a_long_range_is_read_from_few_vectors_and_a_late_upload_still_counts),
+        STORE_TEST(a_roll_up_that_fails_costs_no_upload_and_is_made_later),
+        STORE_TEST(a_damaged_profile_keeps_only_its_own_spans_from_being_rolled_up),
         STORE_TEST(levels_whose_sum_is_out_of_range_keep_their_mean),
         STORE_TEST(counts_with_a_cpu_period_and_times_in_any_unit_are_all_cpu),
         STORE_TEST(different_units_are_never_added),
