@@ -2,7 +2,6 @@
 
 import http.server
 import json
-import ssl
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -21,14 +20,14 @@ RECEIPT = (200, {}, b'{"skipped_lines":0}')
 
 @pytest.fixture
 def server(monkeypatch):
-    with Server("--retention", 0) as started:
+    with Server() as started:
         monkeypatch.setenv("SMOLDER_SERVER", started.url)
         monkeypatch.delenv("SMOLDER_API_KEY", raising=False)
         yield started
 
 
 @contextmanager
-def scripted(*replies, context=None):
+def scripted(*replies):
     """A server giving these (status, headers, body) in turn. Yields its URL and its requests."""
     requests = []
 
@@ -46,11 +45,9 @@ def scripted(*replies, context=None):
         do_POST = do_GET
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as mock:
-        if context:
-            mock.socket = context.wrap_socket(mock.socket, server_side=True)
         threading.Thread(target=mock.serve_forever, args=[0.01]).start()
         try:
-            yield f"http{'s' if context else ''}://127.0.0.1:{mock.server_port}", requests
+            yield f"http://127.0.0.1:{mock.server_port}", requests
         finally:
             mock.shutdown()
 
@@ -129,7 +126,6 @@ def test_retries_keep_their_idempotency_key():
 
 @pytest.mark.parametrize("reply, cause", [
     ((503, {}, b'{"error":"full \\u001b[2J"}'), "full \\x1b[2J"),
-    ((401, {}, b'{"error":"no key"}'), "SMOLDER_API_KEY is not set"),
     ((307, {"Location": "/elsewhere"}, b""), "not followed"),
     ((200, {}, b"<html>"), "as Smolder does"),
 ])
@@ -145,15 +141,21 @@ def test_a_key_cannot_add_headers(server, monkeypatch):
     assert "line break" in smolder("types", status=2).stderr
 
 
-def test_a_private_certificate_is_trusted_only_if_named():
+def test_a_server_with_keys_and_a_private_certificate():
     subprocess.run([need_program("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes",
                     "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1",
                     "-keyout", "key.pem", "-out", "cert.pem"], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain("cert.pem", "key.pem")
-    with scripted((200, {}, b'{"labels":["env"]}'), context=context) as (url, _):
-        assert "not trusted" in smolder("labels", "--server", url, status=1).stderr
-        assert smolder("labels", "--server", url, "--server-ca", "cert.pem").stdout == "env\n"
+    Path("keys").write_text("ingest writer-key\nread reader-key\n")
+    with Server("--tls-cert=cert.pem", "--tls-key=key.pem", "--keys-file=keys") as server:
+        def run(key, *arguments, status=0):
+            return smolder(*arguments, "--server", server.url, input="main 1\n", status=status,
+                           env=environment(SMOLDER_API_KEY=key, SMOLDER_SERVER_CA="cert.pem"))
+
+        assert "not trusted" in smolder("labels", "--server", server.url, status=1).stderr
+        run("writer-key", "upload", "-", "--service", "cart")
+        assert run("reader-key", "labels", "service").stdout == "cart\n"
+        assert "read" in run("writer-key", "labels", status=1).stderr
+        assert "SMOLDER_API_KEY is not set" in run("", "labels", status=1).stderr
 
 
 def test_listings(server):

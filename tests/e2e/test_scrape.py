@@ -84,6 +84,15 @@ def test_a_go_program_is_scraped_across_a_restart(program):
     assert f"cannot scrape {address}" in lost and "works again" in found
 
 
+def test_a_target_without_the_endpoints_is_reported():
+    log = Path("log")
+    with Server(data="other") as other, log.open("w") as messages:
+        with Server("--scrape", other.url, stderr=messages) as server:
+            wait_until(log.read_text)
+            assert server.api("services") == {"services": []}
+    assert "/debug/pprof/heap: status 404" in log.read_text()
+
+
 def test_a_silent_target_does_not_hold_up_stopping():
     with socket.create_server(("127.0.0.1", 0)) as target:
         target.settimeout(TIMEOUT)
