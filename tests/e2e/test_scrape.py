@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import need_program, smolder
+from harness import need_program, smolder, smolder_json
 from serving import TIMEOUT, Client, Server
 
 MIB = 1 << 20
+# The collector may allocate a little under the same function.
+BLOCKS = {"where": f"bytes={MIB}"}
 
 
 @pytest.fixture(scope="module")
@@ -64,11 +66,12 @@ def test_a_go_program_is_scraped_across_a_restart(program):
             first.get("/work", mebibytes=10, milliseconds=400, waits=3)
             wait_for_rounds(server, 2)
             # What it did before the first scrape does not count, and nothing counts twice.
-            assert total(server, "alloc_space", "allocate") == 10 * MIB
-            assert total(server, "alloc_objects", "allocate") == 10
+            assert total(server, "alloc_space", "allocate", **BLOCKS) == 10 * MIB
+            assert total(server, "alloc_objects", "allocate", **BLOCKS) == 10
             assert total(server, "block_contentions", "wait") == 3
             assert total(server, "goroutine", "park") == 7
-            assert 200e6 <= total(server, "cpu", "spin") <= 480e6
+            sent = smolder_json("top", *Path().glob("cpu-*"), "--focus", "^main.spin$")
+            assert total(server, "cpu", "spin") == sent["total"] > 0
             assert server.api("labels", key="instance")["values"] == [address]
             assert "mutex_delay" not in [kind["name"] for kind in server.api("types")["types"]]
 
@@ -78,7 +81,7 @@ def test_a_go_program_is_scraped_across_a_restart(program):
             with running(program, address) as (_, second):
                 second.get("/work", mebibytes=4)
                 wait_for_rounds(server, 2)
-                assert total(server, "alloc_space", "allocate") == 14 * MIB
+                assert total(server, "alloc_space", "allocate", **BLOCKS) == 14 * MIB
                 server.stop()
     lost, found = log.read_text().splitlines()
     assert f"cannot scrape {address}" in lost and "works again" in found

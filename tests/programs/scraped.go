@@ -1,4 +1,5 @@
-// Serves /debug/pprof on the address in its argument, and does known work at /work.
+// Serves /debug/pprof on the address in its argument, and does known work at /work. It keeps a
+// copy of each CPU profile that it sends, in the working folder.
 package main
 
 import (
@@ -6,7 +7,8 @@ import (
 	"log"
 	"net"
 	"net/http"
-	_ "net/http/pprof"
+	"net/http/httptest"
+	"net/http/pprof"
 	"os"
 	"runtime"
 	"strconv"
@@ -15,6 +17,7 @@ import (
 )
 
 var block []byte
+var recording = make(chan bool)
 
 //go:noinline
 func allocate(mebibytes int) {
@@ -57,11 +60,27 @@ func work(_ http.ResponseWriter, request *http.Request) {
 		return value
 	}
 	allocate(amount("mebibytes"))
-	spin(time.Duration(amount("milliseconds")) * time.Millisecond)
+	if length := amount("milliseconds"); length > 0 {
+		<-recording
+		spin(time.Duration(length) * time.Millisecond)
+	}
 	wait(amount("waits"))
 	// The heap profile lags by up to two collections.
 	runtime.GC()
 	runtime.GC()
+}
+
+func profile(response http.ResponseWriter, request *http.Request) {
+	select {
+	case recording <- true:
+	default:
+	}
+	sent := httptest.NewRecorder()
+	pprof.Profile(sent, request)
+	path := fmt.Sprintf("cpu-%d.pb.gz", time.Now().UnixNano())
+	os.WriteFile("partial", sent.Body.Bytes(), 0o644)
+	os.Rename("partial", path)
+	response.Write(sent.Body.Bytes())
 }
 
 func main() {
@@ -75,6 +94,9 @@ func main() {
 		log.Fatal(err)
 	}
 	fmt.Println(listener.Addr())
-	http.HandleFunc("/work", work)
-	log.Fatal(http.Serve(listener, nil))
+	routes := http.NewServeMux()
+	routes.HandleFunc("/work", work)
+	routes.HandleFunc("/debug/pprof/", pprof.Index)
+	routes.HandleFunc("/debug/pprof/profile", profile)
+	log.Fatal(http.Serve(listener, routes))
 }
