@@ -28,6 +28,11 @@ NODE_TOOLS = web/node_modules/.package-lock.json
 $(NODE_TOOLS): web/package-lock.json
 	npm --prefix web ci
 
+# Other people's clients, which the end-to-end tests run against the server.
+CLIENTS = tests/clients/node_modules/.package-lock.json
+$(CLIENTS): tests/clients/package-lock.json
+	npm --prefix tests/clients ci
+
 needs-%:
 	@scripts/install-deps build $*
 
@@ -51,7 +56,7 @@ test-unit: all
 test-sanitized: build-asan/build.ninja
 	$(call run_unit_tests,build-asan)
 
-test-e2e: example
+test-e2e: example $(CLIENTS)
 	$(PYTEST) tests/e2e
 
 test-browser: example $(NODE_TOOLS)
@@ -83,4 +88,4 @@ install: all
 	$(call install_output,completion fish,fish/vendor_completions.d/smolder.fish)
 
 clean:
-	rm -rf build build-asan build-fuzz web/node_modules
+	rm -rf build build-asan build-fuzz web/node_modules tests/clients/node_modules

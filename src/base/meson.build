@@ -12,6 +12,7 @@ sources += files(
   'json_writer.c',
   'log.c',
   'map.c',
+  'pb_json.c',
   'protobuf.c',
   'mapped_file.c',
   'safe_open.c',

@@ -1,6 +1,7 @@
 /* The field numbers and conventions of OTLP profiles (opentelemetry-proto 1.10 and later). */
 #pragma once
 
+#include "base/pb_json.h"
 #include "formats/reader.h"
 
 enum {
@@ -103,5 +104,14 @@ void otlp_add_attribute_key(struct span label, struct strbuf *out);
 /* Adds one message's samples to the profile. Errors give byte offsets only if it `is_the_file`. */
 MUST_USE struct error *otlp_read_message(struct reader *reader, struct span bytes,
                                          bool is_the_file);
+
+/* `part` has one type and its own time and period. Both arguments last only for the call. */
+typedef struct error *otlp_visitor(void *context, const struct profile *part,
+                                   struct label_list resource);
+/* Reads one message, and hands over each of its profiles apart, with its resource's attributes. */
+MUST_USE struct error *otlp_visit_profiles(struct span bytes, otlp_visitor *visit, void *context);
+/* Describes the message's JSON encoding. */
+extern const struct pb_member otlp_message[];
+
 MUST_USE struct error *otlp_write(const struct profile *profile,
                                   const struct write_options *options, struct strbuf *out);

@@ -31,6 +31,8 @@ struct parser {
     struct reader *reader;
     struct profile *profile;
     bool is_the_file;
+    otlp_visitor *visit; /* or NULL, to gather all profiles in one */
+    void *context;
     uint64_t items_left;
     size_t samples, dropped_values;
 
@@ -503,6 +505,18 @@ static void inherit_labels(struct parser *parser)
     }
 }
 
+/* Leaves only the dictionary, for the next profile. */
+static struct error *hand_over(struct parser *parser)
+{
+    struct profile *profile = parser->profile;
+    struct label_list resource = {parser->inherited.items, parser->inherited.count};
+    TRY(parser->visit(parser->context, profile, resource));
+    id_index_deinit(&profile->sample_index);
+    profile->samples.count = profile->values.count = profile->types.count = 0;
+    profile->start = profile->duration = profile->period = 0;
+    return NULL;
+}
+
 static struct error *read_profile(struct parser *parser, struct cursor message)
 {
     struct profile *profile = parser->profile;
@@ -531,7 +545,7 @@ static struct error *read_profile(struct parser *parser, struct cursor message)
     inherit_labels(parser);
     TRY(read_each(parser, message, OTLP_PROFILE_SAMPLES, "sample", read_sample));
     parser->inherited.count = of_resource;
-    return NULL;
+    return parser->visit ? hand_over(parser) : NULL;
 }
 
 /* Replaces `labels` with the attributes of a resource or a scope. */
@@ -573,6 +587,7 @@ static struct error *read_dictionary(struct parser *parser, struct cursor messag
 
 static struct error *read_data(struct parser *parser, struct cursor data)
 {
+    parser->items_left = cursor_left(&data) * MAX_ITEMS_PER_BYTE + parser->reader->limits.depth;
     struct cursor dictionary = {0};
     size_t dictionaries = 0;
     struct cursor rest = data;
@@ -607,13 +622,19 @@ static void choose_default_type(struct profile *profile)
 
 struct error *otlp_read_message(struct reader *reader, struct span bytes, bool is_the_file)
 {
-    CLEANUP(parser_deinit)
-    struct parser parser = {reader, reader->profile, is_the_file,
-                            bytes.length * MAX_ITEMS_PER_BYTE + reader->limits.depth};
+    CLEANUP(parser_deinit) struct parser parser = {reader, reader->profile, is_the_file};
     TRY(error_wrap(read_data(&parser, cursor_of(bytes)), "the OTLP data"));
     choose_default_type(reader->profile);
     if (parser.dropped_values)
         reader_note(reader, "attribute values left out, as they are maps or nested arrays: %zu",
                     parser.dropped_values);
     return NULL;
+}
+
+struct error *otlp_visit_profiles(struct span bytes, otlp_visitor *visit, void *context)
+{
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    struct reader reader = {&profile, {DEFAULT_INFLATED_SIZE, DEFAULT_DEPTH, DEFAULT_STACKS}};
+    CLEANUP(parser_deinit) struct parser parser = {&reader, &profile, false, visit, context};
+    return error_wrap(read_data(&parser, cursor_of(bytes)), "the OTLP data");
 }

@@ -2,7 +2,9 @@
 
 #include <inttypes.h>
 #include <microhttpd.h>
+#include <strings.h>
 
+#include "base/compress.h"
 #include "base/units.h"
 
 enum {
@@ -67,6 +69,32 @@ void request_deinit(struct request *request)
 const char *request_header(const struct request *request, const char *name)
 {
     return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
+}
+
+bool request_has_type(const struct request *request, const char *media_type)
+{
+    const char *type = request_header(request, "Content-Type");
+    size_t length = strlen(media_type);
+    return type && strcspn(type, "; \t") == length && strncasecmp(type, media_type, length) == 0;
+}
+
+struct error *request_inflate(const struct request *request, size_t limit, struct strbuf *storage,
+                              struct span *bytes)
+{
+    *bytes = request->body;
+    const char *encoding = request_header(request, "Content-Encoding");
+    if (!bytes->length || !encoding || !*encoding || strcasecmp(encoding, "identity") == 0)
+        return NULL;
+    if (strcasecmp(encoding, "gzip") != 0 && strcasecmp(encoding, "zstd") != 0)
+        return error_create(ERROR_UNSUPPORTED,
+                            "the Content-Encoding \"%s\" is not supported; use gzip or zstd",
+                            encoding);
+    if (!is_compressed(*bytes))
+        return error_create(ERROR_INPUT, "the Content-Encoding is %s, but the body is not",
+                            encoding);
+    TRY(decompress(*bytes, limit, storage));
+    *bytes = strbuf_span(storage);
+    return NULL;
 }
 
 const char *request_parameter(const struct request *request, const char *name)

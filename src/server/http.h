@@ -41,6 +41,11 @@ void request_deinit(struct request *request);
 
 /* NULL if it is absent. */
 const char *request_header(const struct request *request, const char *name);
+/* Whether the Content-Type is this one, whatever its parameters. */
+bool request_has_type(const struct request *request, const char *media_type);
+/* Sets `bytes` to the body without its Content-Encoding. They may point into `storage`. */
+MUST_USE struct error *request_inflate(const struct request *request, size_t limit,
+                                       struct strbuf *storage, struct span *bytes);
 /* Its last value; NULL if that is empty or absent. */
 const char *request_parameter(const struct request *request, const char *name);
 /* Leaves `time` alone if the parameter is empty or absent. */

@@ -1,13 +1,6 @@
 #include "server/ingest.h"
 
-#include <strings.h>
-
-#include "base/clock.h"
-#include "base/compress.h"
 #include "formats/format.h"
-
-/* The year 2000. Some profilers count from boot or from their own start, which is no date. */
-#define EARLIEST_DATE (946684800 * SECOND)
 
 const char *label_key_of(const char *parameter)
 {
@@ -37,18 +30,7 @@ static struct error *decode(const struct request *request, struct read_report *r
         return error_create(ERROR_INPUT, "the body is empty; send the profile as the body");
     CLEANUP(turn_endp) sem_t *turn UNUSED = turn_take(request->decoders);
     CLEANUP(strbuf_deinit) struct strbuf inflated = {0};
-    const char *encoding = request_header(request, "Content-Encoding");
-    if (encoding && *encoding && strcasecmp(encoding, "identity") != 0) {
-        if (strcasecmp(encoding, "gzip") != 0 && strcasecmp(encoding, "zstd") != 0)
-            return error_create(ERROR_UNSUPPORTED,
-                                "the Content-Encoding \"%s\" is not supported; use gzip or zstd",
-                                encoding);
-        if (!is_compressed(bytes))
-            return error_create(ERROR_INPUT, "the Content-Encoding is %s, but the body is not",
-                                encoding);
-        TRY(decompress(bytes, DEFAULT_INFLATED_SIZE, &inflated));
-        bytes = strbuf_span(&inflated);
-    }
+    TRY(request_inflate(request, DEFAULT_INFLATED_SIZE, &inflated, &bytes));
     return format_read(bytes, NULL, report, profile);
 }
 

@@ -1,7 +1,11 @@
 /* The routes that take profiles. */
 #pragma once
 
+#include "base/clock.h"
 #include "server/http.h"
+
+/* The year 2000. Some profilers count from boot or from their own start, which is no date. */
+#define EARLIEST_DATE (946684800 * SECOND)
 
 /* The label that an upload's parameter sets, or NULL. */
 const char *label_key_of(const char *parameter);

@@ -5,6 +5,8 @@
 #include "server/metrics.h"
 #include "server/page.h"
 #include "server/query.h"
+#include "server/rpc.h"
+#include "server/senders.h"
 #include "server/series.h"
 #include "server/volume.h"
 
@@ -38,6 +40,12 @@ static const struct {
 } routes[] = {
     {"/api/v1/profiles", {ROUTE_UPLOAD, handle_upload, ROLE_INGEST}},
     {"/otlp/v1/profiles/pprof", {ROUTE_UPLOAD, handle_sentinel_upload, ROLE_INGEST}},
+    {"/ingest", {ROUTE_UPLOAD, handle_pyroscope_ingest, ROLE_INGEST}},
+    {"/pyroscope/ingest", {ROUTE_UPLOAD, handle_pyroscope_ingest, ROLE_INGEST}},
+    {"/push.v1.PusherService/Push",
+     {ROUTE_UPLOAD, handle_pyroscope_push, ROLE_INGEST, rpc_reword_for_connect}},
+    {"/v1development/profiles",
+     {ROUTE_UPLOAD, handle_otlp_export, ROLE_INGEST, rpc_reword_for_otlp}},
     {"/api/v1/export", {ROUTE_QUERY, handle_export, ROLE_READ}},
     {"/api/v1/services", {ROUTE_QUERY, handle_services, ROLE_READ}},
     {"/api/v1/types", {ROUTE_QUERY, handle_types, ROLE_READ}},

@@ -12,6 +12,7 @@ enum route_kind {
     ROUTE_PAGE,   /* GET or HEAD */
     ROUTE_QUERY,  /* GET or HEAD, a few at a time */
     ROUTE_UPLOAD, /* POST, within the limits on size and rate */
+    ROUTE_CALL,   /* a query by POST, with a small body */
 };
 
 struct route {
@@ -19,6 +20,9 @@ struct route {
     /* Runs once the whole body is there, in many threads at once. An error replaces the body. */
     struct error *(*handle)(const struct request *request, struct response *response);
     enum role role; /* that a key must have; admin if the row names none */
+    /* Rewrites an error's response for a protocol that has its own form of them; or NULL. */
+    void (*reword)(const struct request *request, const struct error *error,
+                   struct response *response);
 };
 
 /* NULL if there is none. */

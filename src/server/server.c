@@ -18,6 +18,7 @@
 #include "base/units.h"
 #include "server/metrics.h"
 #include "server/routes.h"
+#include "server/rpc.h"
 
 enum {
     MAX_METRICS_CONNECTIONS = 16,
@@ -105,14 +106,14 @@ static int64_t declared_size(const struct request *request)
 
 static struct error *check_method(struct exchange *exchange, const char *method)
 {
-    bool uploads = exchange->route->kind == ROUTE_UPLOAD;
-    if (uploads ? strcmp(method, "POST") == 0
-                : strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0)
+    bool posts = exchange->route->kind == ROUTE_UPLOAD || exchange->route->kind == ROUTE_CALL;
+    if (posts ? strcmp(method, "POST") == 0
+              : strcmp(method, "GET") == 0 || strcmp(method, "HEAD") == 0)
         return NULL;
     exchange->response.status = MHD_HTTP_METHOD_NOT_ALLOWED;
-    exchange->response.allow = uploads ? "POST" : "GET, HEAD";
+    exchange->response.allow = posts ? "POST" : "GET, HEAD";
     return error_create(ERROR_USAGE, "%s takes %s, not %s", exchange->request.path,
-                        uploads ? "POST" : "GET", method);
+                        posts ? "POST" : "GET", method);
 }
 
 static struct error *check_access(const struct door *door, struct exchange *exchange,
@@ -149,9 +150,13 @@ static struct error *admit(const struct door *door, struct exchange *exchange, c
 
 static struct error *gather(struct server *server, struct exchange *exchange, struct span bytes)
 {
-    if (exchange->route->kind != ROUTE_UPLOAD)
+    if (exchange->route->kind == ROUTE_UPLOAD)
+        TRY(check_size(server, exchange->received));
+    else if (exchange->route->kind != ROUTE_CALL)
         return error_create(ERROR_USAGE, "%s takes no body", exchange->request.path);
-    TRY(check_size(server, exchange->received));
+    else if (exchange->received > (int64_t)RPC_MAX_QUERY_SIZE)
+        return error_create(ERROR_TOO_LARGE, "the request is larger than the limit of %s",
+                            format_size(RPC_MAX_QUERY_SIZE).text);
     strbuf_add_span(&exchange->body, bytes);
     server->body_bytes += (int64_t)bytes.length;
     int64_t held = atomic_load(&server->body_bytes);
@@ -163,7 +168,7 @@ static struct error *gather(struct server *server, struct exchange *exchange, st
 static struct error *run_route(struct server *server, struct exchange *exchange)
 {
     CLEANUP(turn_endp) sem_t *turn = NULL;
-    if (exchange->route->kind == ROUTE_QUERY)
+    if (exchange->route->kind == ROUTE_QUERY || exchange->route->kind == ROUTE_CALL)
         turn = turn_take(&server->queries);
     else if (exchange->route->kind == ROUTE_UPLOAD)
         turn = turn_take(&server->uploads);
@@ -199,6 +204,8 @@ static enum MHD_Result reply(struct server *server, struct exchange *exchange)
         log_message("%s: %s", exchange->request.path, exchange->error->message);
     if (exchange->error)
         response_set_error(&exchange->response, exchange->error);
+    if (exchange->error && exchange->route && exchange->route->reword)
+        exchange->route->reword(&exchange->request, exchange->error, &exchange->response);
     count_answer(server, exchange);
     return response_send(&exchange->response, &exchange->request) ? MHD_YES : MHD_NO;
 }

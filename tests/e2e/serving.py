@@ -14,9 +14,10 @@ import select
 import signal
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-from harness import SMOLDER
+from harness import SMOLDER, need_program, skip_outside_ci
 
 TIMEOUT = 60
 PERIOD = 10_000_000
@@ -118,6 +119,15 @@ def environment(**variables):
     """Ours, with the given variables in place of any that configure Smolder."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("SMOLDER_")}
     return {**kept, **variables}
+
+
+def run_client(script, *arguments):
+    """Runs one of the programs in tests/clients, and returns what it printed."""
+    folder = Path(__file__).parents[1] / "clients"
+    if not (folder / "node_modules").exists():
+        skip_outside_ci("the clients are not installed: run `npm --prefix tests/clients ci`")
+    return subprocess.check_output([need_program("node"), folder / script, *arguments],
+                                   timeout=TIMEOUT)
 
 
 def _varint(number):

@@ -1,0 +1,96 @@
+#include "server/batch.h"
+
+#include "base/clock.h"
+#include "base/compress.h"
+#include "base/units.h"
+#include "formats/format.h"
+#include "server/ingest.h"
+
+void batch_deinit(struct batch *batch)
+{
+    vector_for_each(item, &batch->items) {
+        profile_deinit(&item->profile);
+        vector_deinit(&item->labels);
+    }
+    vector_deinit(&batch->items);
+    arena_deinit(&batch->texts);
+}
+
+struct error *batch_add(struct batch *batch, struct batch_item **item)
+{
+    if (batch->items.count == BATCH_MAX_PROFILES)
+        return error_create(ERROR_TOO_LARGE, "the request has more than the limit of %d profiles",
+                            BATCH_MAX_PROFILES);
+    vector_push(&batch->items, (struct batch_item){0});
+    *item = &vector_last(&batch->items);
+    return NULL;
+}
+
+struct error *batch_check_size(const struct batch *batch)
+{
+    size_t size = batch->texts.size;
+    vector_for_each(item, &batch->items) {
+        const struct profile *profile = &item->profile;
+        size += profile->strings.arena.size + profile->label_sets.arena.size +
+                profile->frames.count * sizeof(struct frame) +
+                profile->stacks.count * sizeof(struct stack) +
+                profile->samples.count * sizeof(struct sample) +
+                profile->values.count * sizeof(int64_t);
+    }
+    if (size <= BATCH_MAX_MEMORY)
+        return NULL;
+    return error_create(ERROR_TOO_LARGE, "the request's profiles take more than the limit of %s",
+                        format_size(BATCH_MAX_MEMORY).text);
+}
+
+struct error *batch_inflate(struct batch *batch, struct span *bytes, struct strbuf *storage)
+{
+    if (!is_compressed(*bytes))
+        return NULL;
+    TRY(decompress(*bytes, DEFAULT_INFLATED_SIZE, storage));
+    *bytes = strbuf_span(storage);
+    batch->inflated += bytes->length;
+    if (batch->inflated > DEFAULT_INFLATED_SIZE)
+        return error_create(ERROR_TOO_LARGE,
+                            "the request's profiles inflate to more than the limit of %s",
+                            format_size(DEFAULT_INFLATED_SIZE).text);
+    if (is_compressed(*bytes))
+        return error_create(ERROR_INPUT, "the profile is compressed twice");
+    return NULL;
+}
+
+static bool has_nul(struct span text)
+{
+    return text.length && memchr(text.data, '\0', text.length);
+}
+
+struct error *batch_add_label(struct batch *batch, struct span key, struct span value,
+                              series_label_vector *labels)
+{
+    if (span_starts_with(key, "__"))
+        return NULL;
+    if (has_nul(key) || has_nul(value))
+        return error_create(ERROR_USAGE, "a label contains a NUL byte");
+    /* One more, for a service that is named twice. */
+    if (labels->count > STORE_MAX_LABELS)
+        return error_create(ERROR_USAGE, "there are more than the limit of %d labels",
+                            STORE_MAX_LABELS);
+    if (span_is(key, LABEL_SERVICE_NAME))
+        key = span_of(LABEL_SERVICE);
+    struct series_label label = {arena_copy(&batch->texts, key.data, key.length),
+                                 arena_copy(&batch->texts, value.data, value.length)};
+    vector_push(labels, label);
+    return store_check_labels(&label, 1);
+}
+
+struct error *batch_store(const struct batch *batch, const struct request *request, int64_t time)
+{
+    CLEANUP(vector_deinit) VECTOR(struct upload) uploads = {0};
+    vector_for_each(item, &batch->items) {
+        int64_t start = item->profile.start;
+        vector_push(&uploads,
+                    (struct upload){&item->profile, item->labels.items, item->labels.count,
+                                    start >= EARLIEST_DATE ? start : time});
+    }
+    return store_add_all(request->store, uploads.items, uploads.count);
+}

@@ -1,0 +1,144 @@
+/* OTLP over HTTP: the profiles of many resources, which share one dictionary. */
+#include "formats/otlp.h"
+#include "profile/merge.h"
+#include "server/batch.h"
+#include "server/rpc.h"
+#include "server/senders.h"
+
+/* The attributes of a resource that choose its series. Every one is also a label of its samples. */
+static const struct {
+    const char *attribute, *label;
+} series_keys[] = {
+    {LABEL_SERVICE, LABEL_SERVICE},
+    {"service.version", "version"},
+    {"deployment.environment", "env"},
+    {"deployment.environment.name", "env"},
+    {"host.name", "host"},
+    {"telemetry.sdk.language", "language"},
+    {"service.instance.id", "instance"},
+    {"k8s.namespace.name", "namespace"},
+    {"k8s.pod.name", "pod"},
+};
+
+/* Empty if the resource has no such text. */
+static struct span attribute_of(const struct profile *part, struct label_list resource,
+                                const char *key)
+{
+    for (size_t i = 0; i < resource.count; i++) {
+        if (span_is(profile_string(part, resource.items[i].key), key))
+            return profile_string(part, resource.items[i].text);
+    }
+    return span_of("");
+}
+
+static struct error *choose_labels(struct batch *batch, const struct profile *part,
+                                   struct label_list resource, series_label_vector *labels)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(series_keys); i++) {
+        struct span value = attribute_of(part, resource, series_keys[i].attribute);
+        if (value.length)
+            TRY(batch_add_label(batch, span_of(series_keys[i].label), value, labels));
+    }
+    if (attribute_of(part, resource, LABEL_SERVICE).length)
+        return NULL;
+    /* As OpenTelemetry's own libraries name it. */
+    const char *process = attribute_of(part, resource, "process").data;
+    CLEANUP(freep) char *name = xasprintf("unknown_service%s%s", *process ? ":" : "", process);
+    return batch_add_label(batch, span_of(LABEL_SERVICE), span_of(name), labels);
+}
+
+/*
+ * The types of one recording arrive as a profile each. They have to be stored as one: apart, counts
+ * with a period and the times beside them would each become `cpu`.
+ */
+static bool is_same_recording(const struct batch_item *item, const struct profile *part,
+                              const series_label_vector *labels)
+{
+    const struct profile *profile = &item->profile;
+    if (profile->start != part->start || profile->period != part->period ||
+        item->labels.count != labels->count ||
+        !span_equal(profile_string(profile, profile->period_type.name),
+                    profile_string(part, part->period_type.name)))
+        return false;
+    for (size_t i = 0; i < labels->count; i++) {
+        if (strcmp(item->labels.items[i].key, labels->items[i].key) != 0 ||
+            strcmp(item->labels.items[i].value, labels->items[i].value) != 0)
+            return false;
+    }
+    return true;
+}
+
+static struct error *choose_item(struct batch *batch, const struct profile *part,
+                                 const series_label_vector *labels, struct batch_item **item)
+{
+    for (size_t i = 0; i < batch->items.count; i++) {
+        *item = &batch->items.items[i];
+        if (is_same_recording(*item, part, labels))
+            return NULL;
+    }
+    TRY(batch_add(batch, item));
+    vector_append(&(*item)->labels, labels->items, labels->count);
+    struct profile *profile = &(*item)->profile;
+    profile->start = part->start;
+    profile->period = part->period;
+    profile->period_type = (struct sample_type){
+        profile_add_string(profile, profile_string(part, part->period_type.name)),
+        profile_add_string(profile, profile_string(part, part->period_type.unit)),
+    };
+    return NULL;
+}
+
+struct export
+{
+    struct batch *batch;
+    size_t profiles;
+};
+
+static struct error *add_part(void *context, const struct profile *part, struct label_list resource)
+{
+    struct export *export = context;
+    if (++export->profiles > BATCH_MAX_PROFILES)
+        return error_create(ERROR_TOO_LARGE, "the request has more than the limit of %d profiles",
+                            BATCH_MAX_PROFILES);
+    struct sample_type type = part->types.items[0];
+    if (!type.name && !part->samples.count)
+        return NULL;
+    CLEANUP(vector_deinit) series_label_vector labels = {0};
+    TRY(choose_labels(export->batch, part, resource, &labels));
+    struct batch_item *item = NULL;
+    TRY(choose_item(export->batch, part, &labels, &item));
+
+    struct profile *profile = &item->profile;
+    profile->duration = MAX(profile->duration, part->duration);
+    size_t column =
+        profile_add_type(profile, profile_string(part, type.name), profile_string(part, type.unit));
+    if (column == STORE_MAX_TYPES)
+        return error_create(ERROR_INPUT, "there are more than the limit of %d sample types",
+                            STORE_MAX_TYPES);
+    CLEANUP(profile_copier_deinit)
+    struct profile_copier copier = profile_copier_init(profile, part);
+    for (size_t i = 0; i < part->samples.count; i++) {
+        struct sample sample = profile_copy_sample(&copier, part->samples.items[i]);
+        value_add(&profile_add_sample(profile, sample)[column], *profile_values(part, i));
+    }
+    return batch_check_size(export->batch);
+}
+
+static struct error *decode(const struct request *request, struct response *response,
+                            struct batch *batch)
+{
+    CLEANUP(turn_endp) sem_t *turn UNUSED = turn_take(request->decoders);
+    CLEANUP(strbuf_deinit) struct strbuf storage = {0};
+    struct span bytes;
+    TRY(rpc_read(request, otlp_message, DEFAULT_INFLATED_SIZE, response, &storage, &bytes));
+    return bytes.length ? otlp_visit_profiles(bytes, add_part, &(struct export){batch}) : NULL;
+}
+
+struct error *handle_otlp_export(const struct request *request, struct response *response)
+{
+    CLEANUP(batch_deinit) struct batch batch = {0};
+    TRY(decode(request, response, &batch));
+    TRY(batch_store(&batch, request, request->arrival));
+    rpc_reply(request, rpc_empty, response);
+    return NULL;
+}
