@@ -4,6 +4,7 @@
 #include "server/listings.h"
 #include "server/metrics.h"
 #include "server/page.h"
+#include "server/querier.h"
 #include "server/query.h"
 #include "server/rpc.h"
 #include "server/senders.h"
@@ -60,11 +61,17 @@ static const struct {
 const struct route *route_find(const char *path)
 {
     static const struct route analysis = {ROUTE_QUERY, handle_analysis, ROLE_READ};
+    static const struct route call = {ROUTE_CALL, handle_querier, ROLE_READ,
+                                      rpc_reword_for_connect};
+    static const struct route unknown_call = {ROUTE_CALL, handle_querier, ROLE_READ,
+                                              rpc_reword_for_connect, .has_many_paths = true};
     static const struct route page = {ROUTE_PAGE, handle_page, ROLE_ANYONE};
     for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
         if (strcmp(path, routes[i].path) == 0)
             return &routes[i].route;
     }
+    if (span_starts_with(span_of(path), QUERIER_PATH))
+        return querier_has_method(path) ? &call : &unknown_call;
     if (analysis_at_path(path))
         return &analysis;
     struct page_asset asset;

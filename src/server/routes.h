@@ -23,6 +23,7 @@ struct route {
     /* Rewrites an error's response for a protocol that has its own form of them; or NULL. */
     void (*reword)(const struct request *request, const struct error *error,
                    struct response *response);
+    bool has_many_paths; /* of the client's choosing, so metrics must not be kept for each */
 };
 
 /* NULL if there is none. */

@@ -3,7 +3,6 @@
 #include <microhttpd.h>
 
 #include "base/text.h"
-#include "server/ingest.h"
 
 const struct pb_member rpc_empty[] = {{0}};
 const struct pb_member rpc_label[] = {
@@ -55,6 +54,13 @@ void rpc_reply(const struct request *request, const struct pb_member *message,
     pb_to_json(cursor_of(strbuf_span(&binary)), message, &(struct json_writer){&response->body});
 }
 
+void rpc_add_string(struct strbuf *out, uint32_t number, struct span text)
+{
+    size_t start = pb_begin(out, number);
+    utf8_add_repaired(out, text);
+    pb_end(out, start);
+}
+
 static const char *connect_code_of(unsigned status)
 {
     switch (status) {
@@ -94,8 +100,6 @@ void rpc_reword_for_otlp(const struct request *request, const struct error *erro
     if (!content_type_of(request))
         return;
     strbuf_set_length(&response->body, 0);
-    size_t start = pb_begin(&response->body, status->number);
-    utf8_add_repaired(&response->body, span_of(error->message));
-    pb_end(&response->body, start);
+    rpc_add_string(&response->body, status->number, span_of(error->message));
     rpc_reply(request, status, response);
 }

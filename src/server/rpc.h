@@ -32,6 +32,9 @@ static inline struct span rpc_bytes(struct pb_field field)
     return cursor_bytes(&field.body, cursor_left(&field.body));
 }
 
+/* Repairs it first: one string that is not UTF-8 makes most readers refuse the whole message. */
+void rpc_add_string(struct strbuf *out, uint32_t number, struct span text);
+
 /* For a route's `reword`. */
 void rpc_reword_for_connect(const struct request *request, const struct error *error,
                             struct response *response);

@@ -184,7 +184,7 @@ static void count_answer(struct server *server, struct exchange *exchange)
 {
     const struct route *route = exchange->route;
     struct answered answered = {
-        .route = route ? exchange->request.path : "other",
+        .route = route && !route->has_many_paths ? exchange->request.path : "other",
         .status = exchange->response.status ? exchange->response.status : MHD_HTTP_OK,
         .is_upload = route && route->kind == ROUTE_UPLOAD,
         .received = exchange->received,
