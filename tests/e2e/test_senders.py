@@ -254,3 +254,19 @@ def test_otlp_refuses_older_layouts_and_stores_nothing_in_part(server):
                                status=400)
         assert reply.body[0] == 2 << 3 | 2 and b"only 1.10 and later" in reply.body
     assert is_empty(server)
+
+
+def test_each_protocol_needs_its_role():
+    Path("keys").write_text("ingest sender\nread reader\n")
+    types = "/querier.v1.QuerierService/ProfileTypes"
+    with Server("--keys-file", "keys") as server:
+        def post(route, key, status):
+            headers = {**JSON, "Authorization": f"Bearer {key}"}
+            return server.request("POST", route, b"{}", headers, status).json
+
+        curl(server, "/ingest?name=cart", "-u", "anyone:sender", "-d", "main 1")
+        assert post(PUSH, "wrong", 401)["code"] == "unauthenticated"
+        assert post(PUSH, "reader", 403)["code"] == "permission_denied"
+        assert "ingest" in post(OTLP, "reader", 403)["message"]
+        assert post(types, "sender", 403)["code"] == "permission_denied"
+        assert len(post(types, "reader", 200)["profileTypes"]) == 1
