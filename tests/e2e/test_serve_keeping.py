@@ -126,6 +126,31 @@ def test_the_log_shrinks_once_a_long_reader_has_left():
         wait_until(lambda: log.stat().st_size <= MIB)
 
 
+def test_the_log_restarts_among_queries_that_never_leave_a_gap():
+    log = Path("data/smolder.db-wal")
+    done = threading.Event()
+    sizes = []
+
+    def ask(server):
+        while not done.is_set():
+            assert server.total('{service="large"}', type="samples") == 20_000
+
+    def has_shrunk():
+        server.upload(b"main 1\n")
+        sizes.append(log.stat().st_size)
+        return sizes[-1] < max(sizes) or len(sizes) > 100 and max(sizes) <= MIB
+
+    with Server("--max-disk=8MiB") as server, ThreadPoolExecutor() as pool:
+        server.upload(noise(1, 20_000), service="large")
+        askers = [pool.submit(ask, server) for _ in range(6)]
+        try:
+            wait_until(has_shrunk)
+        finally:
+            done.set()
+        for asker in askers:
+            asker.result()
+
+
 def test_series_are_limited_and_the_known_ones_go_on():
     with Server("--max-series=2") as server:
         for host in "ab":

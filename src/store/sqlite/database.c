@@ -4,7 +4,6 @@
 #include <sqlite3.h>
 
 #include "base/alloc.h"
-#include "base/clock.h"
 
 #define DAMAGED "the store is damaged: "
 
@@ -80,9 +79,9 @@ struct error *database_limit_log(struct database *database, int64_t size)
     return database_script(database, sql);
 }
 
-struct error *database_empty_log(struct database *database, int64_t wait, bool *emptied)
+struct error *database_empty_log(struct database *database, bool *emptied)
 {
-    sqlite3_busy_timeout(database->handle, (int)(wait / MILLISECOND));
+    sqlite3_busy_timeout(database->handle, 0);
     int status =
         sqlite3_wal_checkpoint_v2(database->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
     struct error *error =

@@ -56,8 +56,8 @@ void database_roll_back(struct database *database);
 
 /* Has the log folded into the database when it reaches `size`, and then cut to twice that. */
 MUST_USE struct error *database_limit_log(struct database *database, int64_t size);
-/* Folds the log in and empties it, unless its readers stay for longer than `wait`. */
-MUST_USE struct error *database_empty_log(struct database *database, int64_t wait, bool *emptied);
+/* Folds the log in and empties it, unless a reader needs it. It waits for none. */
+MUST_USE struct error *database_empty_log(struct database *database, bool *emptied);
 
 void database_select_values(struct database *database, const char *sql,
                             const struct sql_value *values, struct rows *rows);

@@ -18,8 +18,9 @@ struct reader {
 };
 
 struct readers {
-    pthread_mutex_t lock; /* guards each `busy` */
+    pthread_mutex_t lock; /* guards `pauses` and each `busy` */
     pthread_cond_t released;
+    int pauses;
     struct reader readers[READER_COUNT];
     struct dictionary_cache cache;
     char *path;
@@ -65,11 +66,30 @@ void readers_destroy(struct readers *readers)
     free(readers);
 }
 
+void readers_pause(struct readers *readers)
+{
+    pthread_mutex_lock(&readers->lock);
+    readers->pauses++;
+    for (size_t i = 0; i < READER_COUNT; i++) {
+        while (readers->readers[i].busy)
+            pthread_cond_wait(&readers->released, &readers->lock);
+    }
+    pthread_mutex_unlock(&readers->lock);
+}
+
+void readers_resume(struct readers *readers)
+{
+    pthread_mutex_lock(&readers->lock);
+    readers->pauses--;
+    pthread_cond_broadcast(&readers->released);
+    pthread_mutex_unlock(&readers->lock);
+}
+
 static struct reader *reader_claim(struct readers *readers)
 {
     pthread_mutex_lock(&readers->lock);
     for (;;) {
-        for (size_t i = 0; i < READER_COUNT; i++) {
+        for (size_t i = 0; i < READER_COUNT && !readers->pauses; i++) {
             if (!readers->readers[i].busy) {
                 readers->readers[i].busy = true;
                 pthread_mutex_unlock(&readers->lock);
@@ -94,7 +114,7 @@ static void reader_release(struct reader *reader)
         database_roll_back(&reader->database);
     pthread_mutex_lock(&reader->pool->lock);
     reader->busy = false;
-    pthread_cond_signal(&reader->pool->released);
+    pthread_cond_broadcast(&reader->pool->released);
     pthread_mutex_unlock(&reader->pool->lock);
 }
 DEFINE_POINTER_CLEANUP(struct reader, reader_release)

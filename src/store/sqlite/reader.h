@@ -12,6 +12,10 @@ struct readers *readers_create(const char *path, size_t cache_limit);
 /* Accepts NULL. */
 void readers_destroy(struct readers *readers);
 
+/* Waits for the queries in progress, and holds new ones back until readers_resume. */
+void readers_pause(struct readers *readers);
+void readers_resume(struct readers *readers);
+
 /* Thread-safe. */
 MUST_USE struct error *readers_merge(struct readers *readers, const struct store_query *query,
                                      struct profile *result);

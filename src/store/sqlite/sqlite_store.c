@@ -24,7 +24,9 @@ static struct sqlite_store *sqlite_store_of(struct store *store)
 
 static struct error *add(struct store *store, const struct checked_upload *upload)
 {
-    return writer_add(sqlite_store_of(store)->writer, upload);
+    TRY(writer_add(sqlite_store_of(store)->writer, upload));
+    upkeep_note_upload(sqlite_store_of(store)->upkeep);
+    return NULL;
 }
 
 static struct error *merge(struct store *store, const struct store_query *query,
@@ -74,7 +76,7 @@ static struct error *open_parts(struct sqlite_store *store, const char *folder,
     TRY(create_database_file(path));
     TRY(writer_create(path, limits, &store->writer));
     store->readers = readers_create(path, limits.cache);
-    return upkeep_create(store->writer, path, limits, &store->upkeep);
+    return upkeep_create(store->writer, store->readers, path, limits, &store->upkeep);
 }
 
 struct error *sqlite_store_open(const char *folder, struct sqlite_store_limits limits,

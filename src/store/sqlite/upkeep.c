@@ -10,15 +10,15 @@
 #include "base/log.h"
 #include "store/sqlite/bounds.h"
 
-/* Uploads wait while we wait for queries, so that is brief, and seldom if it does not help. */
-#define READERS_WAIT (500 * MILLISECOND)
-#define READERS_PAUSE (5 * SECOND)
+/* Another program's snapshot, such as a backup's, is not worth stopping queries for again soon. */
+#define FOREIGN_READER_PAUSE (5 * SECOND)
 
 struct upkeep {
     struct writer *writer;
+    struct readers *readers;
     struct sqlite_store_limits limits;
     char *log_path;
-    int64_t next_wait; /* when we may wait for queries again; only the writer's leader touches it */
+    _Atomic int64_t next_pause; /* when queries may be held back again */
 
     pthread_t thread;
     bool has_thread;
@@ -32,19 +32,41 @@ struct round {
     bool finished;
 };
 
-/* SQLite restarts its log only at a moment when nobody reads it, which a busy server never has. */
-static struct error *shorten_log(struct upkeep *upkeep, struct database *database)
+static bool log_is_long(const struct upkeep *upkeep)
 {
     struct stat status;
-    if (stat(upkeep->log_path, &status) != 0 ||
-        status.st_size <= 2 * bounds_log_size(&upkeep->limits) ||
-        clock_monotonic() < upkeep->next_wait)
+    return stat(upkeep->log_path, &status) == 0 &&
+           status.st_size > 2 * bounds_log_size(&upkeep->limits);
+}
+
+void upkeep_note_upload(struct upkeep *upkeep)
+{
+    int wakes = 0;
+    if (clock_monotonic() >= upkeep->next_pause && log_is_long(upkeep) &&
+        sem_getvalue(&upkeep->wake, &wakes) == 0 && !wakes)
+        sem_post(&upkeep->wake);
+}
+
+static struct error *empty_log(struct database *database, void *emptied)
+{
+    return error_wrap(database_empty_log(database, emptied), "cannot empty the store's log");
+}
+
+/* SQLite restarts its log only at a moment when nobody reads it, which a busy server never has. */
+static struct error *shorten_log(struct upkeep *upkeep)
+{
+    if (!log_is_long(upkeep))
         return NULL;
     bool emptied = false;
-    TRY(database_empty_log(database, READERS_WAIT, &emptied));
+    TRY(writer_run(upkeep->writer, empty_log, &emptied));
+    if (emptied || clock_monotonic() < upkeep->next_pause)
+        return NULL;
+    readers_pause(upkeep->readers);
+    struct error *error = writer_run(upkeep->writer, empty_log, &emptied);
+    readers_resume(upkeep->readers);
     if (!emptied)
-        upkeep->next_wait = clock_monotonic() + READERS_PAUSE;
-    return NULL;
+        upkeep->next_pause = clock_monotonic() + FOREIGN_READER_PAUSE;
+    return error;
 }
 
 static struct error *step(struct database *database, void *context)
@@ -57,16 +79,18 @@ static struct error *step(struct database *database, void *context)
     if (error || (round->finished && round->has_trimmed)) {
         /* The file shrinks only now. On a full disk, this may free what the next step needs. */
         bool emptied = false;
-        error_destroy(database_empty_log(database, 0, &emptied));
+        error_destroy(database_empty_log(database, &emptied));
     }
-    return error ? error : shorten_log(round->upkeep, database);
+    return error;
 }
 
 struct error *upkeep_run(struct upkeep *upkeep)
 {
     struct round round = {.upkeep = upkeep};
-    while (!round.finished && !upkeep->stopping)
+    while (!round.finished && !upkeep->stopping) {
         TRY(writer_run(upkeep->writer, step, &round));
+        TRY(shorten_log(upkeep));
+    }
     return NULL;
 }
 
@@ -98,11 +122,12 @@ static struct error *start_thread(struct upkeep *upkeep)
     return failure ? error_from_errno(failure, "cannot start a thread") : NULL;
 }
 
-struct error *upkeep_create(struct writer *writer, const char *path,
+struct error *upkeep_create(struct writer *writer, struct readers *readers, const char *path,
                             struct sqlite_store_limits limits, struct upkeep **upkeep)
 {
     struct upkeep *created = xcalloc(1, sizeof(*created));
     created->writer = writer;
+    created->readers = readers;
     created->limits = limits;
     created->log_path = xasprintf("%s-wal", path);
     sem_init(&created->wake, 0, 0);
