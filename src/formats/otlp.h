@@ -108,8 +108,12 @@ MUST_USE struct error *otlp_read_message(struct reader *reader, struct span byte
 /* `part` has one type and its own time and period. Both arguments last only for the call. */
 typedef struct error *otlp_visitor(void *context, const struct profile *part,
                                    struct label_list resource);
-/* Reads one message, and hands over each of its profiles apart, with its resource's attributes. */
-MUST_USE struct error *otlp_visit_profiles(struct span bytes, otlp_visitor *visit, void *context);
+/*
+ * Reads one message, and hands over each of its profiles apart, with its resource's attributes.
+ * Counts the attribute values that it leaves out, which are maps and nested arrays.
+ */
+MUST_USE struct error *otlp_visit_profiles(struct span bytes, otlp_visitor *visit, void *context,
+                                           size_t *dropped_values);
 /* Describes the message's JSON encoding. */
 extern const struct pb_member otlp_message[];
 

@@ -631,10 +631,13 @@ struct error *otlp_read_message(struct reader *reader, struct span bytes, bool i
     return NULL;
 }
 
-struct error *otlp_visit_profiles(struct span bytes, otlp_visitor *visit, void *context)
+struct error *otlp_visit_profiles(struct span bytes, otlp_visitor *visit, void *context,
+                                  size_t *dropped_values)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
     struct reader reader = {&profile, {DEFAULT_INFLATED_SIZE, DEFAULT_DEPTH, DEFAULT_STACKS}};
     CLEANUP(parser_deinit) struct parser parser = {&reader, &profile, false, visit, context};
-    return error_wrap(read_data(&parser, cursor_of(bytes)), "the OTLP data");
+    TRY(error_wrap(read_data(&parser, cursor_of(bytes)), "the OTLP data"));
+    *dropped_values = parser.dropped_values;
+    return NULL;
 }

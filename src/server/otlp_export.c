@@ -125,20 +125,41 @@ static struct error *add_part(void *context, const struct profile *part, struct 
 }
 
 static struct error *decode(const struct request *request, struct response *response,
-                            struct batch *batch)
+                            struct batch *batch, size_t *dropped_values)
 {
     CLEANUP(turn_endp) sem_t *turn UNUSED = turn_take(request->decoders);
     CLEANUP(strbuf_deinit) struct strbuf storage = {0};
     struct span bytes;
     TRY(rpc_read(request, otlp_message, DEFAULT_INFLATED_SIZE, response, &storage, &bytes));
-    return bytes.length ? otlp_visit_profiles(bytes, add_part, &(struct export){batch}) : NULL;
+    if (!bytes.length)
+        return NULL;
+    return otlp_visit_profiles(bytes, add_part, &(struct export){batch}, dropped_values);
+}
+
+static const struct pb_member partial_success[] = {{"error_message", 2, AS_STRING}, {0}};
+static const struct pb_member response_message[] = {
+    {"partial_success", 1, AS_MESSAGE, partial_success},
+    {0},
+};
+
+/* A partial success that rejects no profile is OTLP's way to warn. */
+static void warn_of_dropped(size_t values, struct strbuf *out)
+{
+    size_t outer = pb_begin(out, response_message->number);
+    size_t inner = pb_begin(out, partial_success->number);
+    strbuf_printf(out, "attribute values left out, as they are maps or nested arrays: %zu", values);
+    pb_end(out, inner);
+    pb_end(out, outer);
 }
 
 struct error *handle_otlp_export(const struct request *request, struct response *response)
 {
     CLEANUP(batch_deinit) struct batch batch = {0};
-    TRY(decode(request, response, &batch));
+    size_t dropped_values = 0;
+    TRY(decode(request, response, &batch, &dropped_values));
     TRY(batch_store(&batch, request, request->arrival));
-    rpc_reply(request, rpc_empty, response);
+    if (dropped_values)
+        warn_of_dropped(dropped_values, &response->body);
+    rpc_reply(request, response_message, response);
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* Pyroscope's POST /ingest: one profile, as the body or in a form, described by the URL. */
 #include "base/clock.h"
 #include "base/json_reader.h"
+#include "base/log.h"
 #include "formats/reader.h"
 #include "profile/measure.h"
 #include "server/batch.h"
@@ -238,6 +239,9 @@ static struct error *read_profile(struct span bytes, struct description *descrip
     if (report.skipped_lines)
         return error_create(ERROR_INPUT, "line %zu of the profile makes no sense as %s",
                             report.first_skipped_line, report.format->name);
+    for (size_t i = 0; i < report.note_count; i++)
+        log_message("an upload of %.*s: %s", (int)description->application.length,
+                    description->application.data, profile_text(profile, report.notes[i]));
     if (!profile->duration && description->until > description->from)
         profile->duration = description->until - description->from;
     if (report.format == &folded_format)

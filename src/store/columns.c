@@ -16,7 +16,7 @@ int64_t value_multiply(int64_t value, int64_t factor)
 bool type_is_level(const char *type)
 {
     static const char *const levels[] = {
-        "goroutine", "goroutines", "threadcreate", "threads", "space", "objects",
+        "goroutine", "goroutines", "goroutine_leak", "threadcreate", "threads", "space", "objects",
     };
     for (size_t i = 0; i < ARRAY_SIZE(levels); i++) {
         if (strcmp(type, levels[i]) == 0)

@@ -229,6 +229,15 @@ def test_otlp_keeps_each_resource_time_and_period_apart(server):
     assert total(server, '{service="unknown_service:sshd"}') == 35
 
 
+def test_otlp_counts_the_attributes_that_it_leaves_out(server):
+    export = copy.deepcopy(EXPORT)
+    export["resourceProfiles"][0]["resource"]["attributes"].append(
+        {"key": "nested", "value": {"kvlistValue": {}}})
+    reply = server.request("POST", OTLP, json.dumps(export), JSON).json
+    assert reply["partialSuccess"]["errorMessage"].endswith("maps or nested arrays: 1")
+    assert total(server) == 7035
+
+
 def test_otlp_counts_and_times_of_one_recording_are_cpu_once(server):
     Path("cpu").write_bytes(cpu_profile({"main;a": 3, "main;b": 4}, NOON))
     subprocess.run([SMOLDER, "export", "cpu", "-o", "cpu.otlp"], check=True)
