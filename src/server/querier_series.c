@@ -137,8 +137,7 @@ static int compare_shares(const void *left, const void *right)
 static void gather_shares(const struct call *call, const struct series_list *list,
                           struct interner *groups, share_vector *shares)
 {
-    CLEANUP(vector_deinit) i64_vector totals = {0};
-    vector_resize(&totals, list->series.count + 1);
+    CLEANUP(freep) int64_t *totals = xcalloc(list->series.count + 1, sizeof(*totals));
     vector_for_each(series, &list->series) {
         CLEANUP(strbuf_deinit) struct strbuf labels = {0};
         add_labels(series, &call->keys, &labels);
@@ -150,11 +149,11 @@ static void gather_shares(const struct call *call, const struct series_list *lis
             struct series_point point = series->points[i];
             double value = (double)point.value * (double)(needs_sum ? point.profiles : 1);
             vector_push(shares, (struct share){group, 0, point.time, value, point.profiles});
-            value_add(&totals.items[group], point.value);
+            value_add(&totals[group], point.value);
         }
     }
     vector_for_each(share, shares)
-        share->group_total = totals.items[share->group];
+        share->group_total = totals[share->group];
     vector_sort(shares, compare_shares);
 }
 
