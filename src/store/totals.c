@@ -2,19 +2,35 @@
 
 #include <math.h>
 
+/* A sample without labels has its stack's number for a key, and those are dense. */
+#define SMALL_KEYS (1 << 20)
+
 void totals_deinit(struct totals *totals)
 {
     vector_deinit(&totals->list);
     map_deinit(&totals->places);
+    vector_deinit(&totals->small_places);
+}
+
+static size_t add_total(struct totals *totals, uint64_t key)
+{
+    vector_push(&totals->list, (struct total){.key = key});
+    return totals->list.count;
 }
 
 struct total *totals_at(struct totals *totals, uint64_t key)
 {
-    struct map_entry *place = map_put(&totals->places, key);
-    if (!place->value) {
-        vector_push(&totals->list, (struct total){.key = key});
-        place->value = totals->list.count;
+    if (key < SMALL_KEYS) {
+        if (key >= totals->small_places.count)
+            vector_resize(&totals->small_places, key + 1);
+        uint32_t *place = &totals->small_places.items[key];
+        if (!*place)
+            *place = (uint32_t)add_total(totals, key);
+        return &totals->list.items[*place - 1];
     }
+    struct map_entry *place = map_put(&totals->places, key);
+    if (!place->value)
+        place->value = add_total(totals, key);
     return &totals->list.items[place->value - 1];
 }
 

@@ -17,6 +17,7 @@ struct total {
 struct totals {
     VECTOR(struct total) list; /* in order of first sight */
     struct map places;         /* key to its index in `list`, plus one */
+    u32_vector small_places;   /* the same for small keys, which index it */
 };
 
 /* Leaves it empty and usable. */
