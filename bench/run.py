@@ -1,4 +1,4 @@
-"""Runs the named benchmarks, or all of them. Exits 1 if a target is missed."""
+"""Runs the named benchmarks, or all but the long ones. Exits 1 if a target is missed."""
 
 import os
 import platform
@@ -10,6 +10,7 @@ from pathlib import Path
 import check_alarms
 import record_cost
 import server_cost
+import soak
 import top_cost
 import whole_stacks
 
@@ -18,9 +19,11 @@ BENCHMARKS = {
     "check": (check_alarms.benchmark, True),
     "record": (record_cost.benchmark, True),
     "server": (server_cost.benchmark, False),
+    "soak": (soak.benchmark, False),
     "stacks": (whole_stacks.benchmark, True),
     "top": (top_cost.benchmark, False),
 }
+ONLY_BY_NAME = {"soak"}
 
 
 def main(names: list[str]) -> int:
@@ -32,7 +35,7 @@ def main(names: list[str]) -> int:
           f"Linux {platform.release()}")
     os.environ.pop("DEBUGINFOD_URLS", None)
     met = True
-    for name in names or BENCHMARKS:
+    for name in names or [name for name in BENCHMARKS if name not in ONLY_BY_NAME]:
         benchmark, needs_root = BENCHMARKS[name]
         if needs_root and os.geteuid() != 0:
             print(f"\nSkipping {name}: sampling needs root.")
