@@ -1,0 +1,774 @@
+openapi: 3.1.0
+info:
+  title: Smolder
+  version: 0.1.0
+  license: {name: MIT, identifier: MIT}
+  description: >-
+    The API of `smolder serve`. Until a key exists, none is needed. From then on, `x-role` names the
+    role that an operation needs; `admin` may do everything. Every GET also answers HEAD.
+servers:
+  - url: http://127.0.0.1:4747
+security: [{bearer: []}, {basic: []}, {smolderKey: []}, {sentinelKey: []}]
+
+paths:
+  /api/v1/profiles:
+    post:
+      summary: Upload a profile in any readable format
+      x-role: ingest
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - name: language
+          in: query
+          description: The label `language`.
+          schema: {type: string}
+          example: go
+        - $ref: "#/components/parameters/env"
+        - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/host"
+        - $ref: "#/components/parameters/label"
+        - $ref: "#/components/parameters/time"
+        - $ref: "#/components/parameters/idempotency_key"
+      requestBody: {$ref: "#/components/requestBodies/Profile"}
+      responses:
+        "200":
+          description: It is synced to disk.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
+        default: {$ref: "#/components/responses/Error"}
+  /otlp/v1/profiles/pprof:
+    post:
+      summary: The same, for uploaders written for Sentinel
+      x-role: ingest
+      parameters:
+        - $ref: "#/components/parameters/service"
+        - name: language
+          in: query
+          required: true
+          description: The label `language`.
+          schema: {type: string}
+          example: go
+        - $ref: "#/components/parameters/env"
+        - $ref: "#/components/parameters/version"
+        - $ref: "#/components/parameters/host"
+        - $ref: "#/components/parameters/label"
+        - $ref: "#/components/parameters/time"
+        - $ref: "#/components/parameters/idempotency_key"
+      requestBody: {$ref: "#/components/requestBodies/Profile"}
+      responses:
+        "200":
+          description: It is synced to disk.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/top:
+    get:
+      summary: The functions that cost the most
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/limit"
+        - name: by
+          in: query
+          description: What a row is.
+          schema: {type: string, enum: [function, file, line, module]}
+          example: file
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Top"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/tree:
+    get:
+      summary: The call tree, as a flame graph draws it
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/recursion"
+        - name: invert
+          in: query
+          description: Put leaves at the top.
+          schema: {type: boolean}
+          example: true
+        - name: path
+          in: query
+          description: Start from this path of names, joined by `;`, or from this function.
+          schema: {type: string}
+          example: main
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Tree"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/sandwich:
+    get:
+      summary: A function's callers and callees
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/recursion"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Sandwich"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/lines:
+    get:
+      summary: A function's cost by line
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/function"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Lines"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/info:
+    get:
+      summary: A summary of the merged profile
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Info"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/diff:
+    get:
+      summary: What changed between two selections
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/base"
+        - $ref: "#/components/parameters/base_from"
+        - $ref: "#/components/parameters/base_to"
+        - $ref: "#/components/parameters/normalize"
+        - $ref: "#/components/parameters/limit"
+        - name: format
+          in: query
+          description: Draw a flame graph instead.
+          schema: {type: string, enum: [svg, html]}
+          example: svg
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Diff"}}
+            image/svg+xml: {}
+            text/html: {}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/check:
+    get:
+      summary: Whether the new side is slower beyond noise
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/base"
+        - $ref: "#/components/parameters/base_from"
+        - $ref: "#/components/parameters/base_to"
+        - $ref: "#/components/parameters/normalize"
+        - name: threshold
+          in: query
+          description: A share of the base's total. The default is 5%.
+          schema: {type: string}
+          example: 10%
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Check"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/export:
+    get:
+      summary: The merged profile, as a file
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - name: format
+          in: query
+          description: One that `smolder export` writes. The default is pprof.
+          schema: {type: string}
+          example: folded
+      responses:
+        "200":
+          description: A download.
+          content:
+            "*/*": {}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/services:
+    get:
+      summary: The services
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Services"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/types:
+    get:
+      summary: The sample types
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Types"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/labels:
+    get:
+      summary: The label keys, or one key's values
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Labels"}}
+        default: {$ref: "#/components/responses/Error"}
+  /metrics:
+    get:
+      summary: The server's own metrics
+      x-role: read
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content:
+            text/plain: {}
+        default: {$ref: "#/components/responses/Error"}
+  /healthz:
+    get:
+      summary: Liveness
+      security: []
+      responses:
+        "200":
+          description: The server runs.
+          content:
+            text/plain: {}
+        default: {$ref: "#/components/responses/Error"}
+  /readyz:
+    get:
+      summary: Readiness
+      security: []
+      responses:
+        "200":
+          description: The server has not begun to stop.
+          content:
+            text/plain: {}
+        default: {$ref: "#/components/responses/Error"}
+  /:
+    get:
+      summary: The web page
+      security: []
+      responses:
+        "200":
+          description: A static file.
+          content:
+            text/html: {}
+        default: {$ref: "#/components/responses/Error"}
+  /page.js:
+    get:
+      summary: The page's script
+      security: []
+      responses:
+        "200":
+          description: A static file.
+          content:
+            text/javascript: {}
+        default: {$ref: "#/components/responses/Error"}
+  /page.css:
+    get:
+      summary: The page's style
+      security: []
+      responses:
+        "200":
+          description: A static file.
+          content:
+            text/css: {}
+        default: {$ref: "#/components/responses/Error"}
+  /icon.svg:
+    get:
+      summary: The page's icon
+      security: []
+      responses:
+        "200":
+          description: A static file.
+          content:
+            image/svg+xml: {}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    basic: {type: http, scheme: basic, description: The key is the password.}
+    smolderKey: {type: apiKey, in: header, name: x-smolder-api-key}
+    sentinelKey: {type: apiKey, in: header, name: x-sentinel-api-key}
+
+  parameters:
+    service:
+      name: service
+      in: query
+      required: true
+      description: The label `service`.
+      schema: {type: string}
+      example: cart
+    env:
+      name: env
+      in: query
+      description: The label `env`.
+      schema: {type: string}
+      example: prod
+    version:
+      name: version
+      in: query
+      description: The label `version`.
+      schema: {type: string}
+      example: v2
+    host:
+      name: host
+      in: query
+      description: The label `host`.
+      schema: {type: string}
+      example: web-1
+    label:
+      name: labels
+      in: query
+      description: Any other label, as `label.KEY=VALUE`.
+      schema: {type: object, additionalProperties: {type: string}}
+      example: {label.team: shop}
+    time:
+      name: time
+      in: query
+      description: The instant that it belongs to. The default is its own start, else its arrival.
+      schema: {type: string}
+      example: now-1m
+    idempotency_key:
+      name: Idempotency-Key
+      in: header
+      description: Later uploads to the service with the same key store nothing.
+      schema: {type: string}
+      example: upload-1
+    query:
+      name: query
+      in: query
+      description: A selector on labels. The default is all series.
+      schema: {type: string}
+      example: '{service="cart"}'
+    type:
+      name: type
+      in: query
+      description: A sample type. The default is `cpu`; in listings, all.
+      schema: {type: string}
+      example: samples
+    from:
+      name: from
+      in: query
+      description: RFC 3339, Unix seconds or `now-1h`. The default is an hour before `to`; in listings, none.
+      schema: {type: string}
+      example: now-1d
+    to:
+      name: to
+      in: query
+      description: Like `from`, but exclusive. The default is `now`; in listings, none.
+      schema: {type: string}
+      example: now
+    where:
+      name: where
+      in: query
+      description: Keep the samples whose own labels match this selector.
+      schema: {type: string}
+      example: '{thread!="gc"}'
+    focus:
+      name: focus
+      in: query
+      description: Keep the samples with a function that matches this pattern.
+      schema: {type: string}
+      example: work
+    ignore:
+      name: ignore
+      in: query
+      description: Drop the samples with a function that matches this pattern.
+      schema: {type: string}
+      example: idle
+    hide:
+      name: hide
+      in: query
+      description: Remove the functions that match this pattern from stacks.
+      schema: {type: string}
+      example: idle
+    hide_native:
+      name: hide_native
+      in: query
+      description: Remove native frames from stacks.
+      schema: {type: boolean}
+      example: true
+    hide_kernel:
+      name: hide_kernel
+      in: query
+      description: Remove kernel frames from stacks.
+      schema: {type: boolean}
+      example: true
+    limit:
+      name: limit
+      in: query
+      description: How many entries to give; 0 gives all.
+      schema: {type: integer, minimum: 0}
+      example: 10
+    recursion:
+      name: recursion
+      in: query
+      description: What to do with cycles of calls.
+      schema: {type: string, enum: [fold, keep]}
+      example: fold
+    function:
+      name: function
+      in: query
+      required: true
+      description: Its name, or a part that no other name has.
+      schema: {type: string}
+      example: work
+    key:
+      name: key
+      in: query
+      description: A label key.
+      schema: {type: string}
+      example: service
+    base:
+      name: base
+      in: query
+      description: The base's selector. One of `base`, `base_from` and `base_to` must be given.
+      schema: {type: string}
+      example: '{service="cart"}'
+    base_from:
+      name: base_from
+      in: query
+      description: The start of the base's range, if it has its own.
+      schema: {type: string}
+      example: now-1d
+    base_to:
+      name: base_to
+      in: query
+      description: The end of the base's range, if it has its own.
+      schema: {type: string}
+      example: now
+    normalize:
+      name: normalize
+      in: query
+      description: How to scale the sides. The default is rate.
+      schema: {type: string, enum: [none, rate, share]}
+      example: share
+
+  requestBodies:
+    Profile:
+      description: Recognised by content. It may have a Content-Encoding of gzip or zstd.
+      required: true
+      content:
+        application/octet-stream: {example: "main;work 3\n"}
+
+  responses:
+    Error:
+      description: >-
+        400: bad input. 401: no key, or an unknown one. 403: the wrong role, or a foreign Host or
+        Origin. 404: no such function or path. 405: the wrong method. 413: over a size limit.
+        429: over the rate limit. 503: a passing failure. The last two come with Retry-After.
+      content:
+        application/json:
+          schema: {type: object, required: [error], properties: {error: {type: string}}}
+
+  schemas:
+    Receipt:
+      type: object
+      required: [skipped_lines, notes, ignored_parameters]
+      properties:
+        skipped_lines: {type: integer}
+        notes: {type: array, items: {type: string}}
+        ignored_parameters: {type: array, items: {type: string}}
+    Top:
+      type: object
+      required: [type, unit, total, by, no_stack, omitted, functions]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        total: {type: integer}
+        by: {type: string}
+        no_stack: {type: integer}
+        omitted: {type: integer}
+        functions: {type: array, items: {$ref: "#/components/schemas/TopRow"}}
+    TopRow:
+      type: object
+      required: [name, self, total, self_share, total_share]
+      properties:
+        name: {type: string}
+        self: {type: integer}
+        total: {type: integer}
+        self_share: {type: [number, "null"]}
+        total_share: {type: [number, "null"]}
+        max_speedup: {type: [number, "null"]}
+        file: {type: string}
+        module: {type: string}
+        kind: {type: string}
+    Tree:
+      type: object
+      required: [type, unit, total, path, value, self, pruned, nodes]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        total: {type: integer}
+        path: {type: array, items: {type: string}}
+        merged: {type: boolean}
+        value: {type: integer}
+        self: {type: integer}
+        pruned: {type: integer}
+        nodes: {type: array, items: {$ref: "#/components/schemas/TreeNode"}}
+    TreeNode:
+      type: object
+      required: [name, depth, total, self, pruned, kind, module, inlined]
+      properties:
+        name: {type: string}
+        depth: {type: integer}
+        total: {type: integer}
+        self: {type: integer}
+        pruned: {type: integer}
+        kind: {type: string}
+        module: {type: string}
+        inlined: {type: boolean}
+    Function:
+      type: object
+      required: [name, exact, self, total]
+      properties:
+        name: {type: string}
+        exact: {type: boolean}
+        self: {type: integer}
+        total: {type: integer}
+    Sandwich:
+      type: object
+      required: [type, unit, total, function, callers, callees]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        total: {type: integer}
+        function: {$ref: "#/components/schemas/Function"}
+        callers: {$ref: "#/components/schemas/Tree"}
+        callees: {$ref: "#/components/schemas/Tree"}
+    Lines:
+      type: object
+      required: [type, unit, total, function, has_lines, lines]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        total: {type: integer}
+        function: {$ref: "#/components/schemas/Function"}
+        has_lines: {type: boolean}
+        lines: {type: array, items: {$ref: "#/components/schemas/Line"}}
+    Line:
+      type: object
+      required: [file, line, self, total]
+      properties:
+        file: {type: string}
+        line: {type: integer}
+        self: {type: integer}
+        total: {type: integer}
+    Info:
+      type: object
+      required: [type, unit, total, types, samples, stacks, functions, max_depth, mean_depth,
+        truncated, lost, unnamed, no_stack, labels, module_count, modules, comments]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        total: {type: integer}
+        types: {type: array, items: {$ref: "#/components/schemas/Type"}}
+        start: {type: string}
+        duration: {type: number}
+        period: {type: object}
+        samples: {type: integer}
+        stacks: {type: integer}
+        functions: {type: integer}
+        max_depth: {type: integer}
+        mean_depth: {type: [number, "null"]}
+        truncated: {$ref: "#/components/schemas/Part"}
+        lost: {$ref: "#/components/schemas/Part"}
+        unnamed: {$ref: "#/components/schemas/Part"}
+        no_stack: {$ref: "#/components/schemas/Part"}
+        labels: {type: array, items: {type: object}}
+        module_count: {type: integer}
+        modules: {type: array, items: {type: object}}
+        comments: {type: array, items: {type: string}}
+    Part:
+      type: object
+      required: [value, share]
+      properties:
+        value: {type: integer}
+        share: {type: [number, "null"]}
+    Diff:
+      type: object
+      required: [type, unit, normalize, total, samples, notes, unchanged, omitted, functions]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        normalize: {type: string}
+        total: {$ref: "#/components/schemas/Change"}
+        samples: {type: object}
+        notes: {type: array, items: {type: string}}
+        unchanged: {type: integer}
+        omitted: {type: integer}
+        functions: {type: array, items: {type: object}}
+    Check:
+      type: object
+      required: [type, unit, normalize, total, samples, notes, passed, threshold, sensitivity,
+        tested, uniform, more, regressions]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        normalize: {type: string}
+        total: {$ref: "#/components/schemas/Change"}
+        samples: {type: object}
+        notes: {type: array, items: {type: string}}
+        passed: {type: boolean}
+        threshold: {type: number}
+        sensitivity: {type: [number, "null"]}
+        tested: {type: integer}
+        uniform: {type: boolean}
+        more: {type: boolean}
+        regressions: {type: array, items: {type: object}}
+    Change:
+      type: object
+      required: [base, new, change, share, noise]
+      properties:
+        base: {type: number}
+        new: {type: number}
+        change: {type: number}
+        share: {type: [number, "null"]}
+        noise: {type: boolean}
+    Services:
+      type: object
+      required: [services]
+      properties:
+        services: {type: array, items: {$ref: "#/components/schemas/Service"}}
+    Service:
+      type: object
+      required: [name, types, cpu, last_seen]
+      properties:
+        name: {type: string}
+        types: {type: array, items: {type: string}}
+        cpu: {type: integer}
+        last_seen: {type: integer}
+    Types:
+      type: object
+      required: [types]
+      properties:
+        types: {type: array, items: {$ref: "#/components/schemas/NamedType"}}
+    NamedType:
+      type: object
+      required: [name, unit]
+      properties:
+        name: {type: string}
+        unit: {type: string}
+    Type:
+      type: object
+      required: [type, unit, total]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        total: {type: integer}
+    Labels:
+      type: object
+      properties:
+        labels: {type: array, items: {type: string}}
+        values: {type: array, items: {type: string}}
