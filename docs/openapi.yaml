@@ -60,6 +60,74 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Receipt"}}
         default: {$ref: "#/components/responses/Error"}
+  /ingest:
+    post:
+      summary: Upload as Pyroscope's clients do
+      x-role: ingest
+      parameters:
+        - $ref: "#/components/parameters/pyroscope_name"
+        - $ref: "#/components/parameters/pyroscope_from"
+        - $ref: "#/components/parameters/pyroscope_until"
+        - $ref: "#/components/parameters/pyroscope_rate"
+        - $ref: "#/components/parameters/pyroscope_format"
+      requestBody: {$ref: "#/components/requestBodies/Pyroscope"}
+      responses:
+        "200":
+          description: It is synced to disk.
+        default: {$ref: "#/components/responses/Error"}
+  /pyroscope/ingest:
+    post:
+      summary: Upload as Pyroscope's clients do
+      x-role: ingest
+      parameters:
+        - $ref: "#/components/parameters/pyroscope_name"
+        - $ref: "#/components/parameters/pyroscope_from"
+        - $ref: "#/components/parameters/pyroscope_until"
+        - $ref: "#/components/parameters/pyroscope_rate"
+        - $ref: "#/components/parameters/pyroscope_format"
+      requestBody: {$ref: "#/components/requestBodies/Pyroscope"}
+      responses:
+        "200":
+          description: It is synced to disk.
+        default: {$ref: "#/components/responses/Error"}
+  /push.v1.PusherService/Push:
+    post:
+      summary: Upload a PushRequest of Pyroscope's API, over Connect
+      x-role: ingest
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {series: []}
+          application/proto: {}
+      responses:
+        "200":
+          description: An empty PushResponse. All of it is synced to disk.
+          content:
+            application/json:
+              schema: {type: object}
+            application/proto: {}
+        default: {$ref: "#/components/responses/ConnectError"}
+  /v1development/profiles:
+    post:
+      summary: Upload an ExportProfilesServiceRequest of OTLP 1.10 or later
+      x-role: ingest
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {resourceProfiles: []}
+          application/x-protobuf: {}
+      responses:
+        "200":
+          description: An ExportProfilesServiceResponse. All of it is synced to disk.
+          content:
+            application/json:
+              schema: {type: object}
+            application/x-protobuf: {}
+        default: {$ref: "#/components/responses/OtlpError"}
   /api/v1/top:
     get:
       summary: The functions that cost the most
@@ -271,11 +339,46 @@ paths:
           description: One that `smolder export` writes. The default is pprof.
           schema: {type: string}
           example: folded
+        - name: comparable
+          in: query
+          description: As a side of a comparison, with the divisor of its rate as its duration.
+          schema: {type: boolean}
+          example: true
       responses:
         "200":
           description: A download.
           content:
             "*/*": {}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/series:
+    get:
+      summary: Values over time
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - name: step
+          in: query
+          description: Whole seconds. The default makes 120 steps at most.
+          schema: {type: string}
+          example: 1m
+        - name: group_by
+          in: query
+          description: Give a series for each value of this label.
+          schema: {type: string}
+          example: service
+        - name: function
+          in: query
+          description: Give this function's total and self.
+          schema: {type: string}
+          example: work
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Series"}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/services:
     get:
@@ -323,6 +426,138 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Labels"}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/volume:
+    get:
+      summary: What each label key, or each value of one, accounts for
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/key"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Volume"}}
+        default: {$ref: "#/components/responses/Error"}
+  /querier.v1.QuerierService/ProfileTypes:
+    post:
+      summary: The profile types, in Pyroscope's API over Connect
+      x-role: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {start: 0, end: 4000000000000}
+          application/proto: {}
+      responses:
+        "200": {$ref: "#/components/responses/ConnectReply"}
+        default: {$ref: "#/components/responses/ConnectError"}
+  /querier.v1.QuerierService/LabelNames:
+    post:
+      summary: The labels' names, in Pyroscope's API over Connect
+      x-role: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {start: 0, end: 4000000000000}
+          application/proto: {}
+      responses:
+        "200": {$ref: "#/components/responses/ConnectReply"}
+        default: {$ref: "#/components/responses/ConnectError"}
+  /querier.v1.QuerierService/LabelValues:
+    post:
+      summary: One label's values, in Pyroscope's API over Connect
+      x-role: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {name: service_name, start: 0, end: 4000000000000}
+          application/proto: {}
+      responses:
+        "200": {$ref: "#/components/responses/ConnectReply"}
+        default: {$ref: "#/components/responses/ConnectError"}
+  /querier.v1.QuerierService/Series:
+    post:
+      summary: The sets of labels, in Pyroscope's API over Connect
+      x-role: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {start: 0, end: 4000000000000}
+          application/proto: {}
+      responses:
+        "200": {$ref: "#/components/responses/ConnectReply"}
+        default: {$ref: "#/components/responses/ConnectError"}
+  /querier.v1.QuerierService/SelectSeries:
+    post:
+      summary: Totals over time, in Pyroscope's API over Connect
+      x-role: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {profileTypeID: "process_cpu:cpu:nanoseconds:cpu:nanoseconds", labelSelector: "{}",
+                      start: 0, end: 4000000000000, step: 4000000}
+          application/proto: {}
+      responses:
+        "200": {$ref: "#/components/responses/ConnectReply"}
+        default: {$ref: "#/components/responses/ConnectError"}
+  /querier.v1.QuerierService/SelectMergeStacktraces:
+    post:
+      summary: A flame graph, in Pyroscope's API over Connect
+      x-role: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {profileTypeID: "process_cpu:cpu:nanoseconds:cpu:nanoseconds", labelSelector: "{}",
+                      start: 0, end: 4000000000000}
+          application/proto: {}
+      responses:
+        "200": {$ref: "#/components/responses/ConnectReply"}
+        default: {$ref: "#/components/responses/ConnectError"}
+  /querier.v1.QuerierService/SelectMergeSpanProfile:
+    post:
+      summary: The flame graph of some spans, in Pyroscope's API over Connect
+      x-role: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {profileTypeID: "process_cpu:cpu:nanoseconds:cpu:nanoseconds", labelSelector: "{}",
+                      start: 0, end: 4000000000000, spanSelector: ["0102030405060708"]}
+          application/proto: {}
+      responses:
+        "200": {$ref: "#/components/responses/ConnectReply"}
+        default: {$ref: "#/components/responses/ConnectError"}
+  /querier.v1.QuerierService/SelectMergeProfile:
+    post:
+      summary: A merged pprof profile, in Pyroscope's API over Connect
+      x-role: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object}
+            example: {profileTypeID: "process_cpu:cpu:nanoseconds:cpu:nanoseconds", labelSelector: "{}",
+                      start: 0, end: 4000000000000}
+          application/proto: {}
+      responses:
+        "200": {$ref: "#/components/responses/ConnectReply"}
+        default: {$ref: "#/components/responses/ConnectError"}
   /metrics:
     get:
       summary: The server's own metrics
@@ -445,6 +680,37 @@ components:
       description: Later uploads to the service with the same key store nothing.
       schema: {type: string}
       example: upload-1
+    pyroscope_name:
+      name: name
+      in: query
+      required: true
+      description: The service, and then any labels in braces.
+      schema: {type: string}
+      example: "cart{env=prod}"
+    pyroscope_from:
+      name: from
+      in: query
+      description: When the profile began.
+      schema: {type: string}
+      example: now-1m
+    pyroscope_until:
+      name: until
+      in: query
+      description: When the profile ended.
+      schema: {type: string}
+      example: now
+    pyroscope_rate:
+      name: sampleRate
+      in: query
+      description: Samples a second, for counts that come with no period.
+      schema: {type: integer}
+      example: 100
+    pyroscope_format:
+      name: format
+      in: query
+      description: The body is recognised by content; formats that are not read are refused.
+      schema: {type: string}
+      example: folded
     query:
       name: query
       in: query
@@ -561,6 +827,11 @@ components:
       required: true
       content:
         application/octet-stream: {example: "main;work 3\n"}
+    Pyroscope:
+      description: pprof, JFR or folded stacks; or a form with that as `profile` or `jfr`.
+      content:
+        application/octet-stream: {example: "main;work 3\n"}
+        multipart/form-data: {}
 
   responses:
     Error:
@@ -571,6 +842,26 @@ components:
       content:
         application/json:
           schema: {type: object, required: [error], properties: {error: {type: string}}}
+    ConnectReply:
+      description: The method's response, in the request's encoding.
+      content:
+        application/json:
+          schema: {type: object}
+        application/proto: {}
+    ConnectError:
+      description: The same statuses, with an error in Connect's form.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [code, message]
+            properties: {code: {type: string}, message: {type: string}}
+    OtlpError:
+      description: The same statuses, with a google.rpc.Status in the request's encoding.
+      content:
+        application/json:
+          schema: {type: object, required: [message], properties: {message: {type: string}}}
+        application/x-protobuf: {}
 
   schemas:
     Receipt:
@@ -736,6 +1027,31 @@ components:
         change: {type: number}
         share: {type: [number, "null"]}
         noise: {type: boolean}
+    Series:
+      type: object
+      required: [type, unit, from, to, step, series]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        from: {type: integer}
+        to: {type: integer}
+        step: {type: integer}
+        group_by: {type: string}
+        function: {type: string}
+        series: {type: array, items: {$ref: "#/components/schemas/Group"}}
+    Group:
+      type: object
+      required: [name, points]
+      properties:
+        name: {type: string}
+        points: {type: array, items: {$ref: "#/components/schemas/Point"}}
+    Point:
+      type: object
+      required: [time, value]
+      properties:
+        time: {type: integer}
+        value: {type: number}
+        self: {type: number}
     Services:
       type: object
       required: [services]
@@ -772,3 +1088,20 @@ components:
       properties:
         labels: {type: array, items: {type: string}}
         values: {type: array, items: {type: string}}
+    Volume:
+      type: object
+      required: [type, unit]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        labels: {type: array, items: {$ref: "#/components/schemas/VolumeRow"}}
+        values: {type: array, items: {$ref: "#/components/schemas/VolumeRow"}}
+    VolumeRow:
+      type: object
+      required: [name, series, profiles, total]
+      properties:
+        name: {type: string}
+        values: {type: integer}
+        series: {type: integer}
+        profiles: {type: integer}
+        total: {type: number}

@@ -60,6 +60,7 @@ struct server {
     sem_t queries;
     _Atomic int64_t body_bytes;
     _Atomic int64_t answer_bytes;
+    _Atomic int64_t next_trim;
     atomic_int exchanges;
     atomic_bool stopping;
     atomic_bool out_of_time; /* for stopping: what has not begun is not begun */
@@ -257,6 +258,15 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     return gives_up ? MHD_NO : MHD_YES;
 }
 
+/* malloc keeps whatever the largest burst of requests needed, in each arena, unless it is told. */
+static void return_free_memory(struct server *server)
+{
+    int64_t now = clock_monotonic();
+    int64_t due = server->next_trim;
+    if (now >= due && atomic_compare_exchange_strong(&server->next_trim, &due, now + 2 * SECOND))
+        malloc_trim(0);
+}
+
 static void on_request_ended(void *context, struct MHD_Connection *connection UNUSED, void **state,
                              enum MHD_RequestTerminationCode reason UNUSED)
 {
@@ -270,6 +280,7 @@ static void on_request_ended(void *context, struct MHD_Connection *connection UN
     request_deinit(&exchange->request);
     strbuf_deinit(&exchange->response.body);
     free(exchange);
+    return_free_memory(server);
     server->exchanges--;
 }
 

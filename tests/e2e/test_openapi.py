@@ -84,7 +84,9 @@ def server(tmp_path):
 
 def test_every_route_is_described():
     tables = "".join((ROOT / "src/server" / name).read_text() for name in ["routes.c", "page.c"])
-    assert set(API["paths"]) == {*re.findall(r'\{"(/[^"]*)",', tables), *ANALYSES}
+    methods = re.findall(r'\{"(\w+)", querier_', (ROOT / "src/server/querier.c").read_text())
+    calls = [f"/querier.v1.QuerierService/{method}" for method in methods]
+    assert set(API["paths"]) == {*re.findall(r'\{"(/[^"]*)",', tables), *ANALYSES, *calls}
     assert API["info"]["version"] in smolder("--version").stdout
 
 
