@@ -16,6 +16,44 @@ void batch_deinit(struct batch *batch)
     arena_deinit(&batch->texts);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as the path */
+static void check_keys(struct json_reader *json, const struct pb_member *message,
+                       const char *const *path)
+{
+    const struct pb_member *wanted = pb_find_member(message, span_of(*path));
+    CLEANUP(freep) char *unknown = NULL;
+    bool is_found = false;
+    struct span key;
+    for (json_enter_object(json); json_next_member(json, &key);) {
+        const struct pb_member *member = pb_find_member(message, key);
+        if (!member && !unknown)
+            unknown = xasprintf("%.*s", (int)MIN(key.length, STORE_MAX_NAME), key.data);
+        is_found |= member == wanted;
+        if (member != wanted || !path[1] || json_peek(json) == JSON_TYPE_NULL) {
+            json_skip(json);
+        } else if (json_peek(json) == JSON_TYPE_ARRAY) {
+            for (json_enter_array(json); json_next_item(json);)
+                check_keys(json, wanted->message, path + 1);
+        } else {
+            check_keys(json, wanted->message, path + 1);
+        }
+    }
+    if (unknown && !is_found)
+        json_fail(json, "expected the key \"%s\", but found \"%s\"", *path, unknown);
+}
+
+struct error *batch_check_json(const struct request *request, const struct pb_member *message,
+                               const char *const *path)
+{
+    if (!request_has_type(request, "application/json"))
+        return NULL;
+    CLEANUP(strbuf_deinit) struct strbuf inflated = {0};
+    CLEANUP(json_reader_deinit) struct json_reader json = {0};
+    TRY(request_inflate(request, DEFAULT_INFLATED_SIZE, &inflated, &json.text));
+    check_keys(&json, message, path);
+    return error_wrap(json_finish(&json), "the request's JSON");
+}
+
 struct error *batch_add(struct batch *batch, struct batch_item **item)
 {
     if (batch->items.count == BATCH_MAX_PROFILES)

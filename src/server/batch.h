@@ -1,6 +1,7 @@
 /* The profiles of one request in someone else's protocol, which are stored all or none. */
 #pragma once
 
+#include "base/pb_json.h"
 #include "server/http.h"
 
 #define BATCH_MAX_PROFILES 4096
@@ -21,6 +22,14 @@ struct batch {
 };
 
 void batch_deinit(struct batch *batch);
+
+/*
+ * Unknown JSON keys are passed over, so a misspelt one would lose profiles in silence. `path` has
+ * the keys that lead to them, and ends in NULL. An object on it that lacks its key and has an
+ * unknown one is refused. Call it once rpc_read has accepted the request.
+ */
+MUST_USE struct error *batch_check_json(const struct request *request,
+                                        const struct pb_member *message, const char *const *path);
 
 /* Adds an empty item, which is valid until the next is added. */
 MUST_USE struct error *batch_add(struct batch *batch, struct batch_item **item);

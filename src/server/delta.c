@@ -20,16 +20,15 @@ static bool have_same_types(const struct profile *a, const struct profile *b)
     return true;
 }
 
-static void copy_columns(const struct profile *from, bool with_amounts, const char *prefix,
-                         struct profile *into)
+static void copy_columns(const struct profile *from, bool with_amounts, struct profile *into)
 {
     CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(into, from);
     for (size_t column = 0; column < from->types.count; column++) {
         if (!with_amounts && is_amount(from, column))
             continue;
         struct sample_type type = from->types.items[column];
-        CLEANUP(freep) char *name = xasprintf("%s%s", prefix, profile_text(from, type.name));
-        size_t place = profile_add_type(into, span_of(name), profile_string(from, type.unit));
+        size_t place = profile_add_type(into, profile_string(from, type.name),
+                                        profile_string(from, type.unit));
         for (size_t i = 0; i < from->samples.count; i++) {
             struct sample sample = profile_copy_sample(&copier, from->samples.items[i]);
             value_add(&profile_add_sample(into, sample)[place], profile_values(from, i)[column]);
@@ -56,13 +55,13 @@ static bool subtract_amounts(const struct profile *previous, struct profile *del
     return true;
 }
 
-void delta_build(const struct profile *previous, const struct profile *current, const char *prefix,
+void delta_build(const struct profile *previous, const struct profile *current,
                  struct profile *delta)
 {
     bool has_baseline = have_same_types(previous, current);
-    copy_columns(current, has_baseline, prefix, delta);
+    copy_columns(current, has_baseline, delta);
     if (has_baseline && !subtract_amounts(previous, delta)) {
         profile_deinit(delta);
-        copy_columns(current, true, prefix, delta);
+        copy_columns(current, true, delta);
     }
 }

@@ -7,7 +7,6 @@
  * Gives `delta`, which must be empty, the levels of `current` and how much its amounts grew since
  * `previous`. If any fell, the program was restarted, and they count in full. With a `previous`
  * that is empty, or has other types, amounts are left out: nobody knows when they happened.
- * `prefix` goes before each type's name.
  */
-void delta_build(const struct profile *previous, const struct profile *current, const char *prefix,
+void delta_build(const struct profile *previous, const struct profile *current,
                  struct profile *delta);

@@ -3,6 +3,7 @@ sources += files(
   'delta.c',
   'batch.c',
   'guard.c',
+  'go_types.c',
   'http.c',
   'ingest.c',
   'keys_file.c',

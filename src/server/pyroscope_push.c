@@ -1,6 +1,7 @@
 /* Pyroscope's Push: series of labels, each with profiles in pprof. */
 #include "formats/format.h"
 #include "server/batch.h"
+#include "server/go_types.h"
 #include "server/rpc.h"
 #include "server/senders.h"
 
@@ -59,26 +60,6 @@ static struct error *read_labels(struct batch *batch, struct cursor series,
     return batch_add_label(batch, span_of(LABEL_SERVICE), service, labels);
 }
 
-/* Go's mutex and block profiles have the same types. These are the names that /ingest is given. */
-static void name_contention(struct span kind, struct profile *profile)
-{
-    static const struct {
-        const char *kind, *type, *name;
-    } names[] = {
-        {"mutex", "contentions", "mutex_count"},
-        {"mutex", "delay", "mutex_duration"},
-        {"block", "contentions", "block_count"},
-        {"block", "delay", "block_duration"},
-    };
-    vector_for_each(type, &profile->types) {
-        for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-            if (span_is(kind, names[i].kind) &&
-                span_is(profile_string(profile, type->name), names[i].type))
-                type->name = profile_add_text(profile, names[i].name);
-        }
-    }
-}
-
 static struct error *read_sample(struct batch *batch, struct cursor sample,
                                  const series_label_vector *labels, struct span kind)
 {
@@ -95,7 +76,7 @@ static struct error *read_sample(struct batch *batch, struct cursor sample,
     TRY(format_read(bytes, NULL, &report, &item->profile));
     if (report.format != &pprof_format)
         return error_create(ERROR_INPUT, "it is %s, not pprof", report.format->name);
-    name_contention(kind, &item->profile);
+    name_go_types(kind, &item->profile);
     return batch_check_size(batch);
 }
 
@@ -119,6 +100,8 @@ static struct error *decode(const struct request *request, struct response *resp
     CLEANUP(strbuf_deinit) struct strbuf storage = {0};
     struct span bytes;
     TRY(rpc_read(request, request_message, DEFAULT_INFLATED_SIZE, response, &storage, &bytes));
+    TRY(batch_check_json(request, request_message,
+                         (const char *[]){"series", "samples", "rawProfile", NULL}));
     struct cursor message = cursor_of(bytes);
     size_t number = 1;
     for (struct pb_field field; pb_next(&message, &field);) {

@@ -250,15 +250,45 @@ static void relabel(struct series *series, const char *id, struct arena *arena)
     series->label_count = count;
 }
 
-static struct error *list_matching(const struct call *call, const char *selector, int64_t step,
-                                   struct series_list *list)
+typedef VECTOR(struct selection) selection_vector;
+
+static void selection_vector_deinit(selection_vector *selections)
 {
-    CLEANUP(selection_deinit) struct selection selection = {0};
+    vector_for_each(selection, selections)
+        selection_deinit(selection);
+    vector_deinit(selections);
+}
+
+static struct error *match_any(const selection_vector *selections, const struct series *series,
+                               const char *id, bool *matches)
+{
+    CLEANUP(vector_deinit) VECTOR(struct label_pair) pairs = {0};
+    for (size_t i = 0; i < series->label_count; i++) {
+        struct series_label label = series->labels[i];
+        vector_push(&pairs, (struct label_pair){span_of(label.key), span_of(label.value)});
+    }
+    vector_for_each(selection, selections) {
+        TRY(selection_match_type(selection, id, matches));
+        if (*matches)
+            TRY(selector_match(&selection->labels, pairs.items, pairs.count, matches));
+        if (*matches)
+            break;
+    }
+    return NULL;
+}
+
+struct error *call_list(const struct call *call, int64_t step, struct series_list *list)
+{
+    CLEANUP(selection_vector_deinit) selection_vector selections = {0};
     CLEANUP(strbuf_deinit) struct strbuf type = {0};
-    TRY(selection_parse(selector, &selection));
+    vector_resize(&selections, MAX(call->selectors.count, 1));
+    for (size_t i = 0; i < call->selectors.count; i++)
+        TRY(selection_parse(call->selectors.items[i], &selections.items[i]));
     if (step)
         TRY(type_of_id(call->type_id, &type));
-    struct store_query query = {&selection.labels, type.data, call->from, call->to};
+    /* The store takes one selector. Several share one list of everything. */
+    struct store_query query = {selections.count == 1 ? &selections.items->labels : NULL, type.data,
+                                call->from, call->to};
     size_t kept = list->series.count;
     TRY(step ? store_list_steps(call->store, &query, step, list)
              : store_list(call->store, &query, list));
@@ -267,22 +297,13 @@ static struct error *list_matching(const struct call *call, const char *selector
         CLEANUP(strbuf_deinit) struct strbuf id = {0};
         type_id_add(series.type, series.unit, &id);
         bool matches = false;
-        TRY(selection_match_type(&selection, id.data, &matches));
+        TRY(match_any(&selections, &series, id.data, &matches));
         if (!matches)
             continue;
         relabel(&series, id.data, &list->arena);
         list->series.items[kept++] = series;
     }
     list->series.count = kept;
-    return NULL;
-}
-
-struct error *call_list(const struct call *call, int64_t step, struct series_list *list)
-{
-    if (!call->selectors.count)
-        return list_matching(call, "", step, list);
-    vector_for_each(selector, &call->selectors)
-        TRY(list_matching(call, *selector, step, list));
     return NULL;
 }
 

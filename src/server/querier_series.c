@@ -4,6 +4,8 @@
 #include "server/rpc.h"
 #include "store/columns.h"
 
+#define MAX_STEPS 100000
+
 static int compare_texts(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
@@ -185,8 +187,15 @@ struct error *querier_select_series(const struct call *call, struct strbuf *out)
                             "stack_trace_selector is not implemented for series");
     if (!(call->step >= 0.001 && call->step <= 1e9))
         return error_create(ERROR_USAGE, "step must be from 0.001 to 1000000000 seconds");
+    int64_t step = (int64_t)(call->step * 1000 + 0.5) * MILLISECOND;
+    int64_t end = call->to == INT64_MAX ? clock_wall() : call->to - MILLISECOND;
+    if ((end - call->from) / step > MAX_STEPS)
+        return error_create(ERROR_USAGE,
+                            "the range has more than the limit of %d steps; give a longer step or "
+                            "a shorter range",
+                            MAX_STEPS);
     CLEANUP(series_list_deinit) struct series_list list = {0};
-    TRY(call_list(call, (int64_t)(call->step * 1000 + 0.5) * MILLISECOND, &list));
+    TRY(call_list(call, step, &list));
     vector_for_each(series, &list.series) {
         if (strcmp(series->unit, list.series.items->unit) != 0)
             return error_create(ERROR_USAGE, "the type \"%s\" has two units, %s and %s",

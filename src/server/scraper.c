@@ -12,6 +12,7 @@
 #include "client/transfer.h"
 #include "formats/format.h"
 #include "server/delta.h"
+#include "server/go_types.h"
 #include "server/ingest.h"
 
 #define PPROF_PATH "/debug/pprof"
@@ -22,13 +23,12 @@
 /* The profiles that a program has at hand, as opposed to CPU, which it records when it is asked. */
 static const struct snapshot_kind {
     const char *endpoint;
-    const char *prefix; /* for its types: mutex and block give theirs the same names */
-    bool is_optional;   /* empty unless the program turned it on */
+    bool is_optional; /* empty unless the program turned it on */
 } snapshot_kinds[] = {
-    {"heap", ""},
-    {"goroutine", ""},
-    {"mutex", "mutex_", true},
-    {"block", "block_", true},
+    {"heap"},
+    {"goroutine"},
+    {"mutex", true},
+    {"block", true},
 };
 
 /* The last snapshot that was dealt with. */
@@ -97,9 +97,10 @@ static struct error *scrape_snapshot(const struct target *target, const struct s
 {
     CLEANUP(profile_deinit) struct profile current = {0};
     TRY(fetch(target, kind->endpoint, &current));
+    name_go_types(span_of(kind->endpoint), &current);
     int64_t now = clock_monotonic();
     CLEANUP(profile_deinit) struct profile delta = {0};
-    delta_build(&baseline->profile, &current, kind->prefix, &delta);
+    delta_build(&baseline->profile, &current, &delta);
     delta.duration = baseline->time ? now - baseline->time : 0;
     if (delta.types.count && (current.samples.count || !kind->is_optional))
         TRY(keep(target, &delta, clock_wall()));

@@ -74,6 +74,17 @@ def test_listings(ask):
     assert series["labelsSet"] == [{"labels": [{"name": "service_name", "value": "cart"}]}]
 
 
+def test_a_series_must_fit_one_matcher_whole(ask):
+    def services(*matchers):
+        return "LabelValues", {"name": "service_name", "matchers": matchers}
+
+    assert [answer["names"] for answer in ask(
+        services(*["{}"] * 256),
+        services('{service_name="pay"}', '{__name__="memory"}'),
+        services('{service_name="pay",__name__="memory"}', '{service_name="odd"}'),
+    )] == [["cart", "odd", "pay"], ["cart", "pay"], ["odd"]]
+
+
 def test_stacks(ask):
     whole, cut, below, span, odd, nothing, profile = ask(
         ("SelectMergeStacktraces", {**CART, "format": "PROFILE_FORMAT_FLAMEGRAPH"}),
@@ -125,6 +136,9 @@ def test_errors(ask):
         ("SelectMergeStacktraces", {**CPU, "end": 1}, "InvalidArgument", "later than end"),
         ("SelectMergeSpanProfile", CPU, "InvalidArgument", "span_selector"),
         ("SelectSeries", CPU, "InvalidArgument", "step"),
+        ("SelectSeries", {**CPU, "step": 0.001, "end": CPU["start"] + 100_001},
+         "InvalidArgument", "100000 steps"),
+        ("SelectSeries", {**CPU, "step": 1, "end": 0}, "InvalidArgument", "100000 steps"),
         ("LabelNames", {"matchers": ["{a="]}, "InvalidArgument", "selector"),
         ("LabelNames", {"start": -1}, "InvalidArgument", "start: "),
         ("LabelValues", {}, "InvalidArgument", "name is required"),

@@ -68,12 +68,18 @@ def test_a_go_program_is_scraped_across_a_restart(program):
             # What it did before the first scrape does not count, and nothing counts twice.
             assert total(server, "alloc_space", "allocate", **BLOCKS) == 10 * MIB
             assert total(server, "alloc_objects", "allocate", **BLOCKS) == 10
-            assert total(server, "block_contentions", "wait") == 3
-            assert total(server, "goroutine", "park") == 7
+            assert total(server, "block_count", "wait") == 3
+            assert total(server, "goroutines", "park") == 7
+            types = server.request("POST", "/querier.v1.QuerierService/ProfileTypes", b"{}",
+                                   {"Content-Type": "application/json"}).json["profileTypes"]
+            assert {kind["ID"] for kind in types} >= {
+                "block:contentions:count:contentions:count",
+                "block:delay:nanoseconds:contentions:count",
+                "goroutines:goroutine:count:goroutine:count"}
             sent = smolder_json("top", *Path().glob("cpu-*"), "--focus", "^main.spin$")
             assert total(server, "cpu", "spin") == sent["total"] > 0
             assert server.api("labels", key="instance")["values"] == [address]
-            assert "mutex_delay" not in [kind["name"] for kind in server.api("types")["types"]]
+            assert "mutex_duration" not in [kind["name"] for kind in server.api("types")["types"]]
 
             process.kill()
             wait_until(log.read_text)

@@ -246,6 +246,52 @@ def test_otlp_counts_and_times_of_one_recording_are_cpu_once(server):
     assert total(server, type="samples") == 7
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_otlp_times_without_a_period_join_their_counts(server, order):
+    export = {**EXPORT, "resourceProfiles": [resource({}, (NOON, 1, 512), (NOON, 3, 1000))]}
+    scope = export["resourceProfiles"][0]["scopeProfiles"][0]
+    other, counts = scope["profiles"]
+    other["sampleType"] = other["periodType"] = {"typeStrindex": 5, "unitStrindex": 2}
+    times = {"sampleType": counts["periodType"], "timeUnixNano": counts["timeUnixNano"],
+             "samples": [{"stackIndex": 1, "values": [2990]}]}
+    scope["profiles"] = [other, counts, times][::order]
+    server.request("POST", OTLP, json.dumps(export), JSON)
+    assert (total(server), total(server, type="samples")) == (2990, 3)
+
+
+@pytest.mark.parametrize("depth, name_length", [(10_000, 4), (1, 640_000)])
+def test_otlp_limits_the_copying_of_what_profiles_share(server, depth, name_length):
+    dictionary = copy.deepcopy(EXPORT["dictionary"])
+    dictionary["stackTable"][1]["locationIndices"] *= depth
+    dictionary["stringTable"][5] = "f" * name_length
+
+    def send(profiles, status):
+        export = {"resourceProfiles": [resource({}, *[(NOON, 1, 7)] * profiles)],
+                  "dictionary": dictionary}
+        return server.request("POST", OTLP, json.dumps(export), JSON, status).json
+
+    assert "16000000 frames" in send(1700, 413)["message"]
+    send(10, 200)
+    assert total(server) == 70
+
+
+def test_json_with_the_wrong_key_is_refused(server):
+    labels = [{"name": "service_name", "value": "web"}]
+    for route, message, key in [
+        (OTLP, {"resourceSpans": [{}]}, "resourceSpans"),
+        (PUSH, {"serie": [{}]}, "serie"),
+        (PUSH, {"series": [{"labels": labels, "sample": [{}]}]}, "sample"),
+        (PUSH, {"series": [{"labels": labels, "samples": [{"profile": "AA=="}]}]}, "profile"),
+    ]:
+        reply = server.request("POST", route, json.dumps(message), JSON, 400)
+        assert f'found "{key}"' in reply.json["message"]
+    for route, message in [(OTLP, {}), (OTLP, {"resourceProfiles": []}), (PUSH, {}),
+                           (PUSH, {"series": [], "later": 1}),
+                           (PUSH, {"series": [{"labels": labels, "samples": []}]})]:
+        assert server.request("POST", route, json.dumps(message), JSON).json == {}
+    assert is_empty(server)
+
+
 def test_otlp_refuses_older_layouts_and_stores_nothing_in_part(server):
     old = copy.deepcopy(EXPORT)
     old["resourceProfiles"][1]["scopeProfiles"][0]["profiles"][0]["sample"] = [{}]
