@@ -75,7 +75,7 @@ static struct error *match_frames(const struct filter *filter, const struct prof
     return NULL;
 }
 
-static struct error *match_labels(const struct selector *selector, const struct profile *profile,
+struct error *filter_match_labels(const struct selector *where, const struct profile *profile,
                                   struct label_list labels, bool *matches)
 {
     CLEANUP(freep) struct label_pair *pairs = xcalloc(labels.count, sizeof(*pairs));
@@ -88,7 +88,7 @@ static struct error *match_labels(const struct selector *selector, const struct 
         pairs[i].value =
             label.text ? profile_string(profile, label.text) : span_of(numbers[i].text);
     }
-    return selector_match(selector, pairs, labels.count, matches);
+    return selector_match(where, pairs, labels.count, matches);
 }
 
 static bool hides_kind_of(const struct filter *filter, const struct frame *frame)
@@ -112,7 +112,7 @@ static struct error *copy_matching(const struct filter *filter, const struct pro
         stacks[id] = stacks[profile_stack(from, id).parent] | frames[profile_stack(from, id).frame];
     CLEANUP(freep) bool *selected = xcalloc(interner_count(&from->label_sets), sizeof(*selected));
     for (uint32_t id = 0; id < interner_count(&from->label_sets); id++)
-        TRY(match_labels(&filter->where, from, profile_labels(from, id), &selected[id]));
+        TRY(filter_match_labels(&filter->where, from, profile_labels(from, id), &selected[id]));
 
     CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(into, from);
     copier.hidden = hidden;

@@ -23,5 +23,11 @@ MUST_USE struct error *filter_check(const struct filter_request *request);
 MUST_USE struct error *filter_apply(const struct filter_request *request,
                                     const struct profile *profile, struct profile *storage,
                                     const struct profile **result);
+struct selector;
+
+/* Whether a sample with those labels passes `where`. */
+MUST_USE struct error *filter_match_labels(const struct selector *where,
+                                           const struct profile *profile, struct label_list labels,
+                                           bool *matches);
 /* A message for when the filters have kept none of the profile's samples. The caller frees it. */
 char *filter_explain_emptiness(const struct filter_request *request, const struct profile *profile);

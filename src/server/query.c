@@ -47,7 +47,12 @@ static struct error *read_named_scope(const struct request *request, struct scop
         TRY(error_wrap(selector_parse(selector, &scope->selector), "%s", names.selector));
         query->selector = &scope->selector;
     }
-    query->drops_ids = !store_filter_needs_ids(request_parameter(request, "where"));
+    const char *where = request_parameter(request, "where");
+    if (where) {
+        TRY(error_wrap(selector_parse(where, &scope->where), "where"));
+        query->where = &scope->where;
+    }
+    query->drops_ids = !store_filter_needs_ids(where);
     bool recent = fallback == SCOPE_RECENT_CPU;
     query->type = request_parameter(request, "type");
     if (!query->type && recent)
@@ -71,6 +76,7 @@ struct error *scope_read(const struct request *request, enum scope_default fallb
 void scope_deinit(struct scope *scope)
 {
     selector_deinit(&scope->selector);
+    selector_deinit(&scope->where);
 }
 
 struct error *series_list_measure(const struct series_list *list, const char *type,
@@ -110,7 +116,8 @@ const struct analysis *analysis_at_path(const char *path)
 static struct error *choose_latest_hour(struct store *store, struct store_query *query)
 {
     query->from = 0;
-    query->to = INT64_MAX;
+    /* One host whose clock is far ahead must not decide it. */
+    query->to = clock_wall() + 60 * SECOND;
     CLEANUP(series_list_deinit) struct series_list list = {0};
     TRY(store_list(store, query, &list));
     int64_t end = 0;
@@ -127,7 +134,8 @@ static struct error *merge_side(const struct request *request, struct scope_name
 {
     if (!request_parameter(request, names.from) && !request_parameter(request, names.to))
         TRY(choose_latest_hour(request->store, query));
-    return store_merge_side(request->store, query, profile);
+    query->for_rate = true;
+    return store_merge(request->store, query, profile);
 }
 
 /* What BASE is not told, it takes from NEW: its selector, or its range. */

@@ -7,7 +7,7 @@
 
 /* `{0}` is an empty one. It points into itself, so it must not be copied. */
 struct scope {
-    struct selector selector;
+    struct selector selector, where;
     struct store_query query;
 };
 

@@ -16,6 +16,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "server/loopback.h"
 #include "server/metrics.h"
 #include "server/routes.h"
 #include "server/rpc.h"
@@ -126,6 +127,10 @@ static struct error *check_access(const struct door *door, struct exchange *exch
     if (!door->is_for_metrics)
         return guard_admit(door->server->options.guard, &exchange->request, route,
                            &exchange->response, caller);
+    const struct request *request = &exchange->request;
+    if (!guard_asks_for_keys(door->server->options.guard))
+        TRY(loopback_check_request(request_header(request, MHD_HTTP_HEADER_HOST),
+                                   request_header(request, MHD_HTTP_HEADER_ORIGIN)));
     if (route && route->handle == handle_metrics)
         return NULL;
     exchange->route = NULL;

@@ -1,6 +1,7 @@
 #include "store/columns.h"
 
 #include "base/clock.h"
+#include "profile/measure.h"
 #include "store/store.h"
 
 static const char nanoseconds[] = "nanoseconds";
@@ -52,6 +53,41 @@ static int64_t nanoseconds_in(const char *unit)
             return units[i].length;
     }
     return 0;
+}
+
+static bool has_fractions(const char *unit)
+{
+    return span_ends_with(span_of(unit), MILLIONTHS_SUFFIX);
+}
+
+static struct span whole_unit(const char *unit)
+{
+    return (struct span){unit,
+                         strlen(unit) - (has_fractions(unit) ? strlen(MILLIONTHS_SUFFIX) : 0)};
+}
+
+static int64_t nanoseconds_in_whole(const char *unit)
+{
+    CLEANUP(freep) char *whole = xmemdup(unit, whole_unit(unit).length);
+    return nanoseconds_in(whole);
+}
+
+const char *unit_in_common(const char *a, const char *b)
+{
+    if (span_equal(whole_unit(a), whole_unit(b)) && (strcmp(a, b) == 0 || !nanoseconds_in_whole(a)))
+        return has_fractions(a) ? a : b;
+    return nanoseconds_in_whole(a) && nanoseconds_in_whole(b) ? nanoseconds : NULL;
+}
+
+struct conversion unit_conversion(const char *from, const char *to)
+{
+    if (strcmp(from, to) == 0)
+        return (struct conversion){1, 1};
+    if (has_fractions(to))
+        return (struct conversion){MILLION, 1};
+    int64_t length = nanoseconds_in_whole(from);
+    return length < MILLION ? (struct conversion){1, MILLION / MAX(length, 1)}
+                            : (struct conversion){length / MILLION, 1};
 }
 
 /* The profile's period, in the unit in which `type` is stored; 0 if it is another type's. */

@@ -20,6 +20,18 @@ typedef VECTOR(struct column) column_vector;
  */
 MUST_USE struct error *columns_choose(const struct profile *profile, column_vector *columns);
 
+struct conversion {
+    int64_t times, over;
+};
+
+/*
+ * A profile with fractions keeps them in millionths, and so has a unit of its own. This is the one
+ * in which two stored units can be added, or NULL if they measure different things.
+ */
+const char *unit_in_common(const char *a, const char *b);
+/* `to` must be what `from` has in common with some unit. */
+struct conversion unit_conversion(const char *from, const char *to);
+
 /* Stops at the ends of the range, like value_add. */
 int64_t value_multiply(int64_t value, int64_t factor);
 

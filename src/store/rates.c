@@ -17,19 +17,14 @@ int64_t replica_rate_divisor(const char *type, int64_t duration)
     return type_is_level(type) ? SECOND : duration;
 }
 
-struct error *store_merge_side(struct store *store, const struct store_query *query,
-                               struct profile *result)
+int64_t series_rate_divisor(const struct series_list *list)
 {
-    CLEANUP(series_list_deinit) struct series_list list = {0};
-    TRY(store_list(store, query, &list));
-    TRY(store_merge(store, query, result));
     int64_t sum = 0;
-    bool is_known = true;
-    vector_for_each(series, &list.series) {
+    vector_for_each(series, &list->series) {
         int64_t divisor = replica_rate_divisor(series->type, series->duration);
-        is_known &= divisor > 0;
+        if (divisor <= 0)
+            return 0;
         value_add(&sum, divisor);
     }
-    result->duration = is_known ? sum : 0;
-    return NULL;
+    return sum;
 }

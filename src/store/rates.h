@@ -16,6 +16,5 @@ void rates_complete_request(struct analysis_request *request);
  */
 int64_t replica_rate_divisor(const char *type, int64_t duration);
 
-/* store_merge, with the sum of those as the duration; or 0 if a series does not say its own. */
-MUST_USE struct error *store_merge_side(struct store *store, const struct store_query *query,
-                                        struct profile *result);
+/* The sum of those; or 0 if a series does not say how long it was recorded for. */
+int64_t series_rate_divisor(const struct series_list *list);

@@ -3,6 +3,8 @@
 #include <ctype.h>
 
 #include "analysis/selector.h"
+#include "base/clock.h"
+#include "base/units.h"
 #include "store/backend.h"
 #include "store/span_ids.h"
 
@@ -118,6 +120,12 @@ static struct error *check_upload(const struct upload *upload, struct checked_up
 {
     if (upload->time < 0)
         return error_create(ERROR_USAGE, "the upload's time is before 1970");
+    /* It would outlast the retention, and push the present out of a full store. */
+    if (upload->time > clock_wall() + 86400 * SECOND)
+        return error_create(
+            ERROR_USAGE,
+            "the upload's time, %s, is more than a day ahead; check the sender's clock",
+            format_time(upload->time).text);
     if (upload->idempotency_key && strlen(upload->idempotency_key) > STORE_MAX_VALUE)
         return error_create(ERROR_USAGE, "the idempotency key is longer than %d bytes",
                             STORE_MAX_VALUE);

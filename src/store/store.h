@@ -15,8 +15,9 @@
 enum {
     STORE_MAX_LABELS = 64,
     STORE_MAX_TYPES = 64,
-    STORE_MAX_NAME = 128,   /* bytes in a label's key, a type's name or a unit */
-    STORE_MAX_VALUE = 1024, /* bytes in a label's value or an idempotency key */
+    STORE_MAX_SAMPLES_WITH_IDS = 2000000, /* distinct ones, in a merge that keeps ids */
+    STORE_MAX_NAME = 128,                 /* bytes in a label's key, a type's name or a unit */
+    STORE_MAX_VALUE = 1024,               /* bytes in a label's value or an idempotency key */
 };
 
 struct selector;
@@ -47,6 +48,9 @@ struct store_query {
     int64_t to;
     /* Merge without trace and span ids. If samples have any, only this keeps a long range quick. */
     bool drops_ids;
+    /* Or NULL. With ids, merge only the samples whose labels match: there may be very many. */
+    const struct selector *where;
+    bool for_rate; /* the merge's duration is that of series_rate_divisor */
 };
 
 /* What one series holds within one step of a range. */

@@ -217,3 +217,20 @@ def test_the_page_and_its_files_come_with_a_strict_policy(server):
         assert reply.headers["Cache-Control"] == "no-cache"
     assert server.request("HEAD", "/").headers["Content-Length"] == str(len(page.body))
     assert server.get("/healthz").body == server.get("/readyz").body == b"ok\n"
+
+
+def test_fractional_and_whole_uploads_of_one_service_merge():
+    def trace(length):
+        return b'[{"ph": "X", "name": "f", "pid": 1, "tid": 1, "ts": 0, "dur": %r}]' % length
+
+    with Server() as server:
+        for body in b"a 2\n", b"a 1.5\n", trace(2), trace(1.5):
+            server.upload(body)
+        assert server.total(type="samples") == 3.5
+        assert server.total(type="time") == 3500
+
+
+def test_an_upload_from_the_far_future_is_refused():
+    with Server() as server:
+        reply = server.upload(cpu_profile({"main": 1}), time="now+2d", status=400)
+        assert "more than a day ahead" in reply.error

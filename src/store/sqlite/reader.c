@@ -1,6 +1,10 @@
 #include "store/sqlite/reader.h"
 
+#include "analysis/filter.h"
+#include "base/units.h"
 #include "profile/merge.h"
+#include "store/columns.h"
+#include "store/rates.h"
 #include "store/span_ids.h"
 #include "store/sqlite/dictionary_cache.h"
 #include "store/sqlite/entries.h"
@@ -30,6 +34,7 @@ struct readers {
 struct term {
     struct part part;
     int64_t divisor;
+    const char *unit;
 };
 
 /* What a query selects. */
@@ -156,7 +161,7 @@ static void add_terms(const part_vector *parts, const struct series *series,
     int64_t divisor = type_is_level(series->type) ? series->profiles : 1;
     vector_for_each(part, parts) {
         digest_add(&selection->digest, &part->digest);
-        vector_push(&selection->terms, (struct term){*part, divisor});
+        vector_push(&selection->terms, (struct term){*part, divisor, series->unit});
     }
 }
 
@@ -235,17 +240,51 @@ struct error *readers_list(struct readers *readers, const struct store_query *qu
     return select_series(&reader->database, query, &(struct selection){.list = list, .step = step});
 }
 
-/* Sums terms of one dictionary, under its keys. */
-static struct error *sum_terms(struct database *database, const struct term *terms, size_t count,
-                               struct totals *totals)
+static struct error *check_size(const struct store_query *query, const struct totals *totals)
 {
+    if (query->drops_ids || totals->list.count <= STORE_MAX_SAMPLES_WITH_IDS)
+        return NULL;
+    return error_create(ERROR_TOO_LARGE,
+                        "with trace and span ids that is more than the limit of %s distinct "
+                        "samples; narrow the range, choose ids with where, or give drop_ids",
+                        format_count(STORE_MAX_SAMPLES_WITH_IDS).text);
+}
+
+typedef VECTOR(bool) flag_vector;
+
+/* By label set of the dictionary: whether `where` leaves it out. */
+static struct error *find_unwanted(struct reader *reader, int64_t dictionary,
+                                   const struct selector *where, flag_vector *unwanted)
+{
+    CLEANUP(dictionary_returnp) struct cached_dictionary *cached = NULL;
+    TRY(dictionary_borrow(&reader->pool->cache, &reader->database, dictionary, &cached));
+    const struct profile *tables = &cached->dictionary.tables;
+    for (uint32_t id = 0; id < interner_count(&tables->label_sets); id++) {
+        bool matches = false;
+        TRY(filter_match_labels(where, tables, profile_labels(tables, id), &matches));
+        vector_push(unwanted, !matches);
+    }
+    return NULL;
+}
+
+/* Sums terms of one dictionary, under its keys. */
+static struct error *sum_terms(struct reader *reader, const struct store_query *query,
+                               const struct term *terms, size_t count, struct totals *totals)
+{
+    CLEANUP(vector_deinit) flag_vector unwanted = {0};
+    if (query->where && !query->drops_ids)
+        TRY(find_unwanted(reader, terms->part.dictionary, query->where, &unwanted));
     CLEANUP(packer_deinit) struct packer packer = {0};
     CLEANUP(vector_deinit) entry_vector entries = {0};
     for (const struct term *term = terms; term < terms + count; term++) {
-        TRY(part_read(database, &packer, &term->part, &entries));
-        vector_for_each(entry, &entries)
-            total_add(totals_at(totals, entry->key), value_multiply(entry->value, term->part.scale),
-                      term->divisor);
+        TRY(part_read(&reader->database, &packer, &term->part, &entries));
+        vector_for_each(entry, &entries) {
+            uint32_t labels = entry_key_labels(entry->key);
+            if (labels >= unwanted.count || !unwanted.items[labels])
+                total_add(totals_at(totals, entry->key),
+                          value_multiply(entry->value, term->part.scale), term->divisor);
+        }
+        TRY(check_size(query, totals));
     }
     return NULL;
 }
@@ -256,10 +295,12 @@ static struct error *sum_terms(struct database *database, const struct term *ter
  * briefly.
  */
 static struct error *merge_terms(struct reader *reader, const struct term *terms, size_t count,
-                                 bool drops_ids, struct totals *merged, struct profile *result)
+                                 const struct store_query *query, struct totals *merged,
+                                 struct profile *result)
 {
+    bool drops_ids = query->drops_ids;
     CLEANUP(totals_deinit) struct totals sums = {0};
-    TRY(sum_terms(&reader->database, terms, count, &sums));
+    TRY(sum_terms(reader, query, terms, count, &sums));
     CLEANUP(dictionary_returnp) struct cached_dictionary *cached = NULL;
     TRY(dictionary_borrow(&reader->pool->cache, &reader->database, terms->part.dictionary,
                           &cached));
@@ -286,7 +327,7 @@ static struct error *merge_terms(struct reader *reader, const struct term *terms
         value_add(&total->whole, sum->whole);
         total->fraction += sum->fraction;
     }
-    return NULL;
+    return check_size(query, merged);
 }
 
 static int compare_terms(const void *left, const void *right)
@@ -299,18 +340,25 @@ static int compare_terms(const void *left, const void *right)
                                         : COMPARE(a->id, b->id);
 }
 
-/* Gives the result its type and its times. */
-static struct error *describe_result(const struct selection *selection, const char *type,
+/* Gives the result its type and its times, and brings the terms to its unit. */
+static struct error *describe_result(struct selection *selection, const char *type,
                                      struct profile *result)
 {
     const struct series_list *list = selection->list;
     const char *unit = list->series.count ? list->series.items[0].unit : type_usual_unit(type);
     vector_for_each(series, &list->series) {
-        if (strcmp(series->unit, unit) != 0)
+        const char *common = unit_in_common(unit, series->unit);
+        if (!common)
             return error_create(ERROR_USAGE,
                                 "the selected series measure \"%s\" in both \"%s\" and \"%s\"; "
                                 "narrow the selector or the time range",
                                 type, unit, series->unit);
+        unit = common;
+    }
+    vector_for_each(term, &selection->terms) {
+        struct conversion conversion = unit_conversion(term->unit, unit);
+        term->part.scale = value_multiply(term->part.scale, conversion.times);
+        term->divisor = value_multiply(term->divisor, conversion.over);
     }
     profile_add_type(result, span_of(type), span_of(unit));
     result->start = selection->digest.first_seen;
@@ -337,6 +385,8 @@ struct error *readers_merge(struct readers *readers, const struct store_query *q
     struct selection selection = {.list = &list, .wants_terms = true};
     TRY(select_series(&reader->database, query, &selection));
     TRY(describe_result(&selection, query->type, result));
+    if (query->for_rate)
+        result->duration = series_rate_divisor(&list);
 
     vector_sort(&selection.terms, compare_terms);
     const struct term *terms = selection.terms.items;
@@ -345,7 +395,7 @@ struct error *readers_merge(struct readers *readers, const struct store_query *q
         while (end < selection.terms.count &&
                terms[end].part.dictionary == terms[first].part.dictionary)
             end++;
-        TRY(merge_terms(reader, terms + first, end - first, query->drops_ids, &merged, result));
+        TRY(merge_terms(reader, terms + first, end - first, query, &merged, result));
     }
     totals_round(&merged);
     vector_for_each(total, &merged.list) {

@@ -239,7 +239,12 @@ static struct error *roll_series(struct pass *pass)
 void roller_run(struct roller *roller, struct database *database, struct dictionary_cache *cache,
                 struct packer *packer, int64_t horizon)
 {
-    vector_for_each(series, &roller->due) {
+    /* One large request can make a series due many times over. Its latest note is the one. */
+    CLEANUP(map_deinit) struct map done = {0};
+    while (roller->due.count) {
+        const struct due_series *series = &roller->due.items[--roller->due.count];
+        if (map_put(&done, (uint64_t)series->id)->value++)
+            continue;
         struct pass pass = {database, cache, packer, *series, horizon};
         CLEANUP(error_destroyp) struct error *error = roll_series(&pass);
         if (error) {
@@ -248,5 +253,4 @@ void roller_run(struct roller *roller, struct database *database, struct diction
             log_message("cannot roll up a series: %s", error->message);
         }
     }
-    roller->due.count = 0;
 }
