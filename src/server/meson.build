@@ -2,7 +2,6 @@ sources += files(
   'guard.c',
   'delta.c',
   'batch.c',
-  'guard.c',
   'go_types.c',
   'http.c',
   'ingest.c',
