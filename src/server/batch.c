@@ -29,7 +29,7 @@ static void check_keys(struct json_reader *json, const struct pb_member *message
         if (!member && !unknown)
             unknown = xasprintf("%.*s", (int)MIN(key.length, STORE_MAX_NAME), key.data);
         is_found |= member == wanted;
-        if (member != wanted || !path[1] || json_peek(json) == JSON_TYPE_NULL) {
+        if (!member || member != wanted || !path[1] || json_peek(json) == JSON_TYPE_NULL) {
             json_skip(json);
         } else if (json_peek(json) == JSON_TYPE_ARRAY) {
             for (json_enter_array(json); json_next_item(json);)
