@@ -1,6 +1,6 @@
 #include "server/ingest.h"
 
-#include "formats/format.h"
+const struct read_limits upload_read_limits = {.stacks = 4000000};
 
 const char *label_key_of(const char *parameter)
 {
@@ -31,7 +31,7 @@ static struct error *decode(const struct request *request, struct read_report *r
     CLEANUP(turn_endp) sem_t *turn UNUSED = turn_take(request->decoders);
     CLEANUP(strbuf_deinit) struct strbuf inflated = {0};
     TRY(request_inflate(request, DEFAULT_INFLATED_SIZE, &inflated, &bytes));
-    return format_read(bytes, NULL, report, profile);
+    return format_read(bytes, &upload_read_limits, report, profile);
 }
 
 /* Refusing a parameter that we do not know would lose the profile, so it is named instead. */

@@ -2,10 +2,14 @@
 #pragma once
 
 #include "base/clock.h"
+#include "formats/format.h"
 #include "server/http.h"
 
 /* The year 2000. Some profilers count from boot or from their own start, which is no date. */
 #define EARLIEST_DATE (946684800 * SECOND)
+
+/* Tighter than for a file, since several uploads are in memory at once. */
+extern const struct read_limits upload_read_limits;
 
 /* The label that an upload's parameter sets, or NULL. */
 const char *label_key_of(const char *parameter);

@@ -234,7 +234,7 @@ static struct error *read_profile(struct span bytes, struct description *descrip
                                   struct profile *profile)
 {
     struct read_report report = {0};
-    TRY(format_read(bytes, NULL, &report, profile));
+    TRY(format_read(bytes, &upload_read_limits, &report, profile));
     /* The reply has no body in which to say that a part was left out. */
     if (report.skipped_lines)
         return error_create(ERROR_INPUT, "line %zu of the profile makes no sense as %s",

@@ -2,6 +2,7 @@
 #include "formats/format.h"
 #include "server/batch.h"
 #include "server/go_types.h"
+#include "server/ingest.h"
 #include "server/rpc.h"
 #include "server/senders.h"
 
@@ -73,7 +74,7 @@ static struct error *read_sample(struct batch *batch, struct cursor sample,
     TRY(batch_add(batch, &item));
     vector_append(&item->labels, labels->items, labels->count);
     struct read_report report = {0};
-    TRY(format_read(bytes, NULL, &report, &item->profile));
+    TRY(format_read(bytes, &upload_read_limits, &report, &item->profile));
     if (report.format != &pprof_format)
         return error_create(ERROR_INPUT, "it is %s, not pprof", report.format->name);
     name_go_types(kind, &item->profile);

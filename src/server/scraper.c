@@ -72,7 +72,7 @@ static struct error *fetch(const struct target *target, const char *endpoint,
         return error_create(ERROR_INPUT, "status %ld: %.*s", reply.status,
                             (int)MIN(strcspn(cause, "\r\n"), 200), cause);
     }
-    return format_read(strbuf_span(&reply.body), NULL, NULL, profile);
+    return format_read(strbuf_span(&reply.body), &upload_read_limits, NULL, profile);
 }
 
 static struct error *keep(const struct target *target, const struct profile *profile, int64_t time)

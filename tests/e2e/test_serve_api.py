@@ -234,3 +234,10 @@ def test_an_upload_from_the_far_future_is_refused():
     with Server() as server:
         reply = server.upload(cpu_profile({"main": 1}), time="now+2d", status=400)
         assert "more than a day ahead" in reply.error
+
+
+def test_a_small_upload_with_too_many_call_paths_is_refused():
+    lines = "".join(f"root{number}{';f' * 900_000} 1\n" for number in range(5))
+    with Server() as server:
+        reply = server.upload(gzip.compress(lines.encode()), status=413)
+        assert "4,000,000 distinct call paths" in reply.error
