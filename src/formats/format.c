@@ -3,6 +3,7 @@
 #include "base/compress.h"
 #include "base/cursor.h"
 #include "base/json_reader.h"
+#include "base/protobuf.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "formats/reader.h"
@@ -75,6 +76,16 @@ static void decode_utf16(struct span bytes, bool big_endian, struct strbuf *out)
         utf8_add(out, REPLACEMENT_CHARACTER);
 }
 
+/* A tiny protocol buffer can have enough zeros, in the right places, to pass for UTF-16. */
+static bool is_whole_protobuf(struct span bytes)
+{
+    struct cursor cursor = cursor_of(bytes);
+    struct pb_field field;
+    while (pb_next(&cursor, &field))
+        continue;
+    return !cursor.failed && (pprof_format.recognise(bytes) || otlp_format.recognise(bytes));
+}
+
 static struct span replace_contents(struct strbuf *storage, struct strbuf *contents)
 {
     strbuf_deinit(storage);
@@ -100,7 +111,7 @@ static struct error *unwrap(struct span *bytes, size_t limit, struct strbuf *sto
                                memcmp(bytes->data, "\0\0\xfe\xff", 4) == 0))
         return error_create(ERROR_INPUT, "it is text in UTF-32; save it as UTF-8");
     bool big_endian = is_utf16(*bytes, true);
-    if (big_endian || is_utf16(*bytes, false)) {
+    if ((big_endian || is_utf16(*bytes, false)) && !is_whole_protobuf(*bytes)) {
         decode_utf16(*bytes, big_endian, &inner);
         *bytes = replace_contents(storage, &inner);
     }

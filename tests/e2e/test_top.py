@@ -247,3 +247,9 @@ def test_filters_that_keep_nothing_say_so():
 def test_damaged_json_of_no_known_format_has_its_place():
     Path("a.json").write_text('{"version": 1,\n"later": [1, ')
     assert "line 2, byte 28: the JSON is cut short" in smolder("top", "a.json", status=1).stderr
+
+
+def test_a_tiny_pprof_file_is_not_taken_for_utf16():
+    Path("tiny.pb").write_bytes(bytes.fromhex(
+        "0a00 508094ebdc03 5a00 120e 0a00 120a ffffffffffffffefff01 3200"))
+    assert smolder_json("top", "tiny.pb")["total"] == -(2**53) - 1
