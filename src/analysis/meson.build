@@ -9,6 +9,7 @@ sources += files(
   'pattern.c',
   'sandwich.c',
   'regressions.c',
+  'running_top.c',
   'selector.c',
   'source_file.c',
   'subject.c',

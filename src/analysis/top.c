@@ -13,6 +13,11 @@ static const char *const grouping_names[] = {
     [TOP_BY_MODULE] = "module",
 };
 
+const char *top_grouping_name(enum top_grouping by)
+{
+    return grouping_names[by];
+}
+
 /* What the frames of one row have in common. */
 struct row_key {
     uint32_t name; /* string; 0 if unknown */
@@ -120,6 +125,13 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : span_compare(a->function, b->function);
 }
 
+void top_sort(struct top *top)
+{
+    vector_sort(&top->rows, compare_rows);
+    while (top->rows.count && !vector_last(&top->rows).self && !vector_last(&top->rows).total)
+        top->rows.count--;
+}
+
 void top_build(const struct profile *profile, size_t column, enum top_grouping by, struct top *top)
 {
     *top = (struct top){profile, measure_of(profile, column), by, profile_total(profile, column)};
@@ -136,9 +148,7 @@ void top_build(const struct profile *profile, size_t column, enum top_grouping b
     top->no_stack = nodes[0].total;
     link_nodes(profile, nodes);
     add_totals(top, row_of_frame, nodes);
-    vector_sort(&top->rows, compare_rows);
-    while (top->rows.count && !vector_last(&top->rows).self && !vector_last(&top->rows).total)
-        top->rows.count--;
+    top_sort(top);
 }
 
 void top_deinit(struct top *top)
@@ -185,19 +195,24 @@ static void write_row_json(const struct top *top, const struct top_row *row,
     json_end_object(json);
 }
 
+void top_add_json_members(const struct top *top, size_t limit, struct json_writer *json)
+{
+    size_t shown = rows_shown(top, limit);
+    measure_add_json_header(&top->measure, top->total, json);
+    json_add_text(json_key(json, "by"), grouping_names[top->by]);
+    measure_add_json(&top->measure, "no_stack", top->no_stack, json);
+    json_add_int(json_key(json, "omitted"), (int64_t)(top->rows.count - shown));
+    json_begin_array(json_key(json, "functions"));
+    for (size_t i = 0; i < shown; i++)
+        write_row_json(top, &top->rows.items[i], json);
+    json_end_array(json);
+}
+
 void top_write_json(const struct top *top, size_t limit, struct strbuf *out)
 {
     struct json_writer json = {out};
-    size_t shown = rows_shown(top, limit);
     json_begin_object(&json);
-    measure_add_json_header(&top->measure, top->total, &json);
-    json_add_text(json_key(&json, "by"), grouping_names[top->by]);
-    measure_add_json(&top->measure, "no_stack", top->no_stack, &json);
-    json_add_int(json_key(&json, "omitted"), (int64_t)(top->rows.count - shown));
-    json_begin_array(json_key(&json, "functions"));
-    for (size_t i = 0; i < shown; i++)
-        write_row_json(top, &top->rows.items[i], &json);
-    json_end_array(&json);
+    top_add_json_members(top, limit, &json);
     json_end_object(&json);
 }
 
@@ -284,13 +299,8 @@ void top_write_text(const struct top *top, size_t limit, bool coloured, struct s
         write_legend(top, shown, &table);
 }
 
-struct settings {
-    size_t limit;
-    enum top_grouping by;
-};
-
-static struct error *read_settings(const struct analysis_request *request,
-                                   struct settings *settings)
+struct error *top_read_settings(const struct analysis_request *request,
+                                struct top_settings *settings)
 {
     TRY(analysis_limit(request, DEFAULT_LIMIT, &settings->limit));
     const char *by = request->by && *request->by ? request->by : grouping_names[TOP_BY_FUNCTION];
@@ -305,14 +315,14 @@ static struct error *read_settings(const struct analysis_request *request,
 
 static struct error *check(const struct analysis_request *request)
 {
-    return read_settings(request, &(struct settings){0});
+    return top_read_settings(request, &(struct top_settings){0});
 }
 
 static struct error *run(const struct analysis_request *request, const struct profile *profile,
                          size_t column, struct strbuf *out)
 {
-    struct settings settings = {0};
-    TRY(read_settings(request, &settings));
+    struct top_settings settings = {0};
+    TRY(top_read_settings(request, &settings));
     CLEANUP(top_deinit) struct top top = {0};
     top_build(profile, column, settings.by, &top);
     if (request->rendering == RENDER_JSON)

@@ -15,7 +15,19 @@ enum top_grouping {
     TOP_BY_FILE,
     TOP_BY_LINE,
     TOP_BY_MODULE,
+    TOP_GROUPING_COUNT,
 };
+
+/* "function", "file" and so on. */
+const char *top_grouping_name(enum top_grouping by);
+
+struct top_settings {
+    size_t limit;
+    enum top_grouping by;
+};
+
+MUST_USE struct error *top_read_settings(const struct analysis_request *request,
+                                         struct top_settings *settings);
 
 struct top_row {
     struct span name;
@@ -38,7 +50,10 @@ struct top {
 /* `top` must be zeroed. */
 void top_build(const struct profile *profile, size_t column, enum top_grouping by, struct top *top);
 void top_deinit(struct top *top);
+/* Puts the rows in their order, and drops those that have no value. */
+void top_sort(struct top *top);
 
-/* Both show the first `limit` rows, or all if it is 0. */
+/* These show the first `limit` rows, or all if it is 0. */
+void top_add_json_members(const struct top *top, size_t limit, struct json_writer *json);
 void top_write_json(const struct top *top, size_t limit, struct strbuf *out);
 void top_write_text(const struct top *top, size_t limit, bool coloured, struct strbuf *out);

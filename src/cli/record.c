@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/sampling.h"
 #include "cli/supervisor.h"
+#include "cli/targets.h"
 #include "formats/format.h"
 
 /* How often the progress line is redrawn, and the processes given by -p are checked on. */
@@ -18,8 +19,7 @@ struct record_settings {
     int64_t frequency;
     int64_t duration;
     int64_t delay;
-    text_vector pids;
-    bool no_children;
+    struct target_settings targets;
     struct sampling_settings sampling;
 };
 
@@ -28,14 +28,10 @@ struct record_settings {
 static const struct option_spec record_options[] = {
     {"output", 'o', OPTION_TEXT, FIELD(output), "FILE", "smolder.pb.gz", "Where to write it"},
     {"format", 0, OPTION_TEXT, FIELD(format), "FORMAT", NULL, "Overrides the file's extension"},
-    {"frequency", 'F', OPTION_INTEGER, FIELD(frequency), "HZ", "999",
-     "Samples a second of CPU time"},
+    FREQUENCY_FLAG(FIELD(frequency)),
     {"duration", 'd', OPTION_DURATION, FIELD(duration), "DURATION", NULL,
      "Stop after this long; a command runs on"},
     {"delay", 0, OPTION_DURATION, FIELD(delay), "DURATION", NULL, "Start after this long"},
-    {"pid", 'p', OPTION_LIST, FIELD(pids), "PID,...", NULL, "Profile running processes"},
-    {"no-children", 0, OPTION_SWITCH, FIELD(no_children), NULL, NULL,
-     "Leave out the processes that they start"},
     {0},
 };
 
@@ -56,31 +52,16 @@ static void recording_deinit(struct recording *recording)
     vector_deinit(&recording->pids);
 }
 
-static struct error *parse_pids(const text_vector *lists, u32_vector *pids)
-{
-    vector_for_each(list, lists) {
-        struct span rest = span_of(*list);
-        struct span part = rest;
-        do {
-            span_split(&rest, ',', &part);
-            CLEANUP(freep) char *text = xmemdup(part.data, part.length);
-            int64_t pid;
-            TRY(error_wrap(parse_integer(text, 1, INT32_MAX, &pid), "--pid"));
-            vector_push(pids, (uint32_t)pid);
-        } while (rest.length);
-    }
-    return NULL;
-}
-
 /* Everything that can fail is tried before the command runs. */
 static struct error *prepare(struct recording *recording, const text_vector *command)
 {
     const struct record_settings *settings = recording->settings;
-    TRY(parse_pids(&settings->pids, &recording->pids));
+    TRY(targets_parse(&settings->targets, &recording->pids));
     if (!recording->pids.count == !command->count)
         return error_create(ERROR_USAGE, "give either a command (smolder record -- COMMAND) or "
                                          "running processes (smolder record -p PID)");
-    struct recorder_options options = {.children = !settings->no_children, .label_ids = true};
+    struct recorder_options options = {.children = !settings->targets.no_children,
+                                       .label_ids = true};
     TRY(sampling_prepare(&settings->sampling, settings->frequency, &options, &recording->labels));
     TRY(format_choose_writer(settings->format, settings->output, &pprof_format,
                              &recording->format));
@@ -92,13 +73,11 @@ static struct error *prepare(struct recording *recording, const text_vector *com
             ERROR_USAGE,
             "the command's own output would spoil a profile on standard output; give -o FILE");
     TRY(file_check_writable(settings->output));
-    vector_for_each(pid, &recording->pids)
-        TRY(recorder_check_process(*pid));
+    TRY(targets_check(&recording->pids));
 
     TRY(supervisor_init(&recording->supervisor, command));
     TRY(recorder_create(&options, &recording->recorder));
-    vector_for_each(pid, &recording->pids)
-        TRY(recorder_add(recording->recorder, *pid));
+    TRY(targets_add(&recording->pids, recording->recorder));
     if (command->count)
         TRY(recorder_add_command(recording->recorder, (uint32_t)recording->supervisor.child.pid));
     return NULL;
@@ -201,8 +180,10 @@ const struct command record_command = {
     .details = "Samples the processes, their threads and their descendants, until they end, the\n"
                "duration is over, or Ctrl-C. It needs root, or CAP_BPF and CAP_PERFMON; where\n"
                "kernel.perf_event_paranoid is above 2, as on Debian, CAP_SYS_ADMIN.",
-    .options = {(const struct option_group[]){
-                    {record_options}, {sampling_options, FIELD(sampling)}, {0}},
+    .options = {(const struct option_group[]){{record_options},
+                                              {target_options, FIELD(targets)},
+                                              {sampling_options, FIELD(sampling)},
+                                              {0}},
                 .runs_command = true},
     .settings_size = sizeof(struct record_settings),
     .run = run_record,

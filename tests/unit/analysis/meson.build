@@ -1,2 +1,3 @@
 unit_tests += 'analysis/selector'
 unit_tests += 'analysis/analysis'
+unit_tests += 'analysis/running_top'

@@ -1,0 +1,59 @@
+#include "cli/targets.h"
+
+#include "base/units.h"
+#include "capture/procfs.h"
+
+#define FIELD(name) offsetof(struct target_settings, name)
+
+const struct option_spec target_options[] = {
+    {"pid", 'p', OPTION_LIST, FIELD(pids), "PID,...", NULL, "Look at these running processes"},
+    {"no-children", 0, OPTION_SWITCH, FIELD(no_children), NULL, NULL,
+     "Leave out the processes that they start"},
+    {0},
+};
+
+struct error *targets_parse(const struct target_settings *settings, u32_vector *pids)
+{
+    vector_for_each(list, &settings->pids) {
+        struct span rest = span_of(*list);
+        struct span part = rest;
+        do {
+            span_split(&rest, ',', &part);
+            CLEANUP(freep) char *text = xmemdup(part.data, part.length);
+            int64_t pid;
+            TRY(error_wrap(parse_integer(text, 1, INT32_MAX, &pid), "--pid"));
+            vector_push(pids, (uint32_t)pid);
+        } while (rest.length);
+    }
+    return NULL;
+}
+
+struct error *targets_check(const u32_vector *pids)
+{
+    vector_for_each(pid, pids)
+        TRY(recorder_check_process(*pid));
+    return NULL;
+}
+
+struct error *targets_add(const u32_vector *pids, struct recorder *recorder)
+{
+    vector_for_each(pid, pids)
+        TRY(recorder_add(recorder, *pid));
+    return NULL;
+}
+
+void targets_add_command_line(int proc, uint32_t pid, size_t most, struct strbuf *out)
+{
+    CLEANUP(strbuf_deinit) struct strbuf words = {0};
+    error_destroy(procfs_read(proc, pid, "cmdline", &words));
+    /* A server that sets its own title pads it. */
+    size_t length = words.length;
+    while (length && (!words.data[length - 1] || words.data[length - 1] == ' '))
+        length--;
+    size_t kept = MIN(length, most);
+    while (kept && kept < length && (words.data[kept] & 0xc0) == 0x80)
+        kept--;
+    for (size_t i = 0; i < kept; i++)
+        strbuf_add_char(out, (char)(words.data[i] ? words.data[i] : ' '));
+    strbuf_add_text(out, kept < length ? "…" : "");
+}
