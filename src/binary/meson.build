@@ -17,6 +17,7 @@ sources += files(
   'perf_map.c',
   'plt.c',
   'range_index.c',
+  'symbol_lookup.c',
   'symbol_name.c',
   'symbol_table.c',
   'symbolizer.c',

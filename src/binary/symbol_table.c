@@ -21,7 +21,7 @@ struct symbol_table {
     struct map internal_aliases; /* the hash of a name -> its range in `sized` */
 };
 
-static struct elf_symbols symbols_in_section(struct binary *binary, const char *name)
+struct elf_symbols elf_symbols_in_section(struct binary *binary, const char *name)
 {
     size_t index = binary_find_section(binary, name);
     if (!index)
@@ -65,7 +65,7 @@ static uint64_t count_dynamic_symbols(const struct binary *binary)
 
 struct elf_symbols elf_symbols_dynamic(struct binary *binary)
 {
-    struct elf_symbols symbols = symbols_in_section(binary, ".dynsym");
+    struct elf_symbols symbols = elf_symbols_in_section(binary, ".dynsym");
     uint64_t address = binary_dynamic_value(binary, DT_SYMTAB);
     if (symbols.entries.length || !address)
         return symbols;
@@ -76,7 +76,7 @@ struct elf_symbols elf_symbols_dynamic(struct binary *binary)
     };
 }
 
-static Elf64_Sym read_symbol(const struct elf_symbols *symbols, uint64_t index)
+Elf64_Sym elf_symbols_get(const struct elf_symbols *symbols, uint64_t index)
 {
     struct cursor cursor = cursor_at(symbols->entries, index * sizeof(Elf64_Sym));
     Elf64_Sym symbol;
@@ -86,7 +86,7 @@ static Elf64_Sym read_symbol(const struct elf_symbols *symbols, uint64_t index)
 
 struct span elf_symbols_name(const struct elf_symbols *symbols, uint64_t index)
 {
-    return name_at(symbols->names, read_symbol(symbols, index).st_name);
+    return name_at(symbols->names, elf_symbols_get(symbols, index).st_name);
 }
 
 static bool is_function(const struct elf_symbols *symbols, const Elf64_Sym *symbol)
@@ -109,7 +109,7 @@ static void add_source(struct symbol_table *table, const struct binary *binary,
     table->sources[source] = symbols;
     size_t count = MIN(symbols.entries.length / sizeof(Elf64_Sym), INDEX_MASK);
     for (uint32_t i = 0; i < count; i++) {
-        Elf64_Sym symbol = read_symbol(&symbols, i);
+        Elf64_Sym symbol = elf_symbols_get(&symbols, i);
         if (is_function(&symbols, &symbol) && binary_is_code(binary, symbol.st_value))
             range_index_add(symbol.st_size ? &table->sized : &table->unsized, symbol.st_value,
                             symbol.st_value + MAX(symbol.st_size, 1), source << INDEX_BITS | i);
@@ -120,13 +120,13 @@ struct symbol_table *symbol_table_create(struct binary *binary, struct binary *d
 {
     struct symbol_table *table = xcalloc(1, sizeof(*table));
     add_source(table, binary, elf_symbols_dynamic(binary));
-    add_source(table, binary, symbols_in_section(binary, ".symtab"));
+    add_source(table, binary, elf_symbols_in_section(binary, ".symtab"));
     if (debug_file && binary_find_section(debug_file, ".symtab")) {
-        add_source(table, binary, symbols_in_section(debug_file, ".symtab"));
+        add_source(table, binary, elf_symbols_in_section(debug_file, ".symtab"));
     } else {
         table->mini_debug_info = debug_file_unpack(binary);
         if (table->mini_debug_info)
-            add_source(table, binary, symbols_in_section(table->mini_debug_info, ".symtab"));
+            add_source(table, binary, elf_symbols_in_section(table->mini_debug_info, ".symtab"));
     }
     range_index_sort(&table->sized);
     range_index_sort(&table->unsized);
@@ -147,7 +147,7 @@ void symbol_table_destroy(struct symbol_table *table)
 static struct alias alias_of(const struct symbol_table *table, const struct range *range)
 {
     const struct elf_symbols *source = &table->sources[range->value >> INDEX_BITS];
-    Elf64_Sym symbol = read_symbol(source, range->value & INDEX_MASK);
+    Elf64_Sym symbol = elf_symbols_get(source, range->value & INDEX_MASK);
     return (struct alias){name_at(source->names, symbol.st_name), ELF64_ST_BIND(symbol.st_info)};
 }
 

@@ -10,6 +10,9 @@ struct elf_symbols {
 
 /* .dynsym, found as the loader finds it if there are no section headers. */
 struct elf_symbols elf_symbols_dynamic(struct binary *binary);
+struct elf_symbols elf_symbols_in_section(struct binary *binary, const char *name);
+/* All zeros if there is no such entry. */
+Elf64_Sym elf_symbols_get(const struct elf_symbols *symbols, uint64_t index);
 /* The name of an entry; empty if there is no such entry. */
 struct span elf_symbols_name(const struct elf_symbols *symbols, uint64_t index);
 

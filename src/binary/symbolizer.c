@@ -133,6 +133,17 @@ static void add_native_frames(struct symbolizer *symbolizer, uint64_t address,
         vector_push(frames, (struct source_frame){function});
 }
 
+const char *symbolizer_symbol(struct symbolizer *symbolizer, uint64_t address,
+                              uint64_t function_start)
+{
+    struct native_tables *native = &symbolizer->native;
+    if (!native->symbols && binary_is_intact(symbolizer->binary))
+        load_symbols(symbolizer);
+    if (!native->symbols || plt_contains(native->plt, address))
+        return NULL;
+    return function_name(symbolizer, symbol_table_find(native->symbols, address, function_start));
+}
+
 static void add_go_frames(struct symbolizer *symbolizer, uint64_t address,
                           source_frame_vector *frames)
 {

@@ -29,3 +29,6 @@ DEFINE_POINTER_CLEANUP(struct symbolizer, symbolizer_destroy)
  */
 void symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address, uint64_t function_start,
                        source_frame_vector *frames);
+/* The real function alone, or NULL, as for a PLT stub. It reads no DWARF, so it costs far less. */
+const char *symbolizer_symbol(struct symbolizer *symbolizer, uint64_t address,
+                              uint64_t function_start);

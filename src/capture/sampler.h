@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "capture/snapshot.h"
+#include "capture/walker_type.h"
 
 /* Each process's snapshots and events arrive in the order in which they happened. */
 struct sampler_sink {
@@ -45,6 +46,11 @@ struct sampler_type {
     bool (*has_targets)(struct sampler *sampler);
     /* Says where, from its thread pointer, a process keeps the running goroutine; 0 if nowhere. */
     void (*set_goroutine_slot)(struct sampler *sampler, uint32_t pid, int32_t offset);
+    /* Has a walker run at each of the process's samples, until it execs. NULL takes it away. */
+    MUST_USE struct error *(*set_walker)(struct sampler *sampler, uint32_t pid,
+                                         const struct walker_setup *setup);
+    /* Tells the walkers that this code needs no more describing; or with 0, that all code does. */
+    void (*set_known)(struct sampler *sampler, uint64_t code);
 
     /* Starts or stops taking snapshots. Events are followed all the while. Thread-safe. */
     void (*set_running)(struct sampler *sampler, bool running);

@@ -44,6 +44,10 @@ struct snapshot {
     /* Where a goroutine stopped while its thread runs on the system stack; or 0. */
     uint64_t resume_pc, resume_sp;
 
+    /* What the process's walker said (capture/report.h), and its token; which is 0 if none ran. */
+    struct span report;
+    uint32_t token;
+
     const uint64_t *kernel_frames; /* the leaf first */
     size_t kernel_frame_count;
     bool kernel_frames_cut;

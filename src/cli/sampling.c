@@ -13,6 +13,8 @@ const struct option_spec sampling_options[] = {
     {"type", 0, OPTION_TEXT, FIELD(types), "TYPE", "cpu", "What to measure"},
     {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "Attach a label; may be repeated"},
     {"sampler", 0, OPTION_TEXT, FIELD(sampler), "auto|bpf", "auto", "How to take samples"},
+    {"interpreter-frames", 0, OPTION_SWITCH, FIELD(interpreter_frames), NULL, NULL,
+     "Keep the native frames of an interpreter's own machinery"},
     {0},
 };
 
@@ -89,6 +91,7 @@ struct error *sampling_prepare(const struct sampling_settings *settings, int64_t
     vector_for_each(text, &settings->labels)
         TRY(add_label(labels, *text));
     options->sampler = settings->sampler;
+    options->interpreter_frames = settings->interpreter_frames;
     options->frequency = frequency;
     return NULL;
 }
@@ -105,6 +108,8 @@ void describe_counts(const struct recorder_counts *counts, struct strbuf *out)
     strbuf_printf(out, "%s lost", format_count((int64_t)counts->lost).text);
     add_count(out, counts->truncated, "truncated");
     add_count(out, counts->unnamed, "with a frame that has no symbol");
+    if (counts->native_only)
+        add_count(out, counts->native_only, "without their interpreter's frames");
     if (counts->unfollowed)
         add_count(out, counts->unfollowed, "processes not followed (too many at once)");
     if (counts->event_losses)

@@ -9,6 +9,7 @@ struct sampling_settings {
     const char *sampler;
     const char *types;
     text_vector labels;
+    bool interpreter_frames;
 };
 
 /* Fills a struct sampling_settings. */

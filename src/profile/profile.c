@@ -10,7 +10,8 @@ const char *frame_kind_name(enum frame_kind kind)
 {
     static const char *const names[FRAME_KIND_COUNT] = {
         [FRAME_UNKNOWN] = "unknown", [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel",
-        [FRAME_JIT] = "jit",         [FRAME_MARKER] = "marker",
+        [FRAME_JIT] = "jit",         [FRAME_MARKER] = "marker", [FRAME_PYTHON] = "python",
+        [FRAME_RUBY] = "ruby",       [FRAME_PHP] = "php",
     };
     return names[kind < FRAME_KIND_COUNT ? kind : FRAME_UNKNOWN];
 }

@@ -19,14 +19,18 @@ enum frame_kind {
     FRAME_KERNEL,
     FRAME_JIT,    /* generated code of no runtime that we know */
     FRAME_MARKER, /* not code: one of the names below */
+    FRAME_PYTHON,
+    FRAME_RUBY,
+    FRAME_PHP,
     FRAME_KIND_COUNT,
 };
 
-#define MARKER_TRUNCATED "[truncated]" /* the root of a stack whose outer frames are missing */
-#define MARKER_LOST "[lost]"           /* samples that were due but could not be kept */
-#define MARKER_UNKNOWN "[unknown]"     /* code in no module that we know */
-#define MARKER_HIDDEN "[hidden]"       /* a stack of which a filter hid every frame */
-#define MARKER_NO_STACK "[no stack]"   /* stands for an empty stack where a name is needed */
+#define MARKER_TRUNCATED "[truncated]"   /* the root of a stack whose outer frames are missing */
+#define MARKER_LOST "[lost]"             /* samples that were due but could not be kept */
+#define MARKER_UNKNOWN "[unknown]"       /* code in no module that we know */
+#define MARKER_HIDDEN "[hidden]"         /* a stack of which a filter hid every frame */
+#define MARKER_NO_STACK "[no stack]"     /* stands for an empty stack where a name is needed */
+#define MARKER_GC "[garbage collection]" /* has the kind of its language */
 #define MODULE_KERNEL "[kernel]"
 
 /* "native", "kernel" and so on. */

@@ -68,14 +68,38 @@ static struct place find_generated(struct collector *collector, struct process *
                           .address = interner_add(&collector->tally.names, span_of(name))};
 }
 
+static struct place find_managed(const struct process *process, const struct managed_frame *frame)
+{
+    if (!frame->function)
+        return (struct place){PLACE_UNREAD, .address = process->runtime.build->type->kind};
+    return (struct place){PLACE_MANAGED,
+                          {.function = frame->function},
+                          frame->line | (frame->inlined ? PLACE_INLINED : 0)};
+}
+
+static void push_native(struct collector *collector, struct process *process,
+                        const struct native_frame *frame, bool hides, int64_t time)
+{
+    struct place place = {frame->site ? PLACE_NATIVE : PLACE_UNKNOWN, {frame->site}};
+    if (hides && frame->guided)
+        return;
+    if (UNLIKELY(frame->generated))
+        place = find_generated(collector, process, frame->generated, time);
+    else if (hides && frame->site && frame->site->module->runtime)
+        place.address = frame->site->kind != SITE_ROOT;
+    tally_push(&collector->tally, place);
+}
+
 static void push_user_frames(struct collector *collector, struct process *process, int64_t time)
 {
-    for (size_t i = collector->frames.count; i--;) {
-        const struct native_frame *frame = &collector->frames.items[i];
-        struct place place = {frame->site ? PLACE_NATIVE : PLACE_UNKNOWN, {frame->site}};
-        if (UNLIKELY(frame->generated))
-            place = find_generated(collector, process, frame->generated, time);
-        tally_push(&collector->tally, place);
+    const struct trace *trace = &collector->tracer.trace;
+    size_t managed = trace->managed.count;
+    bool hides = managed && !collector->options.interpreter_frames;
+    for (size_t i = trace->native.count + 1; i--;) {
+        if (i < trace->native.count)
+            push_native(collector, process, &trace->native.items[i], hides, time);
+        while (managed && trace->managed.items[managed - 1].host >= i)
+            tally_push(&collector->tally, find_managed(process, &trace->managed.items[--managed]));
     }
 }
 
@@ -95,8 +119,10 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
     struct process *process = process_table_resolve(&collector->processes, snapshot);
     if (process->awaiting_exec)
         return;
-    bool whole = unwind(ARCH_NATIVE, &process->space, snapshot, &collector->frames) &&
-                 (collector->frames.count || snapshot->kernel_frame_count);
+    const struct trace *trace = &collector->tracer.trace;
+    bool read = tracer_run(&collector->tracer, process->runtime.build ? &process->runtime : NULL,
+                           &process->space, snapshot);
+    bool whole = trace->whole && (trace->native.count || snapshot->kernel_frame_count);
     if (!whole)
         tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
     push_user_frames(collector, process, snapshot->time);
@@ -108,6 +134,7 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
 
     collector->counts.samples++;
     collector->counts.truncated += !whole || snapshot->kernel_frames_cut;
+    collector->counts.native_only += !read;
     collector->counts.processes += !process->sampled;
     process->sampled = true;
 }
@@ -143,5 +170,5 @@ void collector_deinit(struct collector *collector)
 {
     tally_deinit(&collector->tally);
     process_table_deinit(&collector->processes);
-    vector_deinit(&collector->frames);
+    tracer_deinit(&collector->tracer);
 }

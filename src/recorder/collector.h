@@ -4,13 +4,14 @@
 #include "recorder/processes.h"
 #include "recorder/recorder.h"
 #include "recorder/tally.h"
+#include "runtimes/tracer.h"
 
 struct collector {
     struct recorder_options options;
     struct process_table processes;
     struct tally tally;
     struct recorder_counts counts;
-    native_frame_vector frames;
+    struct tracer tracer;
 };
 
 /* Borrows `proc`. The collector must not move afterwards. */

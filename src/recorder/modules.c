@@ -8,15 +8,22 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/safe_open.h"
+#include "runtimes/runtime.h"
 
 /* An idle module holds a descriptor, and perhaps the disk space of a deleted file. */
 #define IDLE_TIME (30 * SECOND)
 #define IDLE_MODULES 256
 
+static void close_module(struct module *module)
+{
+    runtime_build_destroy(module->runtime);
+    module_destroy(module);
+}
+
 void module_cache_deinit(struct module_cache *cache)
 {
     map_for_each(entry, &cache->modules)
-        module_destroy(entry->pointer);
+        close_module(entry->pointer);
     map_deinit(&cache->modules);
 }
 
@@ -29,7 +36,7 @@ void module_cache_trim(struct module_cache *cache, int64_t now)
         if (module->users || !module->last_used)
             module->last_used = now;
         if (!module->users && (++idle > IDLE_MODULES || now - module->last_used > IDLE_TIME)) {
-            module_destroy(module);
+            close_module(module);
             vector_push(&closed, entry->key);
         }
     }
@@ -73,6 +80,7 @@ static struct module *add(struct module_cache *cache, uint64_t key, const char *
                           struct binary *binary)
 {
     struct module *module = module_create(ARCH_NATIVE, path, binary);
+    runtime_recognise(module);
     map_put(&cache->modules, key)->pointer = module;
     return module;
 }

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "binary/symbol_name.h"
 #include "binary/symbolizer.h"
+#include "runtimes/runtime.h"
 
 static struct module *module_of(const struct map_entry *entry)
 {
@@ -121,6 +122,31 @@ static bool name_native(struct naming *naming, const struct site *site)
     return named;
 }
 
+static bool is_machinery(const struct naming *naming, const struct site *site)
+{
+    const struct runtime_build *build = site->module->runtime;
+    struct symbolizer *symbolizer = map_get(&naming->namer->symbolizers, (uintptr_t)site->module);
+    return build->type->is_machinery(
+        build, site, symbolizer_symbol(symbolizer, site->address, site->function_start));
+}
+
+static void name_managed(struct naming *naming, const struct place *place)
+{
+    const struct function *function = place->function;
+    struct frame frame = {.file = profile_add_text(naming->profile, function->file),
+                          .line = (uint32_t)place->address,
+                          .start_line = function->start_line,
+                          .kind = function->kind,
+                          .inlined = (place->address & PLACE_INLINED) != 0};
+    add_frame(naming, frame, function->name);
+}
+
+static void name_unread(struct naming *naming, enum frame_kind kind)
+{
+    CLEANUP(freep) char *name = xasprintf("[%s]", frame_kind_name(kind));
+    add_frame(naming, (struct frame){.kind = kind}, name);
+}
+
 static bool name_kernel(struct naming *naming, uint64_t address)
 {
     struct sampler *sampler = naming->namer->sampler;
@@ -151,7 +177,14 @@ static bool name_place(struct naming *naming, uint32_t id)
     };
     switch (place->kind) {
     case PLACE_NATIVE:
-        return name_native(naming, place->site);
+        return (place->address && is_machinery(naming, place->site)) ||
+               name_native(naming, place->site);
+    case PLACE_MANAGED:
+        name_managed(naming, place);
+        return true;
+    case PLACE_UNREAD:
+        name_unread(naming, (enum frame_kind)place->address);
+        return false;
     case PLACE_KERNEL:
         return name_kernel(naming, place->address);
     case PLACE_NAMED:

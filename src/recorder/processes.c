@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "capture/procfs.h"
 
 void process_table_init(struct process_table *table, int proc)
@@ -19,8 +20,59 @@ static void set_goroutine_slot(struct process_table *table, struct process *proc
     process->goroutine_slot = slot;
 }
 
+static void set_walker(struct process_table *table, const struct runtime_process *runtime, bool on)
+{
+    struct runtime_build *build = runtime->build;
+    if (!table->sampler || !build->type->walker || (on && build->distrusted))
+        return;
+    struct walker_setup setup = {build->type->walker, build->layout, runtime->bias, runtime->token};
+    CLEANUP(error_destroyp)
+    struct error *error =
+        table->sampler->type->set_walker(table->sampler, runtime->pid, on ? &setup : NULL);
+    if (!error)
+        return;
+    build->distrusted = true;
+    log_message("%s: cannot read %s: %s; only its native frames are shown", runtime->module->path,
+                build->version, error->message);
+}
+
+static void end_runtime(struct process_table *table, struct process *process)
+{
+    struct runtime_process *runtime = &process->runtime;
+    if (!runtime->build)
+        return;
+    set_walker(table, runtime, false);
+    if (runtime->state)
+        runtime->build->type->destroy_state(runtime->state);
+    runtime->module->users--;
+    *runtime = (struct runtime_process){0};
+}
+
+static void begin_runtime(struct process_table *table, struct process *process,
+                          struct module *module, uint64_t bias, uint32_t token)
+{
+    module->users++;
+    end_runtime(table, process);
+    process->runtime = (struct runtime_process){module->runtime, module, bias, process->pid, token};
+    set_walker(table, &process->runtime, true);
+}
+
+/* The first runtime stays, unless it is loaded again elsewhere, as Apache does on a restart. */
+static void notice_runtime(struct process_table *table, struct process *process,
+                           const struct mapping *mapping)
+{
+    struct module *module = mapping->module;
+    const struct runtime_process *current = &process->runtime;
+    if (!module || !module->runtime || module->runtime->is_companion ||
+        (current->build && (current->module != module || current->bias == mapping->bias)))
+        return;
+    table->last_token += table->last_token == UINT32_MAX ? 2 : 1;
+    begin_runtime(table, process, module, mapping->bias, table->last_token);
+}
+
 static void forget_program(struct process_table *table, struct process *process)
 {
+    end_runtime(table, process);
     set_goroutine_slot(table, process, 0);
     address_space_deinit(&process->space);
     jit_names_release(MOVE(process->jit));
@@ -76,6 +128,7 @@ static void add_mapping(struct process_table *table, struct process *process,
     address_space_map(&process->space, mapping);
     if (mapping.module && mapping.module->goroutine_slot)
         set_goroutine_slot(table, process, mapping.module->goroutine_slot);
+    notice_runtime(table, process, &mapping);
 }
 
 /* Reads the process as it is now. If `image` is not 0, it must still be running that program. */
@@ -113,6 +166,9 @@ static void apply_fork(struct process_table *table, const struct process_event *
     child->image = parent->image;
     address_space_copy(&parent->space, &child->space);
     set_goroutine_slot(table, child, parent->goroutine_slot);
+    const struct runtime_process *runtime = &parent->runtime;
+    if (runtime->build)
+        begin_runtime(table, child, runtime->module, runtime->bias, runtime->token);
 }
 
 static void distrust_all(struct process_table *table)
@@ -198,6 +254,11 @@ struct process *process_table_resolve(struct process_table *table, const struct 
                                     (process->polled_pages != snapshot->code_pages ||
                                      snapshot->time > process->next_poll))))
         poll_process(table, process, snapshot);
+    /* Our setting can cross with an exec, or a fork, in the kernel. */
+    const struct runtime_process *runtime = &process->runtime;
+    if (UNLIKELY(runtime->build &&
+                 snapshot->token != (runtime->build->distrusted ? 0 : runtime->token)))
+        set_walker(table, runtime, !runtime->build->distrusted);
     return process;
 }
 

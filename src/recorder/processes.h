@@ -10,6 +10,7 @@
 #include "capture/sampler.h"
 #include "recorder/jit_names.h"
 #include "recorder/modules.h"
+#include "runtimes/runtime.h"
 
 struct process {
     uint32_t pid, parent;
@@ -30,7 +31,8 @@ struct process {
     uint64_t polled_pages; /* its `code_pages` when it was last polled */
     int64_t next_poll;
     int32_t goroutine_slot;
-    struct jit_names *jit; /* NULL until it runs generated code */
+    struct runtime_process runtime; /* its `build` is NULL if it has none */
+    struct jit_names *jit;          /* NULL until it runs generated code */
 };
 
 struct process_table {
@@ -39,6 +41,7 @@ struct process_table {
     struct map processes;
     struct module_cache modules;
     uint64_t event_losses;
+    uint32_t last_token;
 };
 
 void process_table_init(struct process_table *table, int proc);

@@ -95,6 +95,7 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
     };
     TRY(sampler_create(options->sampler, &sampling, &recorder->sampler));
     recorder->namer.sampler = recorder->collector.processes.sampler = recorder->sampler;
+    recorder->collector.tracer.sampler = recorder->sampler;
     if (options->everything)
         add_everything(recorder);
     int failure = pthread_create(&recorder->thread, NULL, run_collector, recorder);

@@ -12,11 +12,12 @@
 struct recorder;
 
 struct recorder_options {
-    const char *sampler; /* see sampler_create */
-    int64_t frequency;   /* samples a second of CPU time */
-    bool children;       /* follow the present and future descendants of targets */
-    bool everything;     /* every process in our PID namespace is a target */
-    bool label_ids;      /* label samples with `pid` and `tid` as well as with names */
+    const char *sampler;     /* see sampler_create */
+    int64_t frequency;       /* samples a second of CPU time */
+    bool children;           /* follow the present and future descendants of targets */
+    bool everything;         /* every process in our PID namespace is a target */
+    bool label_ids;          /* label samples with `pid` and `tid` as well as with names */
+    bool interpreter_frames; /* keep the native frames that are only a runtime's machinery */
 
     /*
      * If set, samples are kept apart by service. It is asked about a process when that is first
@@ -31,6 +32,7 @@ struct recorder_counts {
     uint64_t samples;
     uint64_t truncated;
     uint64_t lost;
+    uint64_t native_only;  /* of an interpreter whose own frames were not read */
     uint64_t unnamed;      /* have a frame without a symbol; counted by recorder_take */
     uint64_t processes;    /* how many were sampled */
     uint64_t unfollowed;   /* processes that the sampler had no room for */

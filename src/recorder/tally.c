@@ -8,6 +8,8 @@ void tally_deinit(struct tally *tally)
         const struct place *place = tally_place(tally, id);
         if (place->kind == PLACE_NATIVE)
             place->site->module->users--;
+        else if (place->kind == PLACE_MANAGED)
+            function_release(place->function);
         else if (place->kind == PLACE_GENERATED)
             jit_names_release(place->jit);
     }
@@ -51,6 +53,8 @@ static uint32_t add_place(struct tally *tally, struct place place)
     uint32_t id = interner_add(&tally->places, (struct span){(const char *)&place, sizeof(place)});
     if (id == known && place.kind == PLACE_NATIVE)
         place.site->module->users++;
+    else if (id == known && place.kind == PLACE_MANAGED)
+        place.function->users++;
     else if (id == known && place.kind == PLACE_GENERATED)
         place.jit->users++;
     return id;

@@ -1,17 +1,20 @@
 /*
  * Samples counted by address, before anything has a name. Adding one is the hot path.
  *
- * `{0}` is an empty tally. It counts as a user of the modules and JIT names that it refers to, so
- * adding to it and deiniting it need the recorder's lock; reading it does not.
+ * `{0}` is an empty tally. It counts as a user of the modules, functions and JIT names that it
+ * refers to, so adding to it and deiniting it need the recorder's lock; reading it does not.
  */
 #pragma once
 
 #include "profile/profile.h"
 #include "recorder/jit_names.h"
+#include "runtimes/function.h"
 #include "unwind/unwind.h"
 
 enum place_kind {
-    PLACE_NATIVE,
+    PLACE_NATIVE,    /* its `address` is 1 if it is to be hidden, should it be machinery */
+    PLACE_MANAGED,   /* its `address` is the line, and PLACE_INLINED */
+    PLACE_UNREAD,    /* a managed function without a name, whose `address` is its enum frame_kind */
     PLACE_NAMED,     /* generated code, whose `address` is its name in `names` */
     PLACE_GENERATED, /* generated code that had no name yet */
     PLACE_KERNEL,
@@ -20,12 +23,15 @@ enum place_kind {
     PLACE_LOST,
 };
 
+#define PLACE_INLINED (UINT64_C(1) << 32)
+
 /* A frame-to-be. Places and tasks have no padding, and are interned as bytes. */
 struct place {
     uint64_t kind;
     union {
-        const struct site *site; /* PLACE_NATIVE */
-        struct jit_names *jit;   /* PLACE_GENERATED */
+        const struct site *site;   /* PLACE_NATIVE */
+        struct function *function; /* PLACE_MANAGED */
+        struct jit_names *jit;     /* PLACE_GENERATED */
     };
     uint64_t address;
 };

@@ -58,6 +58,7 @@ struct module {
     struct cfi *cfi;
     struct go_table *go;
     int32_t goroutine_slot;
+    struct runtime_build *runtime; /* or NULL; set and freed by whoever creates the module */
     struct map sites;
     struct map inferred; /* rows, or NULL, by pc and whether that is a return address */
     struct arena site_memory;

@@ -1,7 +1,5 @@
 #include "unwind/unwind.h"
 
-#include "unwind/walk.h"
-
 static enum step step_from(struct walk *walk, const struct mapping *mapping,
                            const struct site *site)
 {
@@ -45,7 +43,8 @@ static uint64_t fetch_ahead(const struct walk *walk, uint64_t fetched)
 }
 
 bool unwind(const struct arch *arch, const struct address_space *space,
-            const struct snapshot *snapshot, native_frame_vector *frames)
+            const struct snapshot *snapshot, const struct unwind_guide *guide,
+            native_frame_vector *frames)
 {
     frames->count = 0;
     if (!snapshot->has_user)
@@ -74,7 +73,7 @@ bool unwind(const struct arch *arch, const struct address_space *space,
             if (!frames->count && snapshot->in_exec)
                 return true;
             if (walk.exact)
-                frames->items[frames->count++] = (struct native_frame){0};
+                frames->items[frames->count++] = (struct native_frame){.sp = walk.sp};
             return false;
         }
         const struct site *site =
@@ -82,10 +81,14 @@ bool unwind(const struct arch *arch, const struct address_space *space,
         bool planted = site && site->planted && !walk.exact;
         if (UNLIKELY(planted))
             site = module_site(mapping->module, walk.pc - mapping->bias);
-        frames->items[frames->count++] = (struct native_frame){site, site ? 0 : address};
+        struct native_frame *frame = &frames->items[frames->count++];
+        *frame = (struct native_frame){site, site ? 0 : address, walk.sp};
         if (UNLIKELY(planted || snapshot->foreign_code))
             return planted;
-        enum step step = step_from(&walk, mapping, site);
+        enum step step = guide && !site ? guide->step(guide->context, &walk) : STEP_DECLINED;
+        frame->guided = step != STEP_DECLINED;
+        if (!frame->guided)
+            step = step_from(&walk, mapping, site);
         if (step != STEP_ON)
             return step == STEP_ROOT;
         address = walk.pc - !walk.exact;

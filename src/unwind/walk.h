@@ -1,4 +1,4 @@
-/* The state of one walk up a stack, and the ways to take a step. Private to unwind/. */
+/* The state of one walk up a stack, and the ways to take a step. For unwind/ and guides. */
 #pragma once
 
 #include "capture/snapshot.h"
@@ -6,8 +6,9 @@
 
 enum step {
     STEP_ON,
-    STEP_ROOT,  /* there is no caller */
-    STEP_STUCK, /* there may be one, but we cannot be sure of it */
+    STEP_ROOT,     /* there is no caller */
+    STEP_STUCK,    /* there may be one, but we cannot be sure of it */
+    STEP_DECLINED, /* only from a guide: the frame is not one of its own */
 };
 
 struct walk {

@@ -9,7 +9,7 @@ unit_tests = []
 unit_support = files()
 unit_libraries = [core, cmocka]
 foreach layer : ['base', 'profile', 'formats', 'analysis', 'binary', 'capture', 'unwind',
-                 'recorder', 'store', 'server', 'cli']
+                 'runtimes', 'recorder', 'store', 'server', 'cli']
   subdir(layer)
 endforeach
 

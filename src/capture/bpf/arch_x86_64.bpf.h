@@ -46,14 +46,12 @@ static __always_inline bool arch_is_thread_block(__u64 pointer)
     return self == pointer;
 }
 
-/* False if the task has no user-space state, as an io_uring worker has none. */
-static __always_inline bool arch_read_registers(struct task_struct *task,
-                                                struct wire_sample *sample)
+/* Returns wire flags: none if the task has no user-space state, as an io_uring worker has none. */
+static __always_inline __u64 arch_read_registers(struct task_struct *task, __u64 *out, __u64 *pc)
 {
     struct arch_registers user;
     if (bpf_probe_read_kernel(&user, sizeof(user), (void *)bpf_task_pt_regs(task)) || !user.sp)
-        return false;
-    __u64 *out = sample->registers;
+        return 0;
     out[0] = user.ax;
     out[1] = user.dx;
     out[2] = user.cx;
@@ -70,11 +68,12 @@ static __always_inline bool arch_read_registers(struct task_struct *task,
     out[13] = user.r13;
     out[14] = user.r14;
     out[15] = user.r15;
-    sample->pc = user.ip;
+    *pc = user.ip;
+    __u64 flags = WIRE_HAS_USER;
     /* The instruction leaves its return address in rcx; a fault or an interrupt does not. */
     if ((__s64)user.orig_ax >= 0 && user.cx == user.ip)
-        sample->flags |= WIRE_IN_SYSCALL;
+        flags |= WIRE_IN_SYSCALL;
     if ((__u16)user.cs == 0x23)
-        sample->flags |= WIRE_FOREIGN_CODE;
-    return true;
+        flags |= WIRE_FOREIGN_CODE;
+    return flags;
 }

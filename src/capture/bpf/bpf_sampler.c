@@ -14,6 +14,7 @@
 #include "capture/bpf/kernel_check.h"
 #include "capture/bpf/ring.h"
 #include "capture/bpf/sideband.h"
+#include "capture/bpf/walkers.h"
 #include "capture/bpf/wire.h"
 #include "capture/procfs.h"
 #include "capture/sampler.h"
@@ -27,6 +28,7 @@ struct bpf_sampler {
     struct sampler_bpf *program;
     struct ring ring;
     struct sideband sideband;
+    struct walkers walkers;
     fd_vector ticks;
     bool watches_machine;
     uint64_t lost_reported;
@@ -47,6 +49,7 @@ static void sampler_destroy(struct sampler *base)
     closep(&sampler->interruption);
     closep(&sampler->poll);
     sideband_deinit(&sampler->sideband);
+    walkers_deinit(&sampler->walkers);
     ring_deinit(&sampler->ring);
     sampler_bpf__destroy(sampler->program);
     free(sampler);
@@ -92,6 +95,12 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
         return error_create(ERROR_UNSUPPORTED,
                             "the kernel refused the BPF program (%s); SMOLDER_DEBUG=1 shows why",
                             strerror(-failure));
+    sampler->walkers.sampler = program->obj;
+    uint32_t slot = WIRE_SNAPSHOT_PROGRAM;
+    int snapshot = bpf_program__fd(program->progs.take_snapshot);
+    failure = bpf_map_update_elem(bpf_map__fd(program->maps.programs), &slot, &snapshot, BPF_ANY);
+    if (failure)
+        return error_from_errno(-failure, "cannot chain the BPF programs");
     failure = sampler_bpf__attach(program);
     if (failure)
         return error_from_errno(-failure, "cannot attach to the scheduler's tracepoints");
@@ -216,17 +225,45 @@ static bool sampler_has_targets(struct sampler *base)
     return sampler->options.everything || !bpf_map_get_next_key(targets_map(sampler), NULL, &pid);
 }
 
-static void sampler_set_goroutine_slot(struct sampler *base, uint32_t pid, int32_t offset)
+static struct wire_target get_target(const struct bpf_sampler *sampler, uint32_t pid)
 {
-    struct bpf_sampler *sampler = unwrap(base);
-    struct wire_target target = {offset};
+    struct wire_target target = {0};
+    bpf_map_lookup_elem(targets_map(sampler), &pid, &target);
+    return target;
+}
+
+static void set_target(const struct bpf_sampler *sampler, uint32_t pid, struct wire_target target)
+{
     /* Being in the table makes a process a target, unless all of them are. */
     if (!sampler->options.everything)
         bpf_map_update_elem(targets_map(sampler), &pid, &target, BPF_EXIST);
-    else if (offset)
+    else if (target.goroutine_slot || target.token)
         bpf_map_update_elem(targets_map(sampler), &pid, &target, BPF_ANY);
     else
         bpf_map_delete_elem(targets_map(sampler), &pid);
+}
+
+static void sampler_set_goroutine_slot(struct sampler *base, uint32_t pid, int32_t offset)
+{
+    struct wire_target target = get_target(unwrap(base), pid);
+    target.goroutine_slot = offset;
+    set_target(unwrap(base), pid, target);
+}
+
+static struct error *sampler_set_walker(struct sampler *base, uint32_t pid,
+                                        const struct walker_setup *setup)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    struct wire_target target = {get_target(sampler, pid).goroutine_slot};
+    if (setup)
+        TRY(walkers_prepare(&sampler->walkers, setup, &target));
+    set_target(sampler, pid, target);
+    return NULL;
+}
+
+static void sampler_set_known(struct sampler *base, uint64_t code)
+{
+    walkers_set_known(&unwrap(base)->walkers, code);
 }
 
 static void sampler_set_running(struct sampler *base, bool running)
@@ -237,6 +274,9 @@ static void sampler_set_running(struct sampler *base, bool running)
 
 static void sampler_wait(struct sampler *base, int64_t timeout)
 {
+    const __u64 *watchful_until = &unwrap(base)->program->bss->watchful_until;
+    if (clock_monotonic() < (int64_t)__atomic_load_n(watchful_until, __ATOMIC_RELAXED))
+        timeout = MIN(timeout, 2 * MILLISECOND);
     struct epoll_event events[64];
     epoll_wait(unwrap(base)->poll, events, ARRAY_SIZE(events), (int)(timeout / MILLISECOND));
 }
@@ -312,6 +352,8 @@ const struct sampler_type bpf_sampler_type = {
     .add = sampler_add,
     .has_targets = sampler_has_targets,
     .set_goroutine_slot = sampler_set_goroutine_slot,
+    .set_walker = sampler_set_walker,
+    .set_known = sampler_set_known,
     .set_running = sampler_set_running,
     .wait = sampler_wait,
     .interrupt = sampler_interrupt,

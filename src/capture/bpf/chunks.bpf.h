@@ -5,10 +5,7 @@
 #pragma once
 
 #include "capture/bpf/arch_x86_64.bpf.h"
-
-struct {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
+#include "capture/bpf/tick.bpf.h"
 
 enum {
     LINKS_PER_CHUNK = 64,

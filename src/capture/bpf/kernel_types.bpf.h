@@ -38,6 +38,7 @@ struct mm_struct {
     unsigned long exec_vm;
     unsigned long stack_vm;
     unsigned long start_code;
+    unsigned long end_code;
     unsigned long start_stack;
 };
 
@@ -66,6 +67,7 @@ struct task_struct {
     struct task_struct *group_leader;
     struct pid *thread_pid;
     __u64 start_time;
+    __u64 self_exec_id;
     struct signal_struct *signal;
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;

@@ -34,6 +34,9 @@ void ring_deinit(struct ring *ring)
     if (ring->producer)
         munmap((void *)ring->producer, ring->mapped);
     vector_deinit(&ring->copies);
+    vector_for_each(report, &ring->reports)
+        strbuf_deinit(report);
+    vector_deinit(&ring->reports);
     *ring = (struct ring){0};
 }
 
@@ -92,9 +95,9 @@ static void gather_chunks(struct ring *ring, const struct wire_header *sample, u
     for (uint32_t wanted = sample->count; wanted && position < end;) {
         struct record record = record_at(ring, position);
         position = record.next;
-        if (!record.header || record.header->cpu != sample->cpu)
+        if (!record.header || record.header->cpu != sample->cpu || record.header->kind == WIRE_WAKE)
             continue;
-        if (record.header->kind == WIRE_SAMPLE)
+        if (record.header->kind == WIRE_SAMPLE || record.header->kind == WIRE_REPORT)
             break;
         add_chunk(ring, (const void *)record.header, snapshot);
         wanted--;
@@ -126,6 +129,32 @@ static void decode_sample(const struct wire_sample *sample, struct snapshot *sna
     memcpy(snapshot->registers, sample->registers, sizeof(sample->registers));
 }
 
+static struct strbuf *report_of(struct ring *ring, uint16_t cpu)
+{
+    if (cpu >= ring->reports.count)
+        vector_resize(&ring->reports, cpu + 1U);
+    return &ring->reports.items[cpu];
+}
+
+/* Other CPUs' samples may come between a report and its own, so it cannot stay in the ring. */
+static void keep_report(struct ring *ring, const struct wire_chunk *chunk)
+{
+    struct strbuf *report = report_of(ring, chunk->header.cpu);
+    if (!chunk->address)
+        strbuf_set_length(report, 0);
+    strbuf_add(report, chunk->data, chunk->header.count);
+}
+
+static void attach_report(struct ring *ring, const struct wire_sample *sample,
+                          struct snapshot *snapshot)
+{
+    const struct strbuf *report = report_of(ring, sample->header.cpu);
+    if (sample->report_size && sample->report_size == report->length) {
+        snapshot->report = strbuf_span(report);
+        snapshot->token = sample->token;
+    }
+}
+
 bool ring_peek(struct ring *ring, uint64_t end, struct snapshot *snapshot)
 {
     while (!ring_reached(ring, end)) {
@@ -134,9 +163,12 @@ bool ring_peek(struct ring *ring, uint64_t end, struct snapshot *snapshot)
             return false;
         if (record.header && record.header->kind == WIRE_SAMPLE) {
             decode_sample((const void *)record.header, snapshot);
+            attach_report(ring, (const void *)record.header, snapshot);
             gather_chunks(ring, record.header, record.next, snapshot);
             return true;
         }
+        if (record.header && record.header->kind == WIRE_REPORT)
+            keep_report(ring, (const void *)record.header);
         __atomic_store_n(ring->consumer, record.next, __ATOMIC_RELEASE);
     }
     return false;

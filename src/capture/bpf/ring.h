@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/strbuf.h"
 #include "base/vector.h"
 #include "capture/snapshot.h"
 
@@ -15,6 +16,7 @@ struct ring {
     size_t size;
     size_t mapped;
     VECTOR(struct memory_copy) copies;
+    VECTOR(struct strbuf) reports; /* the latest of each CPU */
 };
 
 /* `size` is the map's. A ring that is `{0}`, or whose init failed, can be deinited too. */

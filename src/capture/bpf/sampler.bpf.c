@@ -15,10 +15,18 @@ __u64 lost;
 enum {
     CODE_SEEN_BITS = 12,
     LEAST_WAKE_INTERVAL = 2000000, /* nanoseconds */
+    INTERPRETER_SLOTS = 64,
+    /* From an exec until its libraries are mapped. */
+    LOADING_TIME = 10000000,
 };
 
 __u32 code_seen[1 << CODE_SEEN_BITS];
 __u64 last_wake;
+
+/* Programs that have been seen to run an interpreter, by the size of their code. */
+__u32 interpreters[INTERPRETER_SLOTS];
+/* Until then, user space should look for new code without waiting to be woken. */
+__u64 watchful_until;
 
 /* Whose samples were lost, as far as there is room to say. User space empties it. */
 struct {
@@ -39,7 +47,7 @@ static __always_inline void count_lost(__u32 pid)
         bpf_map_update_elem(&lost_by_pid, &pid, &one, BPF_NOEXIST);
 }
 
-static __always_inline int snapshot_user(struct task_struct *task, struct wire_target target,
+static __always_inline int snapshot_user(struct task_struct *task, const struct tick *tick,
                                          struct wire_sample *sample)
 {
     struct mm_struct *mm = task->mm;
@@ -51,20 +59,29 @@ static __always_inline int snapshot_user(struct task_struct *task, struct wire_t
             return 0;
         sample->flags |= WIRE_IN_EXEC;
     }
-    if (!arch_read_registers(task, sample))
+    sample->flags |= arch_read_registers(task, sample->registers, &sample->pc);
+    if (!(sample->flags & WIRE_HAS_USER))
         return 0;
-    sample->flags |= WIRE_HAS_USER;
     sample->image = mm->start_stack;
     sample->code_pages = mm->exec_vm;
     struct stack_request request = {
         .sp = sample->registers[ARCH_SP],
         .fp = sample->registers[ARCH_FP],
-        .goroutine_slot = target.goroutine_slot,
+        .goroutine_slot = tick->target.goroutine_slot,
+        .fiber_top = tick->stack_top,
     };
     int chunks = copy_user_stacks(&request);
     sample->resume_pc = request.resume_pc;
     sample->resume_sp = request.resume_sp;
     return chunks;
+}
+
+static __always_inline bool may_wake(__u64 now)
+{
+    if (now - last_wake < LEAST_WAKE_INTERVAL)
+        return false;
+    last_wake = now;
+    return true;
 }
 
 /*
@@ -78,40 +95,100 @@ static __always_inline bool is_new_code(const struct wire_sample *sample)
         return false;
     __u64 signature = (sample->image + (sample->code_pages << 32)) * 0x9e3779b97f4a7c15;
     __u32 *seen = &code_seen[signature >> (64 - CODE_SEEN_BITS)];
-    if (*seen == (__u32)(signature >> 16) || sample->time - last_wake < LEAST_WAKE_INTERVAL)
+    if (*seen == (__u32)(signature >> 16) || !may_wake(sample->time))
         return false;
     *seen = signature >> 16;
-    last_wake = sample->time;
+    return true;
+}
+
+static __always_inline __u32 *find_interpreter(struct task_struct *task, __u32 *signature)
+{
+    *signature = task->mm->end_code - task->mm->start_code;
+    return &interpreters[(*signature * 0x9e3779b1U >> 16) % INTERPRETER_SLOTS];
+}
+
+/*
+ * A walker must be set before a process's first sample, or a short one would have few whole stacks.
+ * So user space is woken by the exec of any program that is likely to need one.
+ */
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 pid = number_of(task);
+    struct wire_target *target = bpf_map_lookup_elem(&targets, &pid);
+    if (target)
+        *target = (struct wire_target){0};
+    __u32 signature;
+    if (!pid || !(target || follow_everything) || *find_interpreter(task, &signature) != signature)
+        return 0;
+    watchful_until = bpf_ktime_get_ns() + LOADING_TIME;
+    struct wire_header nothing = {WIRE_WAKE};
+    bpf_ringbuf_output(&ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+    return 0;
+}
+
+static __always_inline bool prepare_walk(struct task_struct *task, struct tick *tick)
+{
+    if (!task->mm || !task->mm->start_code || BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ||
+        !arch_read_registers(task, tick->registers, &tick->pc))
+        return false;
+    tick->thread_pointer = arch_thread_pointer(task);
+    tick->salt = (task->group_leader->start_time + task->self_exec_id) ^ (__u64)tick->pid << 40;
+    __u32 signature;
+    __u32 *interpreter = find_interpreter(task, &signature);
+    if (*interpreter != signature)
+        *interpreter = signature;
     return true;
 }
 
 SEC("perf_event")
-int on_tick(struct arch_registers *tick)
+int on_tick(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct wire_target target = {0};
     __u32 pid = find_target(task, &target);
-    if (!pid)
+    struct tick *tick = pid ? value_of(&ticks) : 0;
+    if (!tick)
         return 0;
+    tick->start = bpf_ktime_get_ns();
+    tick->pid = pid;
+    tick->target = target;
+    tick->stack_top = tick->report_size = 0;
+    tick->dropped = tick->faulted = false;
+    if (target.token && prepare_walk(task, tick))
+        bpf_tail_call(context, &programs, target.program);
+    bpf_tail_call(context, &programs, WIRE_SNAPSHOT_PROGRAM);
+    return 0;
+}
 
-    struct wire_sample *sample = bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
+SEC("perf_event")
+int take_snapshot(struct arch_registers *interrupted)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct tick *tick = value_of(&ticks);
+    if (!tick)
+        return 0;
+    struct wire_sample *sample = tick->dropped ? 0 : bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
     if (!sample) {
-        count_lost(pid);
+        count_lost(tick->pid);
         return 0;
     }
     /* Read after reserving, so that a record not yet in the ring is later than any time so far. */
-    __u64 start = bpf_ktime_get_ns();
-    sample->time = start;
-    sample->pid = pid;
-    sample->tid = task->pid == task->tgid ? pid : number_of(task);
+    sample->time = bpf_ktime_get_ns();
+    sample->pid = tick->pid;
+    sample->tid = task->pid == task->tgid ? tick->pid : number_of(task);
     sample->flags = task->flags & PF_KTHREAD ? WIRE_KERNEL_THREAD : 0;
+    sample->token = tick->target.token;
+    sample->report_size = tick->report_size;
     bpf_get_current_comm(sample->thread_name, sizeof(sample->thread_name));
-    int chunks = arch_in_kernel(tick) ? copy_kernel_frames(tick) : 0;
-    chunks += snapshot_user(task, target, sample);
+    int chunks = arch_in_kernel(interrupted) ? copy_kernel_frames(interrupted) : 0;
+    chunks += snapshot_user(task, tick, sample);
     sample->header = (struct wire_header){WIRE_SAMPLE, bpf_get_smp_processor_id(), chunks};
 
-    bool wake = is_new_code(sample) || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_level;
+    bool wake = is_new_code(sample) || (tick->faulted && may_wake(sample->time)) ||
+                bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_level;
     bpf_ringbuf_submit(sample, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-    __sync_fetch_and_add(&kernel_time, bpf_ktime_get_ns() - start);
+    __sync_fetch_and_add(&kernel_time, bpf_ktime_get_ns() - tick->start);
     return 0;
 }

@@ -6,6 +6,7 @@
 enum {
     UNKNOWN_STACK_COPY = 32 << 10,
     LARGEST_THREAD_STACK = 1 << 30,
+    LARGEST_FIBER_STACK = 16 << 20,
     /* The offsets at which Go's releases have kept `m.curg`. */
     GO_FIRST_CURG = 176,
     GO_LAST_CURG = 208,
@@ -22,6 +23,7 @@ struct goroutine {
 struct stack_request {
     __u64 sp, fp;
     __s64 goroutine_slot;
+    __u64 fiber_top;            /* as a walker saw it; or 0 */
     __u64 resume_pc, resume_sp; /* outputs */
 };
 
@@ -151,6 +153,8 @@ __noinline int copy_user_stacks(struct stack_request *request)
     int chunks = leave_signal_stack(task, request);
     if (!request->sp)
         return chunks;
+    if (request->fiber_top > request->sp && request->fiber_top - request->sp <= LARGEST_FIBER_STACK)
+        return chunks + copy_stack(request->sp, request->fiber_top);
     __u64 top = native_top(task, request->sp);
     if (request->goroutine_slot || !top) {
         __s64 slot = request->goroutine_slot ? request->goroutine_slot : ARCH_USUAL_GOROUTINE_SLOT;

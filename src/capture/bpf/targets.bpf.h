@@ -83,14 +83,15 @@ SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
     struct task_struct *child = (void *)context->args[1];
-    if (!follow_children || BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
+    if (!(follow_children || follow_everything) ||
+        BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
         return 0;
     __u32 parent_pid = number_of(bpf_get_current_task_btf()->group_leader);
     struct wire_target *parent = bpf_map_lookup_elem(&targets, &parent_pid);
     if (!parent)
         return 0;
     __u32 pid = number_of(child);
-    if (pid && bpf_map_update_elem(&targets, &pid, parent, BPF_ANY))
+    if (pid && bpf_map_update_elem(&targets, &pid, parent, BPF_ANY) && !follow_everything)
         __sync_fetch_and_add(&unfollowed, 1);
     return 0;
 }

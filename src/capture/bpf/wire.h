@@ -3,7 +3,7 @@
  *
  * A snapshot is one `wire_sample` in the ring, followed by its chunks. Other CPUs' records may come
  * between them. The sample is reserved first and committed last, so once it can be read, so can
- * all its chunks.
+ * all its chunks. A walker's report comes before the sample, in chunks of its own.
  */
 #pragma once
 
@@ -15,6 +15,13 @@ enum {
     WIRE_MAX_CHUNK = 64 << 10,
     WIRE_MAX_KERNEL_FRAMES = 127,
     WIRE_MAX_TARGETS = 16384,
+
+    WIRE_SNAPSHOT_PROGRAM = 0, /* the others are walkers */
+    WIRE_PROGRAMS = 16,
+    WIRE_LAYOUTS = 512,
+    WIRE_LAYOUT_SIZE = 512,
+    WIRE_KNOWN_BITS = 16,
+    WIRE_HINTS = 4096,
 };
 
 enum wire_kind {
@@ -22,6 +29,8 @@ enum wire_kind {
     WIRE_MEMORY,        /* bytes from `address` on */
     WIRE_KERNEL_FRAMES, /* 64-bit addresses */
     WIRE_FRAME_LINKS,   /* struct wire_frame_link */
+    WIRE_REPORT, /* bytes of the report on this CPU's next sample, from offset `address` on */
+    WIRE_WAKE,   /* a bare header, which only wakes the reader */
 };
 
 enum wire_flags {
@@ -46,6 +55,7 @@ struct wire_sample {
     __u64 flags;
     __u64 image, code_pages;
     __u64 resume_pc, resume_sp;
+    __u32 token, report_size;
     __u64 pc;
     __u64 registers[WIRE_REGISTERS];
 };
@@ -65,4 +75,23 @@ struct wire_frame_link {
 /* Keyed by process id in our namespace. */
 struct wire_target {
     __s32 goroutine_slot;
+    __u32 token; /* 0 if it has no walker */
+    __u16 program, layout;
+    __u64 bias;
 };
+
+/* Another CPU may be writing it, which `check` shows. */
+struct wire_hint {
+    __u64 value, check;
+};
+
+struct wire_walker_tables {
+    __u64 known[1 << WIRE_KNOWN_BITS]; /* identities that user space has, in pairs */
+    __u8 layouts[WIRE_LAYOUTS][WIRE_LAYOUT_SIZE];
+    struct wire_hint hints[WIRE_HINTS];
+};
+
+static inline __u32 wire_known_slot(__u64 code)
+{
+    return code >> (64 - WIRE_KNOWN_BITS) & ~1U;
+}

@@ -108,12 +108,15 @@ TEST(the_frames_are_those_that_libgcc_finds)
 {
     assert_whole(replay((uint32_t)getpid()));
     const struct process *process = process_table_find(&collector.processes, (uint32_t)getpid());
-    assert_true(collector.frames.count > 5 && collector.frames.count <= (size_t)true_count);
+    assert_true(collector.tracer.trace.native.count > 5 &&
+                collector.tracer.trace.native.count <= (size_t)true_count);
     /* From the root, since a sanitizer adds a frame of its own to backtrace. */
-    for (size_t up = 1; up < collector.frames.count; up++) {
+    for (size_t up = 1; up < collector.tracer.trace.native.count; up++) {
         uint64_t address = (uintptr_t)true_frames[true_count - up] - 1;
-        assert_int_equal(collector.frames.items[collector.frames.count - up].site->address,
-                         address - address_space_find(&process->space, address)->bias);
+        assert_int_equal(
+            collector.tracer.trace.native.items[collector.tracer.trace.native.count - up]
+                .site->address,
+            address - address_space_find(&process->space, address)->bias);
     }
 }
 
@@ -187,7 +190,7 @@ TEST(garbage_never_loops_or_reads_out_of_bounds)
         for (size_t i = 0; i < 7; i++)
             snapshot.registers[i] = stack[i];
         sink.snapshot(sink.context, &snapshot);
-        assert_in_range(collector.frames.count, 1, 257);
+        assert_in_range(collector.tracer.trace.native.count, 1, 257);
     }
     assert_true(collector.counts.truncated > 2900);
 }

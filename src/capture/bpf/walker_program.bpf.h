@@ -1,0 +1,88 @@
+/* Makes a BPF program of the walker that was included before this. */
+#pragma once
+
+#include "capture/walker.h"
+
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+enum {
+    STEPS_AT_ONCE = 128,
+    /* Nanoseconds. The target waits meanwhile, and must be left some of its time. */
+    LONGEST_WALK = 750000,
+};
+
+_Static_assert((int)WALKER_LAYOUT_SIZE == (int)WIRE_LAYOUT_SIZE &&
+                   (int)WALKER_REGISTERS == (int)WIRE_REGISTERS,
+               "these are copied whole");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct walker));
+} walkers SEC(".maps");
+
+__noinline int take_some_steps(struct walker *walker)
+{
+    if (!walker)
+        return WALKER_TORN;
+#pragma nounroll
+    for (int i = 0; i < STEPS_AT_ONCE; i++) {
+        int status = walker->frames < WALKER_MAX_FRAMES ? walker_step(walker) : WALKER_CUT;
+        if (status != WALKER_ON)
+            return status;
+    }
+    return bpf_ktime_get_ns() - walker->nonce > LONGEST_WALK ? WALKER_CUT : WALKER_ON;
+}
+
+__noinline int report_end(struct walker *walker, int status)
+{
+    if (walker)
+        walker_finish(walker, status);
+    return 0;
+}
+
+static __always_inline void prepare(struct walker *walker, const struct tick *tick,
+                                    const struct wire_walker_tables *shared)
+{
+    /* Layouts never change, so the last one may still be here. */
+    __u64 layout = tick->target.layout % WIRE_LAYOUTS;
+    if (walker->host[0] != layout + 1)
+        bpf_probe_read_kernel(walker->layout, sizeof(walker->layout), shared->layouts[layout]);
+    walker->host[0] = layout + 1;
+    walker->bias = tick->target.bias;
+    walker->thread_pointer = tick->thread_pointer;
+    walker->salt = tick->salt;
+    walker->pc = tick->pc;
+    __builtin_memcpy(walker->registers, tick->registers, sizeof(walker->registers));
+    walker_reset(walker, tick->start);
+}
+
+SEC("perf_event")
+int walk(void *context)
+{
+    struct tick *tick = value_of(&ticks);
+    struct walker *walker = value_of(&walkers);
+    struct wire_walker_tables *shared = value_of(&tables);
+    if (!tick || !walker || !shared)
+        return 0;
+    prepare(walker, tick, shared);
+    __u64 thread = walker_mix(tick->salt, tick->thread_pointer);
+    struct wire_hint *hint = &shared->hints[thread % WIRE_HINTS];
+    __u64 hinted = hint->value;
+    walker->hint = (hint->check ^ hinted) == thread ? hinted : 0;
+
+    int status = walker_begin(walker);
+#pragma nounroll
+    for (int i = 0; i < WALKER_MAX_STEPS / STEPS_AT_ONCE && status == WALKER_ON; i++)
+        status = take_some_steps(walker);
+    report_end(walker, status);
+
+    *hint = (struct wire_hint){walker->hint, thread ^ walker->hint};
+    tick->stack_top = walker->stack_top;
+    tick->report_size = walker->sent;
+    tick->dropped = walker->dropped;
+    tick->faulted = walker->faults;
+    bpf_tail_call(context, &programs, WIRE_SNAPSHOT_PROGRAM);
+    return 0;
+}

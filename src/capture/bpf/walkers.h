@@ -1,0 +1,25 @@
+/* Loads walkers into the kernel as they are needed, and keeps the tables that they read. */
+#pragma once
+
+#include "base/error.h"
+#include "base/interner.h"
+#include "capture/bpf/wire.h"
+#include "capture/walker_type.h"
+
+struct bpf_object;
+
+struct walkers {
+    struct bpf_object *sampler; /* borrowed; set it, and leave the rest zero */
+    const struct walker_type *types[WIRE_PROGRAMS];
+    struct bpf_object *objects[WIRE_PROGRAMS]; /* NULL if the kernel refused it */
+    struct interner layouts;
+    struct wire_walker_tables *tables;
+    int tables_map;
+};
+
+void walkers_deinit(struct walkers *walkers);
+/* Sets the walker's fields of `target`. */
+MUST_USE struct error *walkers_prepare(struct walkers *walkers, const struct walker_setup *setup,
+                                       struct wire_target *target);
+/* See `set_known` of struct sampler_type. */
+void walkers_set_known(struct walkers *walkers, uint64_t code);

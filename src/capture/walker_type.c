@@ -1,0 +1,25 @@
+#include "capture/walker_type.h"
+
+#include "base/alloc.h"
+#include "capture/walker.h"
+
+uint64_t walker_run(const struct walker_setup *setup, const struct snapshot *snapshot,
+                    uint64_t thread_pointer, struct strbuf *report)
+{
+    CLEANUP(freep) struct walker *walker = xcalloc(1, sizeof(*walker));
+    memcpy(walker->layout, setup->layout.data, MIN(setup->layout.length, sizeof(walker->layout)));
+    memcpy(walker->registers, snapshot->registers, sizeof(walker->registers));
+    walker->bias = setup->bias;
+    walker->thread_pointer = thread_pointer;
+    walker->pc = snapshot->pc;
+    walker->salt = walker_mix(walker_mix(snapshot->pid, setup->token), snapshot->image);
+    walker->host[WALKER_HOST_PID] = snapshot->pid;
+    walker->host[WALKER_HOST_REPORT] = (uintptr_t)report;
+    walker_reset(walker, 1);
+
+    int status = setup->type->begin(walker);
+    for (int i = 0; i < WALKER_MAX_STEPS && status == WALKER_ON; i++)
+        status = walker->frames < WALKER_MAX_FRAMES ? setup->type->step(walker) : WALKER_CUT;
+    walker_finish(walker, status);
+    return walker->stack_top;
+}

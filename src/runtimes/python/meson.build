@@ -1,0 +1,2 @@
+sources += files('hosts.c', 'layout.c', 'machinery.c', 'names.c', 'python.c', 'walker.c')
+walkers += 'python'

@@ -1,0 +1,30 @@
+#include "runtimes/python/python.h"
+
+static struct error *recognise(struct module *module, struct runtime_build **found)
+{
+    if (!python_is_in(module->binary))
+        return NULL;
+    CLEANUP(freep) struct python_build *build = xcalloc(1, sizeof(*build));
+    TRY(python_find_layout(module->binary, build));
+    python_find_loop(module, build);
+    build->base.layout = (struct span){(const char *)&build->layout, sizeof(build->layout)};
+    *found = &MOVE(build)->base;
+    return NULL;
+}
+
+static void describe(struct runtime_process *process, const struct description *description,
+                     struct function_draft *draft)
+{
+    python_describe(((const struct python_build *)process->build)->layout.minor, description,
+                    draft);
+}
+
+const struct runtime_type python_runtime = {
+    .kind = FRAME_PYTHON,
+    .recognise = recognise,
+    .walker = &python_walker,
+    .describe = describe,
+    .step = python_step,
+    .place = python_place,
+    .is_machinery = python_is_machinery,
+};

@@ -1,0 +1,39 @@
+/* One sample's native frames, and the managed frames that they run. */
+#pragma once
+
+#include "runtimes/function.h"
+#include "unwind/unwind.h"
+
+struct managed_frame {
+    struct function *function; /* the trace is a user of it; NULL if it has no name */
+    uint32_t line;
+    /*
+     * The native frame that runs it, which it is shown beneath. The number of native frames, if
+     * that one was not reached.
+     */
+    uint32_t host;
+    uint64_t anchor; /* see walker_add_anchor; 0 if none came after it */
+    uint16_t flags;  /* from the walker */
+    bool inlined;    /* into the next frame */
+};
+
+/* `{0}` is an empty one. */
+struct trace {
+    native_frame_vector native;           /* the leaf first */
+    VECTOR(struct managed_frame) managed; /* likewise, so hosts never decrease */
+    bool whole;                           /* neither kind is missing at the root */
+};
+
+void trace_deinit(struct trace *trace);
+/* Leaves it with no frames. */
+void trace_clear(struct trace *trace);
+/* Adds the next frame out, and a user to its function. */
+void trace_add(struct trace *trace, struct managed_frame frame);
+/* Keeps only that many managed frames, from the leaf. */
+void trace_keep_managed(struct trace *trace, size_t count);
+
+/* The native frame, from `first` outwards, whose part of the stack holds `address`; or the count.
+ */
+uint32_t trace_find_host(const struct trace *trace, uint32_t first, uint64_t address);
+/* For when outer managed frames are missing: drops the native frames that would hide the gap. */
+void trace_cut(struct trace *trace);
