@@ -1,6 +1,8 @@
 """Runs programs, measures them, and prints what was found beside its target."""
 
+import gzip
 import os
+import re
 import subprocess
 import tempfile
 import time
@@ -37,7 +39,7 @@ class Running:
             command, stdout=self.output if keep_output else subprocess.DEVNULL,
             stderr=self.messages)
 
-    def finish(self) -> Run:
+    def finish(self, may_fail: bool = False) -> Run:
         pid = self.process.pid
         os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
         cpu = cpu_of(pid)
@@ -46,13 +48,19 @@ class Running:
         with self.output, self.messages:
             self.output.seek(0)
             self.messages.seek(0)
-            if status:
+            if status and not may_fail:
                 raise SystemExit(f"{self.command} failed:\n{self.messages.read()}")
             return Run(cpu, usage.ru_maxrss * 1024 / 1e6, self.output.read())
 
 
-def run(*command: str | Path, keep_output: bool = True) -> Run:
-    return Running(command, keep_output).finish()
+def run(*command: str | Path, keep_output: bool = True, may_fail: bool = False) -> Run:
+    return Running(command, keep_output).finish(may_fail)
+
+
+def snapshot_time(recording: str) -> float:
+    """The seconds that the BPF programs ran for, by their own clock."""
+    comments = gzip.decompress(Path(recording).read_bytes())
+    return int(re.findall(rb"snapshots took (\d+) ns", comments)[0]) / 1e9
 
 
 def heading(text: str) -> None:

@@ -1,14 +1,12 @@
 """What `record` costs, beside perf and beside the bare timer interrupt."""
 
-import gzip
 import json
-import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from measure import ROOT, SMOLDER, Running, cpu_of, heading, judge, run, show
+from measure import ROOT, SMOLDER, Running, cpu_of, heading, judge, run, show, snapshot_time
 
 SECONDS = 10
 HZ = 999
@@ -42,8 +40,6 @@ def measure_round() -> Round:
     steady = (cpu_of(recording.process.pid) - before) / (time.monotonic() - start)
     ours = recording.finish()
     samples = json.loads(run(SMOLDER, "top", "--json", "--type=samples", "cost.pb.gz").output)
-    timed = re.search(rb"snapshots took (\d+) ns", gzip.decompress(Path("cost.pb.gz").read_bytes()))
-    assert timed
 
     perf = [
         run("perf", "record", "-e", "cpu-clock", "-F", str(HZ), "--call-graph", "dwarf,65528",
@@ -58,7 +54,7 @@ def measure_round() -> Round:
         perf_memory=max(step.memory for step in perf),
         bare_timer=(timer - idle) / (SECONDS * HZ) / 1e3,
         bpf_felt=(int(ours.output) - timer) / (SECONDS * HZ) / 1e3,
-        bpf_timed=int(timed[1]) / samples["total"] / 1e3,
+        bpf_timed=snapshot_time("cost.pb.gz") / samples["total"] * 1e6,
         user=steady / HZ * 1e6,
     )
 

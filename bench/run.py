@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import check_alarms
+import interpreter_cost
 import record_cost
 import server_cost
 import soak
@@ -17,6 +18,7 @@ import whole_stacks
 # Each has its function, and whether that samples, and so needs root.
 BENCHMARKS = {
     "check": (check_alarms.benchmark, True),
+    "interpreters": (interpreter_cost.benchmark, True),
     "record": (record_cost.benchmark, True),
     "server": (server_cost.benchmark, False),
     "soak": (soak.benchmark, False),

@@ -137,11 +137,14 @@ static uint32_t add_location(struct writer *writer, uint32_t *stack)
         write_line(writer, entry, frame);
         *stack = profile_stack(profile, *stack).parent;
     } while (*stack && frame_is_inlined_in(frame, leaf_of(profile, *stack)));
-    bool is_standard = frame->kind == FRAME_NATIVE || frame->kind == FRAME_KERNEL;
+    static const char *const standard[FRAME_KIND_COUNT] = {
+        [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_PYTHON] = "cpython",
+        [FRAME_RUBY] = "ruby",     [FRAME_PHP] = "php",
+    };
+    const char *type = frame->kind < FRAME_KIND_COUNT ? standard[frame->kind] : NULL;
     pb_add_number(entry, OTLP_LOCATION_ATTRIBUTES,
-                  add_text_attribute(writer,
-                                     is_standard ? OTLP_KEY_FRAME_TYPE : OTLP_KEY_FRAME_KIND,
-                                     span_of(frame_kind_name(frame->kind))));
+                  add_text_attribute(writer, type ? OTLP_KEY_FRAME_TYPE : OTLP_KEY_FRAME_KIND,
+                                     span_of(type ? type : frame_kind_name(frame->kind))));
     if (frame->inlined)
         pb_add_number(entry, OTLP_LOCATION_ATTRIBUTES,
                       add_text_attribute(writer, OTLP_KEY_INLINED, span_of("true")));

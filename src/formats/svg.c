@@ -28,7 +28,7 @@ enum family {
 static const struct svg_key families[FAMILY_COUNT] = {
     [PROGRAM] = {0xfaa576, "Program"},
     [LIBRARY] = {0xf3d56e, "Library"},
-    [JIT] = {0x8ed4b3, "JIT"},
+    [JIT] = {0x8ed4b3, "Interpreted or JIT"},
     [KERNEL] = {0x9ac7ee, "Kernel"},
     [MARKER] = {0x8630a6, "Cut, lost or unnamed"},
 };
@@ -37,8 +37,8 @@ static enum family family_of(const struct profile *profile, const struct frame *
 {
     if (frame->kind == FRAME_KERNEL)
         return KERNEL;
-    if (frame->kind == FRAME_JIT || frame->kind == FRAME_MARKER)
-        return frame->kind == FRAME_JIT ? JIT : MARKER;
+    if (frame_kind_is_managed(frame->kind) || frame->kind == FRAME_MARKER)
+        return frame->kind == FRAME_MARKER ? MARKER : JIT;
     struct span module = profile_string(profile, frame->module);
     bool is_library =
         span_ends_with(module, ".so") || strstr(module.data, ".so.") || span_is(module, "[vdso]");

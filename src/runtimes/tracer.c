@@ -132,11 +132,13 @@ static enum walker_status read_report(struct tracer *tracer, struct runtime_proc
     return WALKER_TORN;
 }
 
-static void judge_layout(struct runtime_process *process, enum walker_status status, size_t frames)
+static void judge_layout(struct runtime_process *process, const struct trace *trace, bool torn)
 {
     struct runtime_build *build = process->build;
-    build->sound_walks += status != WALKER_TORN && frames;
-    build->torn_walks += status == WALKER_TORN;
+    bool has_frames = trace->managed.count;
+    bool has_name = has_frames && vector_last(&trace->managed).function;
+    build->sound_walks += !torn && has_name;
+    build->torn_walks += torn || (has_frames && !has_name);
     if (build->torn_walks < TRIAL_WALKS || build->sound_walks * 10 > build->torn_walks ||
         build->sound_walks >= TRIAL_WALKS)
         return;
@@ -165,11 +167,13 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
     if (function_cache_age(&tracer->functions))
         set_known(tracer, 0);
     enum walker_status status = read_report(tracer, process, snapshot->report);
-    judge_layout(process, status, trace->managed.count);
+    bool was_whole = trace->whole;
     if (process->build->type->place)
         process->build->type->place(process, snapshot, trace);
     if (trace->whole)
         drop_unplaced(trace);
+    judge_layout(process, trace,
+                 status == WALKER_TORN || (status == WALKER_DONE && was_whole && !trace->whole));
     if (status != WALKER_DONE)
         trace_cut(trace);
 }

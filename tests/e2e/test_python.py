@@ -101,7 +101,7 @@ class PythonCases(Cases):
         subprocess.run(["gcc", *NATIVE, "-o", "host", PROGRAMS / "python" / "embedded.c", *library],
                        check=True)
         monkeypatch.setenv("PYTHONHOME", ask(python, "sys.prefix"))
-        stacks = self.record(["./host", self.source, "split", 0.3])
+        record("./host", self.source, "split", 0.3)
         stacks = Stacks("--focus", "^spin$")
         assert stacks.through("main", "host_runs_script", "<module>", "main", "split") > 0.99, stacks
 

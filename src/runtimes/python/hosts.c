@@ -40,11 +40,11 @@ static uint64_t find_cold_part(struct module *module, const Elf64_Sym *loop)
 void python_find_loop(struct module *module, struct python_build *build)
 {
     Elf64_Sym loop;
-    if (build->layout.minor > LAST_WITHOUT_ANCHORS ||
-        !binary_find_symbol(module->binary, "_PyEval_EvalFrameDefault", STT_FUNC, &loop))
+    if (!binary_find_symbol(module->binary, "_PyEval_EvalFrameDefault", STT_FUNC, &loop))
         return;
     build->loop = loop.st_value;
-    build->cold_loop = find_cold_part(module, &loop);
+    if (build->layout.minor <= LAST_WITHOUT_ANCHORS)
+        build->cold_loop = find_cold_part(module, &loop);
 }
 
 static bool is_loop(const struct runtime_process *process, const struct native_frame *frame)
@@ -58,16 +58,20 @@ static bool is_loop(const struct runtime_process *process, const struct native_f
 void python_place(struct runtime_process *process, const struct snapshot *snapshot UNUSED,
                   struct trace *trace)
 {
-    if (((const struct python_build *)process->build)->layout.minor > LAST_WITHOUT_ANCHORS)
+    size_t frames = trace->managed.count;
+    if (frames &&
+        ((const struct python_build *)process->build)->layout.minor > LAST_WITHOUT_ANCHORS)
         return;
     size_t loops = 0;
     vector_for_each(frame, &trace->native)
         loops += is_loop(process, frame);
+    /* This is how a wrong layout usually shows: it finds no thread. */
+    if (loops && !frames)
+        trace_cut(trace);
     /*
      * Only the innermost loop can have other than one frame. It may not have linked its own yet, or
      * may run a generator to which others, without loops, are passing an exception on.
      */
-    size_t frames = trace->managed.count;
     size_t hosted = trace->whole && loops <= frames + 1 ? frames + 1 - loops : 1;
     size_t placed = 0;
     for (uint32_t i = 0; i < trace->native.count; i++) {

@@ -1,6 +1,5 @@
 """Programs of known shape. Usage: cases.py CASE [SECONDS [LIBRARY]]"""
 
-import ctypes
 import os
 import sys
 import time
@@ -50,6 +49,7 @@ def inner():
 
 
 def callback():
+    import ctypes
     function = ctypes.CFUNCTYPE(None)(inner)
     library = ctypes.CDLL(sys.argv[3])
     while is_running():

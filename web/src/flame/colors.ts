@@ -23,7 +23,7 @@ interface Family extends Record<Theme, Tone> {
 export const FAMILIES = {
   program: { label: "Program", hue: 20, spread: 9, light: [92, 75], dark: [72, 62] },
   library: { label: "Library", hue: 47, spread: 7, light: [84, 71], dark: [58, 57] },
-  jit: { label: "JIT", hue: 152, spread: 10, light: [45, 72], dark: [36, 56] },
+  jit: { label: "Interpreted or JIT", hue: 152, spread: 10, light: [45, 72], dark: [36, 56] },
   kernel: { label: "Kernel", hue: 208, spread: 8, light: [72, 79], dark: [48, 63] },
   marker: { label: "Cut, lost or unnamed", hue: 285, spread: 0, light: [55, 42], dark: [65, 48] },
 } as const satisfies Record<string, Family>;
@@ -43,7 +43,8 @@ export const PLAIN: Record<Theme, Record<"neutral" | "faded" | "marked", Paint>>
 };
 
 export function familyOf({ kind, module }: TreeNode): Family {
-  if (kind === "kernel" || kind === "jit" || kind === "marker") return FAMILIES[kind];
+  if (kind === "kernel" || kind === "marker") return FAMILIES[kind];
+  if (kind !== "native" && kind !== "unknown") return FAMILIES.jit;
   return /\.so(\.[\d.]+)?$|^\[vdso\]$/.test(module) ? FAMILIES.library : FAMILIES.program;
 }
 

@@ -24,7 +24,7 @@ function describe(tree: Tree, box: Box): { name: string; self?: number; note: st
       };
     case "frame": {
       const { name, self, kind, module, inlined } = box.node;
-      const origin = module || (kind === "kernel" || kind === "jit" ? kind : "");
+      const origin = module || (kind === "native" || kind === "unknown" ? "" : kind);
       const facts = [
         kind === "marker" ? "Not a function: it marks what was cut, lost or left unnamed" : origin,
       ];
