@@ -22,6 +22,9 @@ struct trace {
     native_frame_vector native;           /* the leaf first */
     VECTOR(struct managed_frame) managed; /* likewise, so hosts never decrease */
     bool whole;                           /* neither kind is missing at the root */
+    /* For a runtime's `place`. */
+    const struct address_space *space;
+    bool managed_cut; /* the walker did not reach the root */
 };
 
 void trace_deinit(struct trace *trace);

@@ -168,6 +168,7 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
         set_known(tracer, 0);
     enum walker_status status = read_report(tracer, process, snapshot->report);
     bool was_whole = trace->whole;
+    trace->managed_cut = status != WALKER_DONE;
     if (process->build->type->place)
         process->build->type->place(process, snapshot, trace);
     if (trace->whole)
@@ -194,6 +195,7 @@ bool tracer_run(struct tracer *tracer, struct runtime_process *process,
 {
     struct trace *trace = &tracer->trace;
     trace_clear(trace);
+    trace->space = space;
     const struct runtime_type *type =
         process && !process->build->distrusted ? process->build->type : NULL;
     struct guidance guidance = {process, trace};

@@ -1,6 +1,7 @@
 sources += files(
   'address_space.c',
   'arch/x86_64.c',
+  'arch/x86_64_decode.c',
   'arch/x86_64_infer.c',
   'module.c',
   'step_go.c',

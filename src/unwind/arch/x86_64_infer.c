@@ -7,12 +7,10 @@
  * or without a frame pointer. Only in a function that never returns do we trust the frame pointer,
  * and only if the code that sets it leads to where we are.
  */
-#include <Zydis/Zydis.h>
-
 #include "base/cursor.h"
 #include "base/map.h"
 #include "base/vector.h"
-#include "unwind/arch/x86_64.h"
+#include "unwind/arch/x86_64_decode.h"
 
 enum {
     WORD = 8,
@@ -23,59 +21,9 @@ enum {
     MAX_SETUPS = 4,
 };
 
-struct instruction {
-    ZydisDecodedInstruction info;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    uint64_t next;
-    uint64_t target; /* of a direct jump; else 0 */
-};
-
-static bool decode(struct region code, uint64_t address, struct instruction *instruction)
-{
-    ZydisDecoder decoder;
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    struct cursor cursor = cursor_at(code.bytes, address - code.address);
-    ZydisDecodedInstruction *info = &instruction->info;
-    if (ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, cursor.at, cursor_left(&cursor), info,
-                                           instruction->operands)))
-        return false;
-    instruction->next = address + info->length;
-    bool jumps =
-        info->meta.category == ZYDIS_CATEGORY_COND_BR || info->mnemonic == ZYDIS_MNEMONIC_JMP;
-    bool direct = jumps && info->operand_count_visible &&
-                  instruction->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    instruction->target = direct ? instruction->next + instruction->operands[0].imm.value.u : 0;
-    return true;
-}
-
-/* The DWARF number of a 64-bit general register; else -1. */
-static int number_of(ZydisRegister name)
-{
-    static const int8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
-    return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15
-               ? numbers[name - ZYDIS_REGISTER_RAX]
-               : -1;
-}
-
 static int register_of(const ZydisDecodedOperand *operand)
 {
-    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? number_of(operand->reg.value) : -1;
-}
-
-/* A bit for each general register that it changes any part of. */
-static uint64_t written_by(const struct instruction *instruction)
-{
-    uint64_t written = 0;
-    for (size_t i = 0; i < instruction->info.operand_count; i++) {
-        const ZydisDecodedOperand *operand = &instruction->operands[i];
-        if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
-            !(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-            continue;
-        int number = number_of(
-            ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value));
-        written |= number >= 0 ? BIT(number) : 0;
-    }
-    return written;
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? x86_64_number_of(operand->reg.value) : -1;
 }
 
 static bool falls_through(const struct instruction *instruction)
@@ -131,7 +79,8 @@ static bool is_below(struct value a, struct value b)
 
 static struct value address_of(const struct path *path, const ZydisDecodedOperand *operand)
 {
-    int base = operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? number_of(operand->mem.base) : -1;
+    int base =
+        operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? x86_64_number_of(operand->mem.base) : -1;
     if (base < 0 || operand->mem.index != ZYDIS_REGISTER_NONE ||
         operand->mem.segment == ZYDIS_REGISTER_FS || path->registers[base].kind != SUM)
         return (struct value){UNKNOWN};
@@ -243,7 +192,7 @@ static void run(struct path *path, const struct instruction *instruction)
     if (name == ZYDIS_MNEMONIC_CALL)
         note_call(path);
     else if (instruction->info.operand_width != 64 || !run_move(path, instruction))
-        forget(path, written_by(instruction));
+        forget(path, x86_64_written_by(instruction));
     if ((padded || name == ZYDIS_MNEMONIC_ENDBR64 ||
          is_below(path->registers[RSP], path->sp_at_call)) &&
         !is_below(path->sp_at_call, path->sp_at_doubt))
@@ -329,7 +278,7 @@ static bool run_to_return(struct region code, struct bare_frame frame, struct cf
         path = take_surest(&paths);
         struct instruction instruction;
         while (seen.count < MAX_INSTRUCTIONS && !map_put(&seen, path.pc)->value++ &&
-               decode(code, path.pc, &instruction)) {
+               x86_64_decode(code, path.pc, &instruction)) {
             if (leaves(&instruction) && conclude(&path, row))
                 return true;
             run(&path, &instruction);
@@ -357,8 +306,8 @@ static bool keeps_frame_pointer(struct region code, uint64_t start, uint64_t pc)
         struct instruction instruction;
         if (at == pc)
             return true;
-        if (map_put(&seen, at)->value++ || !decode(code, at, &instruction) ||
-            written_by(&instruction) & BIT(RBP))
+        if (map_put(&seen, at)->value++ || !x86_64_decode(code, at, &instruction) ||
+            x86_64_written_by(&instruction) & BIT(RBP))
             continue;
         /* Saving it again is the start of the next function. */
         if (instruction.info.mnemonic == ZYDIS_MNEMONIC_PUSH &&
