@@ -19,12 +19,14 @@ bpf_compile = [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wext
 bpf_link = [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@']
 bpf_skeleton = [bpftool, 'gen', 'skeleton', '@INPUT@', 'name']
 
-bpf_object = custom_target('sampler.bpf.o', input: 'bpf/sampler.bpf.c', output: 'sampler.bpf.o',
-                           depfile: 'sampler.bpf.d', command: bpf_compile)
-bpf_linked = custom_target('sampler.linked.o', input: bpf_object, output: 'sampler.linked.o',
-                           command: bpf_link)
-sources += custom_target('sampler.skel.h', input: bpf_linked, output: 'sampler.skel.h',
-                         command: bpf_skeleton + ['sampler_bpf'], capture: true)
+foreach name : ['sampler', 'thread_probe']
+  bpf_object = custom_target(name + '.bpf.o', input: 'bpf' / name + '.bpf.c',
+                             output: name + '.bpf.o', depfile: name + '.bpf.d', command: bpf_compile)
+  bpf_linked = custom_target(name + '.linked.o', input: bpf_object, output: name + '.linked.o',
+                             command: bpf_link)
+  sources += custom_target(name + '.skel.h', input: bpf_linked, output: name + '.skel.h',
+                           command: bpf_skeleton + [name + '_bpf'], capture: true)
+endforeach
 
 sources += files(
   'bpf/bpf_sampler.c',
@@ -32,9 +34,11 @@ sources += files(
   'bpf/perf_event.c',
   'bpf/ring.c',
   'bpf/sideband.c',
+  'bpf/thread_probe.c',
   'bpf/walkers.c',
   'procfs.c',
   'sampler.c',
+  'stack_copy.c',
   'target_memory.c',
   'walker_type.c',
 )

@@ -80,17 +80,37 @@ struct error *procfs_read(int proc, uint32_t pid, const char *name, struct strbu
     return error_wrap(fd_read_all(fd, MAX_FILE_SIZE, out), "/proc/%s", path);
 }
 
+static enum thread_state state_of(char letter)
+{
+    switch (letter) {
+    case 'R':
+        return THREAD_RUNNING;
+    case 'S':
+        return THREAD_SLEEPING;
+    case 'T':
+        return THREAD_STOPPED;
+    case 't':
+        return THREAD_TRACED;
+    case 'Z':
+    case 'X':
+        return THREAD_EXITED;
+    default:
+        return THREAD_UNINTERRUPTIBLE;
+    }
+}
+
 struct error *procfs_status(int proc, uint32_t pid, struct process_status *status)
 {
     CLEANUP(strbuf_deinit) struct strbuf text = {0};
     TRY(procfs_read(proc, pid, "status", &text));
-    char state = *status_field(&text, "State");
+    enum thread_state state = state_of(*status_field(&text, "State"));
     *status = (struct process_status){
         .process = status_number(&text, "Tgid"),
         .parent = status_number(&text, "PPid"),
         .inner_pid = pid,
         .user = status_number(&text, "Uid"),
-        .ended = (state == 'Z' || state == 'X') && status_number(&text, "Threads") <= 1,
+        .state = state,
+        .ended = state == THREAD_EXITED && status_number(&text, "Threads") <= 1,
     };
     read_innermost_id(&text, &status->inner_pid);
     const char *name = status_field(&text, "Name");
@@ -129,6 +149,22 @@ bool procfs_has_environment(int proc, uint32_t pid)
 {
     /* An exec sets this after the environment. */
     return stat_field(proc, pid, STAT_START_CODE) > 1;
+}
+
+void procfs_add_command_line(int proc, uint32_t pid, size_t most, struct strbuf *out)
+{
+    CLEANUP(strbuf_deinit) struct strbuf words = {0};
+    error_destroy(procfs_read(proc, pid, "cmdline", &words));
+    /* A server that sets its own title pads it. */
+    size_t length = words.length;
+    while (length && (!words.data[length - 1] || words.data[length - 1] == ' '))
+        length--;
+    size_t kept = MIN(length, most);
+    while (kept && kept < length && (words.data[kept] & 0xc0) == 0x80)
+        kept--;
+    for (size_t i = 0; i < kept; i++)
+        strbuf_add_char(out, (char)(words.data[i] ? words.data[i] : ' '));
+    strbuf_add_text(out, kept < length ? "…" : "");
 }
 
 static void list_numbers(int proc, const char *path, u32_vector *numbers)

@@ -18,7 +18,8 @@ struct process_status {
     uint32_t parent;    /* 0 if it has none that we can see */
     uint32_t inner_pid; /* the id that it knows itself by */
     uint32_t user;
-    bool ended; /* all its threads have; it only waits to be reaped */
+    enum thread_state state; /* of that one thread; never THREAD_RUNNABLE */
+    bool ended;              /* all its threads have; it only waits to be reaped */
 };
 
 MUST_USE struct error *procfs_status(int proc, uint32_t pid, struct process_status *status);
@@ -27,6 +28,8 @@ bool procfs_is_running(int proc, uint32_t pid);
 bool procfs_has_environment(int proc, uint32_t pid);
 /* Since the epoch; the present if the process has gone. */
 int64_t procfs_start_time(int proc, uint32_t pid);
+/* Appends the words that it was started with, which may be any bytes, cut to about `most` bytes. */
+void procfs_add_command_line(int proc, uint32_t pid, size_t most, struct strbuf *out);
 
 /* These append, and add nothing for a process that has gone. */
 void procfs_list_processes(int proc, u32_vector *pids);

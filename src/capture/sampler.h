@@ -30,6 +30,12 @@ struct sampler_counts {
     uint64_t unfollowed; /* new processes for which the table of targets had no room */
 };
 
+enum blocked_outcome {
+    BLOCKED_TAKEN,
+    BLOCKED_RAN, /* it was on a CPU, or got one while it was being read */
+    BLOCKED_GONE,
+};
+
 /* The first member of each sampler's own struct. */
 struct sampler {
     const struct sampler_type *type;
@@ -60,6 +66,12 @@ struct sampler_type {
     void (*interrupt)(struct sampler *sampler);
     /* Hands the sink all that has happened. */
     void (*drain)(struct sampler *sampler);
+    /*
+     * Hands the sink a snapshot of a target's thread if that is off the CPU, without stopping or
+     * waking it. It works whether or not the sampler is running. Drain first.
+     */
+    MUST_USE struct error *(*snapshot_blocked)(struct sampler *sampler, uint32_t pid, uint32_t tid,
+                                               enum blocked_outcome *outcome);
     /*
      * The kernel's function at `address`, valid until the next call; or empty. One thread may call
      * this while another drains.

@@ -19,11 +19,22 @@ struct memory_copy {
     struct span bytes;
 };
 
+enum thread_state {
+    THREAD_RUNNING,
+    THREAD_RUNNABLE, /* waiting for a CPU */
+    THREAD_SLEEPING,
+    THREAD_UNINTERRUPTIBLE,
+    THREAD_STOPPED,
+    THREAD_TRACED, /* stopped by a debugger */
+    THREAD_EXITED,
+};
+
 struct snapshot {
     int64_t time;      /* CLOCK_MONOTONIC */
     uint32_t pid, tid; /* in our PID namespace */
     char thread_name[TASK_NAME_SIZE];
     bool kernel_thread;
+    enum thread_state state;
 
     /* Where the process's first stack began, which tells one exec's memory from another's. */
     uint64_t image;

@@ -13,7 +13,8 @@ uint64_t walker_run(const struct walker_setup *setup, const struct snapshot *sna
     walker->thread_pointer = thread_pointer;
     walker->pc = snapshot->pc;
     walker->salt = walker_mix(walker_mix(snapshot->pid, setup->token), snapshot->image);
-    walker->host[WALKER_HOST_PID] = snapshot->pid;
+    /* The process's own id shows no memory once its first thread has ended. */
+    walker->host[WALKER_HOST_PID] = snapshot->tid;
     walker->host[WALKER_HOST_REPORT] = (uintptr_t)report;
     walker_reset(walker, 1);
 

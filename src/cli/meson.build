@@ -6,6 +6,7 @@ sources += files(
   'commands.c',
   'completion.c',
   'diff.c',
+  'dump.c',
   'man.c',
   'export.c',
   'info.c',

@@ -13,8 +13,7 @@ const struct option_spec sampling_options[] = {
     {"type", 0, OPTION_TEXT, FIELD(types), "TYPE", "cpu", "What to measure"},
     {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "Attach a label; may be repeated"},
     {"sampler", 0, OPTION_TEXT, FIELD(sampler), "auto|bpf", "auto", "How to take samples"},
-    {"interpreter-frames", 0, OPTION_SWITCH, FIELD(interpreter_frames), NULL, NULL,
-     "Keep the native frames of an interpreter's own machinery"},
+    INTERPRETER_FRAMES_FLAG(FIELD(interpreter_frames)),
     {0},
 };
 

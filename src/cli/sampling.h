@@ -12,6 +12,12 @@ struct sampling_settings {
     bool interpreter_frames;
 };
 
+/* clang-format off */
+#define INTERPRETER_FRAMES_FLAG(offset) \
+    {"interpreter-frames", 0, OPTION_SWITCH, offset, NULL, NULL, \
+     "Keep the native frames of an interpreter's own machinery"}
+/* clang-format on */
+
 /* Fills a struct sampling_settings. */
 extern const struct option_spec sampling_options[];
 

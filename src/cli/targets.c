@@ -1,7 +1,6 @@
 #include "cli/targets.h"
 
 #include "base/units.h"
-#include "capture/procfs.h"
 
 #define FIELD(name) offsetof(struct target_settings, name)
 
@@ -40,20 +39,4 @@ struct error *targets_add(const u32_vector *pids, struct recorder *recorder)
     vector_for_each(pid, pids)
         TRY(recorder_add(recorder, *pid));
     return NULL;
-}
-
-void targets_add_command_line(int proc, uint32_t pid, size_t most, struct strbuf *out)
-{
-    CLEANUP(strbuf_deinit) struct strbuf words = {0};
-    error_destroy(procfs_read(proc, pid, "cmdline", &words));
-    /* A server that sets its own title pads it. */
-    size_t length = words.length;
-    while (length && (!words.data[length - 1] || words.data[length - 1] == ' '))
-        length--;
-    size_t kept = MIN(length, most);
-    while (kept && kept < length && (words.data[kept] & 0xc0) == 0x80)
-        kept--;
-    for (size_t i = 0; i < kept; i++)
-        strbuf_add_char(out, (char)(words.data[i] ? words.data[i] : ' '));
-    strbuf_add_text(out, kept < length ? "…" : "");
 }

@@ -27,6 +27,3 @@ MUST_USE struct error *targets_parse(const struct target_settings *settings, u32
 /* Says whether each is a process whose code we may read. */
 MUST_USE struct error *targets_check(const u32_vector *pids);
 MUST_USE struct error *targets_add(const u32_vector *pids, struct recorder *recorder);
-
-/* Appends the words that it was started with, which may be any bytes, cut to about `most` bytes. */
-void targets_add_command_line(int proc, uint32_t pid, size_t most, struct strbuf *out);

@@ -25,13 +25,14 @@ const struct option_spec live_options[] = {
     FREQUENCY_FLAG(FIELD(frequency)),
     {"duration", 'd', OPTION_DURATION, FIELD(duration), "DURATION", NULL, "Stop after this long"},
     {"interval", 'i', OPTION_DURATION, FIELD(interval), "DURATION", "1s", "Refresh this often"},
+    INTERPRETER_FRAMES_FLAG(FIELD(interpreter_frames)),
     {0},
 };
 
 bool live_settings_are_given(const struct live_settings *settings)
 {
     return settings->targets.no_children || settings->frequency != DEFAULT_FREQUENCY ||
-           settings->duration || settings->interval != SECOND;
+           settings->interpreter_frames || settings->duration || settings->interval != SECOND;
 }
 
 struct live {
@@ -66,7 +67,7 @@ static struct error *write_title(struct live *live)
     TRY(procfs_open(&proc));
     vector_for_each(pid, &live->pids) {
         strbuf_printf(&live->title, "%s%u: ", live->title.length ? "; " : "process ", *pid);
-        targets_add_command_line(proc, *pid, live->pids.count > 1 ? 40 : 200, &live->title);
+        procfs_add_command_line(proc, *pid, live->pids.count > 1 ? 40 : 200, &live->title);
     }
     live->view.title = strbuf_text(&live->title);
     return NULL;
@@ -96,6 +97,7 @@ static struct recorder_counts counts_since_reset(const struct live *live)
     counts.samples -= live->at_reset.samples;
     counts.lost -= live->at_reset.lost;
     counts.truncated -= live->at_reset.truncated;
+    counts.native_only -= live->at_reset.native_only;
     counts.unnamed -= live->at_reset.unnamed;
     counts.unfollowed -= live->at_reset.unfollowed;
     counts.event_losses -= live->at_reset.event_losses;
@@ -116,7 +118,8 @@ static struct error *prepare(struct live *live)
     const char *type = live->asked->request.type;
     TRY(targets_parse(&settings->targets, &live->pids));
     TRY(read_request(live));
-    struct sampling_settings sampling = {"auto", type && *type ? type : "cpu"};
+    struct sampling_settings sampling = {"auto", type && *type ? type : "cpu",
+                                         .interpreter_frames = settings->interpreter_frames};
     struct recorder_options options = {.children = !settings->targets.no_children,
                                        .label_ids = true};
     CLEANUP(label_set_deinit) struct label_set labels = {0};

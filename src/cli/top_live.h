@@ -9,6 +9,7 @@ struct live_settings {
     int64_t frequency;
     int64_t duration;
     int64_t interval;
+    bool interpreter_frames;
 };
 
 /* Those beyond target_options; the group is a struct live_settings. */

@@ -93,6 +93,7 @@ void top_view_write_json(const struct top_view *view, struct strbuf *out)
     json_add_int(json_key(&json, "lost"), (int64_t)view->counts.lost);
     json_add_int(json_key(&json, "truncated"), (int64_t)view->counts.truncated);
     json_add_int(json_key(&json, "unnamed"), (int64_t)view->counts.unnamed);
+    json_add_int(json_key(&json, "native_only"), (int64_t)view->counts.native_only);
     json_begin_object(json_key(&json, "current"));
     top_add_json_members(&current, view->limit, &json);
     json_add_int(json_key(&json, "duration"), view->interval);

@@ -113,6 +113,15 @@ static void push_kernel_frames(struct tally *tally, const struct snapshot *snaps
                    (struct place){PLACE_KERNEL, .address = snapshot->kernel_frames[i] - (i > 0)});
 }
 
+static bool is_all_named(const struct trace *trace)
+{
+    vector_for_each(frame, &trace->managed) {
+        if (!frame->function || frame->function->is_partial)
+            return false;
+    }
+    return true;
+}
+
 static void on_snapshot(void *context, const struct snapshot *snapshot)
 {
     struct collector *collector = context;
@@ -123,6 +132,10 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
     bool read = tracer_run(&collector->tracer, process->runtime.build ? &process->runtime : NULL,
                            &process->space, snapshot);
     bool whole = trace->whole && (trace->native.count || snapshot->kernel_frame_count);
+    const struct recorder_options *options = &collector->options;
+    if (UNLIKELY(options->admit) &&
+        !options->admit(options->admit_context, snapshot, whole && read && is_all_named(trace)))
+        return;
     if (!whole)
         tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
     push_user_frames(collector, process, snapshot->time);

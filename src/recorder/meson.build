@@ -1,5 +1,6 @@
 sources += files(
   'collector.c',
+  'dump.c',
   'jit_names.c',
   'modules.c',
   'namer.c',

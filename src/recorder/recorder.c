@@ -215,6 +215,14 @@ void recorder_stop(struct recorder *recorder)
     recorder->stopped = clock_wall();
 }
 
+struct error *recorder_snapshot_blocked(struct recorder *recorder, uint32_t pid, uint32_t tid,
+                                        enum blocked_outcome *outcome)
+{
+    LOCK(recorder);
+    recorder->sampler->type->drain(recorder->sampler);
+    return recorder->sampler->type->snapshot_blocked(recorder->sampler, pid, tid, outcome);
+}
+
 static struct tally take_tally(struct recorder *recorder)
 {
     LOCK(recorder);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "capture/sampler.h"
 #include "profile/profile.h"
 
 struct recorder;
@@ -25,6 +26,13 @@ struct recorder_options {
      * `service`, which the recorder frees, may be left NULL to use the program's name.
      */
     bool (*find_service)(int proc, uint32_t pid, char **service);
+
+    /*
+     * If set, only the snapshots that it admits are counted. One is complete if its stack is whole
+     * and has all its interpreter's frames. It runs on any thread, and may not call the recorder.
+     */
+    bool (*admit)(void *context, const struct snapshot *snapshot, bool is_complete);
+    void *admit_context;
 };
 
 /* In samples, unless said. */
@@ -65,6 +73,9 @@ bool recorder_has_targets(struct recorder *recorder);
 
 void recorder_start(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
+/* Counts one sample of a target's thread, if that is off the CPU; started or not. */
+MUST_USE struct error *recorder_snapshot_blocked(struct recorder *recorder, uint32_t pid,
+                                                 uint32_t tid, enum blocked_outcome *outcome);
 
 /*
  * Appends what was sampled since the start, or the last call: a profile for each service that had

@@ -4,24 +4,6 @@
 #include "capture/bpf/kernel_types.bpf.h"
 #include "capture/bpf/wire.h"
 
-enum {
-    ARCH_PAGE_SIZE = 4096,
-    ARCH_FP = 6,
-    ARCH_SP = 7,
-    /* Saved registers can lie this far below the stack pointer. */
-    ARCH_RED_ZONE = 128,
-    /* Where Go keeps the running goroutine, unless C code adds thread-local variables. */
-    ARCH_USUAL_GOROUTINE_SLOT = -8,
-
-    /* Offsets in the ucontext that the kernel pushes for a signal handler. */
-    ARCH_CONTEXT_ALTSTACK = 16,
-    ARCH_CONTEXT_FP = 120,
-    ARCH_CONTEXT_SP = 160,
-    /* Its least and greatest distance from the top of the stack, given the vector registers. */
-    ARCH_CONTEXT_NEAREST = 896,
-    ARCH_CONTEXT_FARTHEST = 16384,
-};
-
 /* The kernel's struct pt_regs, whose layout is ABI. It also begins a tick's context. */
 struct arch_registers {
     __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
@@ -38,12 +20,15 @@ static __always_inline __u64 arch_thread_pointer(struct task_struct *task)
     return task->thread.fsbase;
 }
 
-/* True if a C library's thread control block, which tops a pthread's stack, is at `pointer`. */
-static __always_inline bool arch_is_thread_block(__u64 pointer)
+/* The task must have user memory. */
+static __always_inline void stack_facts_read(struct task_struct *task, struct stack_facts *facts)
 {
-    __u64 self = 0;
-    bpf_probe_read_user(&self, sizeof(self), (void *)pointer);
-    return self == pointer;
+    facts->thread_pointer = arch_thread_pointer(task);
+    facts->main_top = task->mm->start_stack;
+    facts->main_pages = task->mm->stack_vm;
+    facts->signal_bottom = task->sas_ss_sp;
+    facts->signal_size = task->sas_ss_size;
+    facts->is_main_thread = task->pid == task->tgid;
 }
 
 /* Returns wire flags: none if the task has no user-space state, as an io_uring worker has none. */

@@ -14,6 +14,7 @@
 #include "capture/bpf/kernel_check.h"
 #include "capture/bpf/ring.h"
 #include "capture/bpf/sideband.h"
+#include "capture/bpf/thread_probe.h"
 #include "capture/bpf/walkers.h"
 #include "capture/bpf/wire.h"
 #include "capture/procfs.h"
@@ -29,6 +30,7 @@ struct bpf_sampler {
     struct ring ring;
     struct sideband sideband;
     struct walkers walkers;
+    struct thread_probe *probe; /* NULL until it is needed */
     fd_vector ticks;
     bool watches_machine;
     uint64_t lost_reported;
@@ -49,6 +51,8 @@ static void sampler_destroy(struct sampler *base)
     closep(&sampler->interruption);
     closep(&sampler->poll);
     sideband_deinit(&sampler->sideband);
+    if (sampler->probe)
+        thread_probe_destroy(sampler->probe);
     walkers_deinit(&sampler->walkers);
     ring_deinit(&sampler->ring);
     sampler_bpf__destroy(sampler->program);
@@ -327,6 +331,26 @@ static void sampler_drain(struct sampler *base)
     report_lost(sampler);
 }
 
+static struct error *sampler_snapshot_blocked(struct sampler *base, uint32_t pid, uint32_t tid,
+                                              enum blocked_outcome *outcome)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    if (!sampler->probe)
+        TRY(thread_probe_create(sampler->program->rodata->our_namespace, &sampler->probe));
+    /* A process that has left the table has ended, and its id may be a stranger's by now. */
+    struct wire_target target = {0};
+    *outcome = BLOCKED_GONE;
+    if (bpf_map_lookup_elem(targets_map(sampler), &pid, &target) && !sampler->options.everything)
+        return NULL;
+    struct walker_setup walker = walkers_recall(&sampler->walkers, &target);
+    struct probed_thread thread = {pid, tid, target.goroutine_slot, walker.type ? &walker : NULL};
+    struct snapshot snapshot;
+    TRY(thread_probe_snapshot(sampler->probe, &thread, outcome, &snapshot));
+    if (*outcome == BLOCKED_TAKEN)
+        sampler->options.sink.snapshot(sampler->options.sink.context, &snapshot);
+    return NULL;
+}
+
 static struct span sampler_name_kernel_address(struct sampler *base, uint64_t address)
 {
     struct sampler_bpf *program = unwrap(base)->program;
@@ -358,6 +382,7 @@ const struct sampler_type bpf_sampler_type = {
     .wait = sampler_wait,
     .interrupt = sampler_interrupt,
     .drain = sampler_drain,
+    .snapshot_blocked = sampler_snapshot_blocked,
     .name_kernel_address = sampler_name_kernel_address,
     .counts = sampler_counts,
 };

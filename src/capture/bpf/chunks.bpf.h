@@ -9,7 +9,7 @@
 
 enum {
     LINKS_PER_CHUNK = 64,
-    MAX_LINK_CHUNKS = 64,
+    MAX_LINK_CHUNKS = STACK_MAX_LINKS / LINKS_PER_CHUNK,
     RING_FULL = -2,
     UNREADABLE = -1,
 };
@@ -84,7 +84,7 @@ __noinline int copy_stack(__u64 sp, __u64 top)
 {
     __u64 start = (sp - ARCH_RED_ZONE) & ~7ULL;
     int chunks = 0;
-    for (int i = 0; i < WIRE_MAX_STACK / WIRE_MAX_CHUNK && start < top; i++) {
+    for (int i = 0; i < STACK_MAX_COPY / WIRE_MAX_CHUNK && start < top; i++) {
         __u64 end = start + WIRE_MAX_CHUNK;
         chunks += copy_piece(start, end < top ? end : top);
         start = end;

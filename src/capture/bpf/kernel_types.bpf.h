@@ -59,6 +59,11 @@ struct thread_struct {
 };
 
 struct task_struct {
+    unsigned int __state; /* NOLINT(*-reserved-identifier,cert-dcl*): the kernel's name */
+    int exit_state;
+    int on_cpu;
+    unsigned long nvcsw, nivcsw;
+    char comm[16];
     unsigned int flags;
     struct mm_struct *mm;
     unsigned int in_execve : 1;

@@ -106,7 +106,7 @@ static void gather_chunks(struct ring *ring, const struct wire_header *sample, u
     snapshot->copy_count = ring->copies.count;
 }
 
-static void decode_sample(const struct wire_sample *sample, struct snapshot *snapshot)
+void wire_sample_decode(const struct wire_sample *sample, struct snapshot *snapshot)
 {
     *snapshot = (struct snapshot){
         .time = (int64_t)sample->time,
@@ -162,7 +162,7 @@ bool ring_peek(struct ring *ring, uint64_t end, struct snapshot *snapshot)
         if (record.busy)
             return false;
         if (record.header && record.header->kind == WIRE_SAMPLE) {
-            decode_sample((const void *)record.header, snapshot);
+            wire_sample_decode((const void *)record.header, snapshot);
             attach_report(ring, (const void *)record.header, snapshot);
             gather_chunks(ring, record.header, record.next, snapshot);
             return true;

@@ -32,3 +32,8 @@ uint64_t ring_end(const struct ring *ring);
 bool ring_peek(struct ring *ring, uint64_t end, struct snapshot *snapshot);
 void ring_release(struct ring *ring);
 bool ring_reached(const struct ring *ring, uint64_t end);
+
+struct wire_sample;
+
+/* Sets all that a sample holds by itself, and clears the rest. */
+void wire_sample_decode(const struct wire_sample *sample, struct snapshot *snapshot);

@@ -70,6 +70,7 @@ static __always_inline int snapshot_user(struct task_struct *task, const struct 
         .goroutine_slot = tick->target.goroutine_slot,
         .fiber_top = tick->stack_top,
     };
+    stack_facts_read(task, &request.facts);
     int chunks = copy_user_stacks(&request);
     sample->resume_pc = request.resume_pc;
     sample->resume_sp = request.resume_sp;

@@ -119,6 +119,15 @@ struct error *walkers_prepare(struct walkers *walkers, const struct walker_setup
     return NULL;
 }
 
+struct walker_setup walkers_recall(const struct walkers *walkers, const struct wire_target *target)
+{
+    if (!target->token)
+        return (struct walker_setup){0};
+    return (struct walker_setup){walkers->types[target->program],
+                                 interner_get(&walkers->layouts, target->layout), target->bias,
+                                 target->token};
+}
+
 void walkers_set_known(struct walkers *walkers, uint64_t code)
 {
     if (!walkers->tables)

@@ -21,5 +21,7 @@ void walkers_deinit(struct walkers *walkers);
 /* Sets the walker's fields of `target`. */
 MUST_USE struct error *walkers_prepare(struct walkers *walkers, const struct walker_setup *setup,
                                        struct wire_target *target);
+/* The reverse. Its type is NULL if the target has no walker. */
+struct walker_setup walkers_recall(const struct walkers *walkers, const struct wire_target *target);
 /* See `set_known` of struct sampler_type. */
 void walkers_set_known(struct walkers *walkers, uint64_t code);

@@ -7,11 +7,10 @@
  */
 #pragma once
 
-#include <linux/types.h>
+#include "capture/stack_request.h"
 
 enum {
     WIRE_REGISTERS = 16,
-    WIRE_MAX_STACK = 768 << 10, /* copied from one stack */
     WIRE_MAX_CHUNK = 64 << 10,
     WIRE_MAX_KERNEL_FRAMES = 127,
     WIRE_MAX_TARGETS = 16384,
@@ -58,6 +57,18 @@ struct wire_sample {
     __u32 token, report_size;
     __u64 pc;
     __u64 registers[WIRE_REGISTERS];
+};
+
+/* What thread_probe.bpf.c says of one thread. */
+struct wire_thread {
+    bool found, on_cpu;
+    __u32 state;    /* the scheduler's bits */
+    __u64 switches; /* how often it has left a CPU */
+
+    /* Only if they are asked for, and it is off the CPU. */
+    struct wire_sample sample; /* without its time and ids */
+    struct stack_facts stacks;
+    __u64 kernel_frame_count, kernel_frames[WIRE_MAX_KERNEL_FRAMES];
 };
 
 struct wire_chunk {

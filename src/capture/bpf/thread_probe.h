@@ -1,0 +1,26 @@
+/*
+ * Snapshots of threads that are off the CPU, which no tick can give. The thread is neither stopped
+ * nor woken: a BPF program reads its registers, we read its memory, and the program then confirms
+ * that it has not run in between.
+ */
+#pragma once
+
+#include "capture/sampler.h"
+
+struct thread_probe;
+
+/* `namespace` is the inode number of our PID namespace. */
+MUST_USE struct error *thread_probe_create(uint32_t namespace, struct thread_probe **probe);
+void thread_probe_destroy(struct thread_probe *probe);
+
+struct probed_thread {
+    uint32_t pid, tid;
+    int32_t goroutine_slot;
+    const struct walker_setup *walker; /* or NULL */
+};
+
+/* If the outcome is BLOCKED_TAKEN, `snapshot` is valid until the next call. */
+MUST_USE struct error *thread_probe_snapshot(struct thread_probe *probe,
+                                             const struct probed_thread *thread,
+                                             enum blocked_outcome *outcome,
+                                             struct snapshot *snapshot);

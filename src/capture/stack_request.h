@@ -1,0 +1,27 @@
+/* What capture/stack_choice.h goes by. For BPF and user space alike. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "capture/arch_x86_64.h"
+
+enum {
+    STACK_MAX_COPY = 768 << 10, /* from one stack */
+    STACK_MAX_LINKS = 4096,     /* frame pointers followed beyond a copy */
+};
+
+/* What the kernel knows of where a thread's stacks are. */
+struct stack_facts {
+    __u64 thread_pointer;
+    __u64 main_top, main_pages;       /* of the process's first stack */
+    __u64 signal_bottom, signal_size; /* of the thread's alternate stack */
+    __u64 is_main_thread;
+};
+
+struct stack_request {
+    __u64 sp, fp;
+    __s64 goroutine_slot;
+    __u64 fiber_top; /* as a walker saw it; or 0 */
+    struct stack_facts facts;
+    __u64 resume_pc, resume_sp; /* outputs */
+};
