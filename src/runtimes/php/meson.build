@@ -1,1 +1,2 @@
-sources += files()
+sources += files('jit.c', 'names.c', 'php.c', 'place.c', 'walker.c')
+walkers += 'php'

@@ -1,0 +1,3 @@
+#include "runtimes/php/walk.h"
+
+#include "capture/bpf/walker_program.bpf.h"
