@@ -149,8 +149,12 @@ STACK_FUNCTION int copy_user_stacks(struct stack_request *request)
     int chunks = leave_signal_stack(request);
     if (!request->sp)
         return chunks;
-    if (request->fiber_top > request->sp && request->fiber_top - request->sp <= LARGEST_FIBER_STACK)
-        return chunks + stack_copy(request, request->sp, request->fiber_top);
+    if (request->hint.top > request->sp && request->hint.top - request->sp <= LARGEST_FIBER_STACK) {
+        chunks += stack_copy(request, request->sp, request->hint.top);
+        if (request->hint.resume)
+            chunks += stack_copy(request, request->hint.resume, request->facts.thread_pointer);
+        return chunks;
+    }
     __u64 top = native_top(request);
     if (request->goroutine_slot || !top) {
         __s64 slot = request->goroutine_slot ? request->goroutine_slot : ARCH_USUAL_GOROUTINE_SLOT;

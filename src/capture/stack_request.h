@@ -18,10 +18,15 @@ struct stack_facts {
     __u64 is_main_thread;
 };
 
+/* What a walker saw of the stack; see struct walker. */
+struct stack_hint {
+    __u64 top, resume;
+};
+
 struct stack_request {
     __u64 sp, fp;
     __s64 goroutine_slot;
-    __u64 fiber_top; /* as a walker saw it; or 0 */
+    struct stack_hint hint;
     struct stack_facts facts;
     __u64 resume_pc, resume_sp; /* outputs */
 };

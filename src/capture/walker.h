@@ -58,6 +58,8 @@ struct walker {
     __u64 hint;
     /* Output: the top of the machine stack, if the thread is on a fiber's. */
     __u64 stack_top;
+    /* Output: where a thread's stack goes on, if `stack_top` only begins a large array on it. */
+    __u64 stack_resume;
 
     __u8 state[WALKER_STATE_SIZE] __attribute__((aligned(8))); /* zero at the start */
 
@@ -303,7 +305,7 @@ WALKER_INLINE void walker_reset(struct walker *walker, __u64 nonce)
 {
     __builtin_memset(__builtin_assume_aligned(walker->state, 8), 0, sizeof(walker->state));
     walker->nonce = nonce;
-    walker->stack_top = 0;
+    walker->stack_top = walker->stack_resume = 0;
     walker->frames = walker->faults = walker->sent = walker->used = 0;
     walker->dropped = false;
 }

@@ -3,8 +3,8 @@
 #include "base/alloc.h"
 #include "capture/walker.h"
 
-uint64_t walker_run(const struct walker_setup *setup, const struct snapshot *snapshot,
-                    uint64_t thread_pointer, struct strbuf *report)
+struct stack_hint walker_run(const struct walker_setup *setup, const struct snapshot *snapshot,
+                             uint64_t thread_pointer, struct strbuf *report)
 {
     CLEANUP(freep) struct walker *walker = xcalloc(1, sizeof(*walker));
     memcpy(walker->layout, setup->layout.data, MIN(setup->layout.length, sizeof(walker->layout)));
@@ -22,5 +22,5 @@ uint64_t walker_run(const struct walker_setup *setup, const struct snapshot *sna
     for (int i = 0; i < WALKER_MAX_STEPS && status == WALKER_ON; i++)
         status = walker->frames < WALKER_MAX_FRAMES ? setup->type->step(walker) : WALKER_CUT;
     walker_finish(walker, status);
-    return walker->stack_top;
+    return (struct stack_hint){walker->stack_top, walker->stack_resume};
 }

@@ -3,6 +3,7 @@
 
 #include "base/strbuf.h"
 #include "capture/snapshot.h"
+#include "capture/stack_request.h"
 
 struct walker;
 
@@ -27,7 +28,7 @@ struct walker_setup {
 
 /*
  * Walks a thread that is not running, of which `snapshot` has the ids and registers, and appends
- * the report. Returns the top of the thread's fiber's stack, or 0.
+ * the report. Returns what it saw of the machine stack.
  */
-uint64_t walker_run(const struct walker_setup *setup, const struct snapshot *snapshot,
-                    uint64_t thread_pointer, struct strbuf *report);
+struct stack_hint walker_run(const struct walker_setup *setup, const struct snapshot *snapshot,
+                             uint64_t thread_pointer, struct strbuf *report);

@@ -68,7 +68,7 @@ static __always_inline int snapshot_user(struct task_struct *task, const struct 
         .sp = sample->registers[ARCH_SP],
         .fp = sample->registers[ARCH_FP],
         .goroutine_slot = tick->target.goroutine_slot,
-        .fiber_top = tick->stack_top,
+        .hint = tick->stack,
     };
     stack_facts_read(task, &request.facts);
     int chunks = copy_user_stacks(&request);
@@ -155,7 +155,8 @@ int on_tick(void *context)
     tick->start = bpf_ktime_get_ns();
     tick->pid = pid;
     tick->target = target;
-    tick->stack_top = tick->report_size = 0;
+    tick->stack = (struct stack_hint){0};
+    tick->report_size = 0;
     tick->dropped = tick->faulted = false;
     if (target.token && prepare_walk(task, tick))
         bpf_tail_call(context, &programs, target.program);

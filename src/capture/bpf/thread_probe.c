@@ -98,7 +98,7 @@ static void read_memory(struct thread_probe *probe, const struct probed_thread *
                                     .goroutine_slot = thread->goroutine_slot};
     if (thread->walker && !snapshot->in_exec) {
         strbuf_set_length(&probe->report, 0);
-        request.fiber_top =
+        request.hint =
             walker_run(thread->walker, snapshot, request.facts.thread_pointer, &probe->report);
         snapshot->report = strbuf_span(&probe->report);
         snapshot->token = thread->walker->token;

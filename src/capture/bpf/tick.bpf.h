@@ -10,6 +10,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "capture/bpf/wire.h"
+#include "capture/stack_request.h"
 
 struct tick {
     __u64 start;
@@ -21,7 +22,7 @@ struct tick {
     __u64 thread_pointer, salt;
 
     /* From the walker. */
-    __u64 stack_top;
+    struct stack_hint stack;
     __u32 report_size;
     bool dropped, faulted;
 };

@@ -79,7 +79,7 @@ int walk(void *context)
     report_end(walker, status);
 
     *hint = (struct wire_hint){walker->hint, thread ^ walker->hint};
-    tick->stack_top = walker->stack_top;
+    tick->stack = (struct stack_hint){walker->stack_top, walker->stack_resume};
     tick->report_size = walker->sent;
     tick->dropped = walker->dropped;
     tick->faulted = walker->faults;
