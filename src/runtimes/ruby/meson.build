@@ -1,1 +1,2 @@
-sources += files()
+sources += files('accessors.c', 'describe.c', 'jit.c', 'place.c', 'ruby.c', 'walker.c')
+walkers += 'ruby'

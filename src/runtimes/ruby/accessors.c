@@ -1,0 +1,309 @@
+#include "runtimes/ruby/accessors.h"
+
+#include "base/map.h"
+#include "base/vector.h"
+#include "unwind/arch/x86_64_decode.h"
+
+enum {
+    MAX_INSTRUCTIONS = 1000,
+    REGISTERS = RIP,
+    RDI = 5,
+    WORD = 8,
+    NAMES_IN_SYMBOLS = 16, /* the offset of `ids` in rb_symbols_t */
+};
+
+enum origin {
+    UNKNOWN,
+    NUMBER, /* which may be an address in the binary */
+    THREAD, /* the thread pointer, plus the word in `slot` if there is one */
+    BLOCK,  /* what __tls_get_addr gives for `slot` */
+};
+
+/* What a register holds: an origin plus an offset, then any number of loads, each plus an offset.
+ */
+struct value {
+    enum origin origin;
+    uint64_t slot;
+    unsigned loads;
+    uint64_t offset;
+    uint64_t loaded_from[2]; /* the offsets before the last load, and the one before that */
+    unsigned shift;          /* to the right, since the last load */
+};
+
+struct read {
+    struct value address;
+    size_t size;
+};
+
+/* One way through the code. */
+struct path {
+    uint64_t address;
+    struct value registers[REGISTERS];
+    uint64_t last_callee;
+};
+
+struct exploration {
+    struct accessor function;
+    bool enters_callees;
+    VECTOR(struct path) paths; /* waiting, or done */
+    struct map seen;
+
+    /* The findings, with those of the path that takes no branch first. */
+    VECTOR(struct read) reads;
+    VECTOR(struct path) exits;
+};
+
+static void exploration_deinit(struct exploration *exploration)
+{
+    vector_deinit(&exploration->paths);
+    map_deinit(&exploration->seen);
+    vector_deinit(&exploration->reads);
+    vector_deinit(&exploration->exits);
+}
+
+static bool is_plain(struct value value, enum origin origin)
+{
+    return value.origin == origin && !value.loads;
+}
+
+static struct value load(struct value address)
+{
+    /* The first word of a thread's control block points at itself. */
+    if (is_plain(address, THREAD) && !address.slot && !address.offset)
+        return address;
+    return (struct value){address.origin, address.slot, address.loads + 1,
+                          .loaded_from = {address.offset, address.loaded_from[0]}};
+}
+
+static struct value add(struct value a, struct value b)
+{
+    if (is_plain(a, NUMBER) || (is_plain(b, THREAD) && !is_plain(a, THREAD))) {
+        struct value first = a;
+        a = b;
+        b = first;
+    }
+    a.offset += b.offset;
+    if (is_plain(b, NUMBER))
+        return a;
+    if (!is_plain(a, THREAD) || a.slot || b.origin != NUMBER || b.loads != 1)
+        return (struct value){UNKNOWN};
+    a.slot = b.loaded_from[0];
+    return a;
+}
+
+static struct value value_in(const struct path *path, ZydisRegister name)
+{
+    int number = x86_64_register_holding(name);
+    return number >= 0 ? path->registers[number] : (struct value){UNKNOWN};
+}
+
+static struct value address_of(const struct path *path, const struct instruction *instruction,
+                               const ZydisDecodedOperand *operand)
+{
+    struct value address = {NUMBER, .offset = (uint64_t)operand->mem.disp.value};
+    if (operand->mem.base == ZYDIS_REGISTER_RIP)
+        address.offset += instruction->next;
+    else if (operand->mem.base)
+        address = add(address, value_in(path, operand->mem.base));
+    if (operand->mem.index)
+        address = operand->mem.scale == 1 ? add(address, value_in(path, operand->mem.index))
+                                          : (struct value){UNKNOWN};
+    return operand->mem.segment == ZYDIS_REGISTER_FS ? add((struct value){THREAD}, address)
+                                                     : address;
+}
+
+static struct value evaluate(const struct path *path, const struct instruction *instruction,
+                             const ZydisDecodedOperand *operand)
+{
+    if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+        return value_in(path, operand->reg.value);
+    if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+        return (struct value){NUMBER, .offset = operand->imm.value.u};
+    if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY)
+        return (struct value){UNKNOWN};
+    struct value address = address_of(path, instruction, operand);
+    return operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN ? address : load(address);
+}
+
+/* What it leaves in its first operand. */
+static struct value result_of(const struct path *path, const struct instruction *instruction)
+{
+    if (instruction->info.operand_count_visible != 2)
+        return (struct value){UNKNOWN};
+    struct value target = evaluate(path, instruction, &instruction->operands[0]);
+    struct value source = evaluate(path, instruction, &instruction->operands[1]);
+    switch (instruction->info.mnemonic) {
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_MOVZX:
+    case ZYDIS_MNEMONIC_LEA:
+        return source;
+    case ZYDIS_MNEMONIC_ADD:
+        return add(target, source);
+    case ZYDIS_MNEMONIC_SHR:
+        target.shift += (unsigned)source.offset;
+        return is_plain(source, NUMBER) ? target : (struct value){UNKNOWN};
+    case ZYDIS_MNEMONIC_AND:
+        return target.loads && is_plain(source, NUMBER) && source.offset == 1
+                   ? target
+                   : (struct value){UNKNOWN};
+    default:
+        return (struct value){UNKNOWN};
+    }
+}
+
+static void execute(struct path *path, const struct instruction *instruction)
+{
+    struct value result = result_of(path, instruction);
+    uint64_t written = x86_64_written_by(instruction);
+    const ZydisDecodedOperand *first = &instruction->operands[0];
+    int target =
+        first->type == ZYDIS_OPERAND_TYPE_REGISTER ? x86_64_register_holding(first->reg.value) : -1;
+    for (int i = 0; i < REGISTERS; i++) {
+        if (written & BIT(i))
+            path->registers[i] = i == target ? result : (struct value){UNKNOWN};
+    }
+}
+
+static void branch(struct exploration *exploration, struct path path, uint64_t target)
+{
+    path.address = target;
+    vector_push(&exploration->paths, path);
+}
+
+static void call(struct exploration *exploration, struct path *path,
+                 const struct instruction *instruction)
+{
+    const ZydisDecodedOperand *callee = &instruction->operands[0];
+    bool direct = callee->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    path->last_callee = direct ? instruction->next + callee->imm.value.u : 0;
+    if (direct && exploration->enters_callees)
+        branch(exploration, *path, path->last_callee);
+
+    /* A TLS descriptor is a function and its argument, which for a static block is the offset. */
+    struct value *result = &path->registers[RAX];
+    if (callee->type == ZYDIS_OPERAND_TYPE_MEMORY && callee->mem.base == ZYDIS_REGISTER_RAX &&
+        is_plain(*result, NUMBER)) {
+        *result = load((struct value){NUMBER, .offset = result->offset + WORD});
+        return;
+    }
+    struct value argument = path->registers[RDI];
+    for (int i = 0; i < REGISTERS; i++) {
+        if (!(PRESERVED & BIT(i)))
+            path->registers[i] = (struct value){UNKNOWN};
+    }
+    if (is_plain(argument, NUMBER))
+        *result = (struct value){BLOCK, argument.offset};
+}
+
+static void note_reads(struct exploration *exploration, const struct path *path,
+                       const struct instruction *instruction)
+{
+    for (size_t i = 0; i < instruction->info.operand_count_visible; i++) {
+        const ZydisDecodedOperand *operand = &instruction->operands[i];
+        if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+            operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+            vector_push(&exploration->reads,
+                        (struct read){address_of(path, instruction, operand), operand->size / 8});
+    }
+}
+
+static bool is_within(const struct exploration *exploration, uint64_t address)
+{
+    return exploration->enters_callees ||
+           address - exploration->function.start < exploration->function.size;
+}
+
+static void follow(struct exploration *exploration, struct path path)
+{
+    struct instruction instruction;
+    while (exploration->seen.count < MAX_INSTRUCTIONS && is_within(exploration, path.address) &&
+           !map_put(&exploration->seen, path.address)->value++ &&
+           x86_64_decode(exploration->function.code, path.address, &instruction)) {
+        note_reads(exploration, &path, &instruction);
+        path.address = instruction.next;
+        switch (instruction.info.meta.category) {
+        case ZYDIS_CATEGORY_CALL:
+            call(exploration, &path, &instruction);
+            break;
+        case ZYDIS_CATEGORY_COND_BR:
+            branch(exploration, path, instruction.target);
+            break;
+        case ZYDIS_CATEGORY_UNCOND_BR:
+            path.address = instruction.target;
+            if (instruction.target && is_within(exploration, instruction.target))
+                break;
+            path.last_callee = instruction.target;
+            vector_push(&exploration->exits, path);
+            return;
+        case ZYDIS_CATEGORY_RET:
+            vector_push(&exploration->exits, path);
+            return;
+        default:
+            execute(&path, &instruction);
+        }
+    }
+}
+
+static void explore(struct exploration *exploration)
+{
+    vector_push(&exploration->paths, (struct path){exploration->function.start});
+    for (size_t i = 0; i < exploration->paths.count; i++)
+        follow(exploration, exploration->paths.items[i]);
+}
+
+bool ruby_find_context(struct accessor function, struct ruby_tls *context)
+{
+    CLEANUP(exploration_deinit) struct exploration exploration = {function, true};
+    explore(&exploration);
+    vector_for_each(read, &exploration.reads) {
+        struct value address = read->address;
+        /* What lies above the thread pointer is the C library's, such as the stack's canary. */
+        bool is_static = is_plain(address, THREAD) && (address.slot || (int64_t)address.offset < 0);
+        if (read->size != WORD || !(is_static || is_plain(address, BLOCK)))
+            continue;
+        context->kind = is_static ? RUBY_TLS_STATIC : RUBY_TLS_MODULE;
+        context->slot = address.slot;
+        context->offset = (int32_t)address.offset;
+        return true;
+    }
+    return false;
+}
+
+bool ruby_find_gc_flag(struct accessor function, struct ruby_gc_flag *flag)
+{
+    CLEANUP(exploration_deinit) struct exploration exploration = {function, true};
+    explore(&exploration);
+    vector_for_each(exit, &exploration.exits) {
+        struct value result = exit->registers[RAX];
+        if (result.origin != NUMBER || result.loads < 3 || !result.shift || result.shift >= 32)
+            continue;
+        *flag = (struct ruby_gc_flag){(uint32_t)result.loaded_from[1],
+                                      (uint32_t)result.loaded_from[0], 1U << result.shift};
+        return true;
+    }
+    return false;
+}
+
+/* It compares the id with the last one, which comes first in the struct, and then takes `ids`. */
+uint64_t ruby_find_symbol_names(struct accessor function)
+{
+    CLEANUP(exploration_deinit) struct exploration exploration = {function, true};
+    explore(&exploration);
+    vector_for_each(last, &exploration.reads) {
+        if (!is_plain(last->address, NUMBER) || last->size != sizeof(uint32_t))
+            continue;
+        vector_for_each(names, &exploration.reads) {
+            if (is_plain(names->address, NUMBER) && names->size == WORD &&
+                names->address.offset == last->address.offset + NAMES_IN_SYMBOLS)
+                return names->address.offset;
+        }
+    }
+    return 0;
+}
+
+uint64_t ruby_find_last_callee(struct accessor function)
+{
+    CLEANUP(exploration_deinit) struct exploration exploration = {function, false};
+    explore(&exploration);
+    return exploration.exits.count ? exploration.exits.items[0].last_callee : 0;
+}

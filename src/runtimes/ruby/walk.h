@@ -1,0 +1,420 @@
+/*
+ * CRuby's walker. A thread's execution context has an array of control frames, for methods in Ruby
+ * and in C alike. Each points at an environment, whose last three words are the method's entry, the
+ * enclosing environment, and flags.
+ *
+ * Every definition of a method has a serial number, and keeps its code and blocks alive, which
+ * makes a cheap identity. Other code has no such number, so its text and lines are hashed.
+ */
+#pragma once
+
+#include "runtimes/ruby/objects.h"
+
+enum {
+    REGISTER_SP = 7,
+    THREAD_BLOCK_TABLE = 8, /* where the thread's control block points at its table of blocks */
+    /* The most that lies between the top of a thread's stack and its thread pointer. */
+    THREAD_BLOCK_DISTANCE = 256 << 10,
+    GUARD_SIZE = 64 << 10,
+    MAX_NESTING = 64,
+};
+
+struct environment {
+    __u64 method, outer, flags;
+};
+
+WALKER_INLINE bool read_environment(struct walker *walker, __u64 address, struct environment *to)
+{
+    return walker_read(walker, to, sizeof(*to), address + sizeof(__u64) - sizeof(*to));
+}
+
+WALKER_FUNCTION __u64 find_context(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_tls *tls = &layout_of(walker)->context;
+    __u64 slot = walker->bias + tls->slot;
+    __u64 base = walker->thread_pointer;
+    if (tls->kind == RUBY_TLS_MODULE) {
+        __u64 index[2] = {0};
+        if (!walker_read(walker, index, sizeof(index), slot)) {
+            walker_add_fault(walker, slot);
+            return 0;
+        }
+        __u64 blocks = walker_read_u64(walker, base + THREAD_BLOCK_TABLE);
+        /* A block is not allocated until the thread first uses it. */
+        base = index[0] ? walker_read_u64(walker, blocks + index[0] * tls->stride) : 0;
+        if (!base || base % 8)
+            return 0;
+        base += index[1];
+    } else if (tls->slot) {
+        base += walker_read_u64(walker, slot);
+    }
+    return walker_read_u64(walker, base + tls->offset);
+}
+
+/* The flag is the whole process's, and threads without the lock run on meanwhile. */
+WALKER_FUNCTION int is_collecting(struct walker *walker, __u64 context, __u64 ractor)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_layout *layout = layout_of(walker);
+    __u64 vm = state_of(walker)->vm;
+    if (!layout->gc.mask)
+        return false;
+    __u64 objspace = walker_read_u64(walker, vm + layout->gc.objspace);
+    if (!(walker_read_u32(walker, objspace + layout->gc.offset) & layout->gc.mask))
+        return false;
+    /* With a single ractor, the lock is not taken. */
+    __u64 owner = walker_read_u64(walker, vm + layout->at.vm_lock_owner);
+    return (!owner || owner == ractor) &&
+           walker_read_u64(walker, ractor + layout->at.ractor_context) == context;
+}
+
+/* Says which machine stack to copy. False if the thread is not on the context's, in SLOT_OTHER. */
+WALKER_FUNCTION int choose_stack(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    __u64 top = walker_u64(walker, SLOT_OTHER, at->context_machine_top);
+    __u64 size = walker_u64(walker, SLOT_OTHER, at->context_machine_size);
+    __u64 values = walker_u64(walker, SLOT_OTHER, at->context_stack);
+    __u64 values_end = values + walker_u64(walker, SLOT_OTHER, at->context_stack_size) * 8;
+    __u64 depth = top - walker->registers[REGISTER_SP];
+
+    /* A fiber's values lie just above its machine stack, and an M:N thread's just below. */
+    bool beneath_values = top == values;
+    bool above_values =
+        top - values_end <= size + GUARD_SIZE &&
+        walker->thread_pointer - top + THREAD_BLOCK_DISTANCE > 2ULL * THREAD_BLOCK_DISTANCE;
+    /* An ordinary stack is larger than Ruby says, so that an overflow can be caught. */
+    if (!beneath_values && !above_values)
+        return depth <= size + size / 2;
+    if (depth > size)
+        return false;
+    walker->stack_top = top;
+    /* Before 3.3, a thread's values are a megabyte in the middle of its machine stack. */
+    if (beneath_values && walker->thread_pointer - values_end < THREAD_BLOCK_DISTANCE)
+        walker->stack_resume = values_end;
+    return true;
+}
+
+WALKER_FUNCTION int walker_begin(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    struct ruby_state *state = state_of(walker);
+    __u64 context = find_context(walker);
+    if (!context)
+        return WALKER_DONE;
+    if (!walker_load(walker, SLOT_OTHER, context, at->context_size))
+        return WALKER_TORN;
+    __u64 values = walker_u64(walker, SLOT_OTHER, at->context_stack);
+    state->frame = walker_u64(walker, SLOT_OTHER, at->context_frame);
+    state->end = values + walker_u64(walker, SLOT_OTHER, at->context_stack_size) * 8;
+    if (!state->frame || !values)
+        return WALKER_DONE;
+    if (state->frame < values || state->frame > state->end ||
+        (state->end - state->frame) % at->frame_size ||
+        walker_u64(walker, SLOT_OTHER, at->context_machine_top) <
+            walker_u64(walker, SLOT_OTHER, at->context_machine_size))
+        return WALKER_TORN;
+    /* It is between two fibers, or has been left by an M:N thread. */
+    if (!choose_stack(walker))
+        return WALKER_DONE;
+
+    __u64 thread = walker_u64(walker, SLOT_OTHER, at->context_thread);
+    if (!walker_load(walker, SLOT_OTHER, thread, at->thread_vm + sizeof(__u64)))
+        return WALKER_TORN;
+    state->vm = walker_u64(walker, SLOT_OTHER, at->thread_vm);
+    if (is_collecting(walker, context, walker_u64(walker, SLOT_OTHER, at->thread_ractor)))
+        walker_add_frame(walker, RUBY_LABEL_GC, 0, RUBY_FRAME_GC);
+    return WALKER_ON;
+}
+
+/*
+ * Sets `method` and `owner` from the first word of a method's environment, and loads its
+ * definition. Returns a hash of them, or of the lack of them; 0 if they cannot be read.
+ */
+WALKER_FUNCTION __u64 load_method(struct walker *walker, __u64 value)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    struct ruby_state *state = state_of(walker);
+    __u64 hash = walker_identity(walker->salt);
+    state->method = 0;
+    if (!value)
+        return hash;
+    __u64 entry = load_object(walker, value);
+    /* A match of a regular expression takes the entry's place, and points at it. */
+    if (entry && object_is_internal(walker, CRUBY_imemo_svar)) {
+        value = object_field(walker, at->svar_method);
+        if (!value)
+            return hash;
+        entry = load_object(walker, value);
+    }
+    if (!entry || object_type(walker) != CRUBY_T_IMEMO)
+        return 0;
+    if (!object_is_internal(walker, CRUBY_imemo_ment))
+        return hash;
+    state->method = entry;
+    state->owner = object_field(walker, at->method_owner);
+    if (!walker_load(walker, SLOT_DEFINITION, object_field(walker, at->method_definition),
+                     at->definition_size))
+        return 0;
+    hash = walker_mix(hash, walker_u64(walker, SLOT_DEFINITION, at->definition_serial));
+    return walker_identity(walker_mix(hash, state->owner));
+}
+
+WALKER_INLINE __u32 definition_type(const struct walker *walker)
+{
+    return walker_u8(walker, SLOT_DEFINITION, 0) & 0xf;
+}
+
+/* The same as load_method, for the method around an environment. Sets `evaluated`. */
+WALKER_FUNCTION __u64 load_enclosing_method(struct walker *walker, __u64 outer)
+{
+    WALKER_ENTER(walker);
+    WALKER_LOOP
+    for (int i = 0; i < MAX_NESTING; i++) {
+        struct environment environment = {0};
+        if (!read_environment(walker, outer & ~3ULL, &environment) || !(environment.flags & 1))
+            break;
+        state_of(walker)->evaluated |=
+            (environment.flags & CRUBY_VM_FRAME_MAGIC_MASK) == CRUBY_VM_FRAME_MAGIC_EVAL;
+        if (environment.flags & CRUBY_VM_ENV_FLAG_LOCAL)
+            return load_method(walker, environment.method);
+        outer = environment.outer;
+    }
+    return 0;
+}
+
+/* The address of a piece of code's body; or 0. */
+WALKER_FUNCTION __u64 find_body(struct walker *walker, __u64 iseq)
+{
+    WALKER_ENTER(walker);
+    if (!load_object(walker, iseq) || !object_is_internal(walker, CRUBY_imemo_iseq))
+        return 0;
+    return object_field(walker, offsets_of(walker)->iseq_body);
+}
+
+WALKER_INLINE __u64 body_field(const struct walker *walker, __u64 offset)
+{
+    return walker_u64(walker, SLOT_BODY, offset);
+}
+
+WALKER_INLINE __u64 size_of_lines(const struct walker *walker)
+{
+    const struct ruby_offsets *at = offsets_of(walker);
+    return (__u64)walker_u32(walker, SLOT_BODY, at->body_line_count) * at->line_size;
+}
+
+/* A path is a string, or a pair of the path as it was given and the absolute one, if any. */
+WALKER_FUNCTION __u64 find_path(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    __u64 path = body_field(walker, offsets_of(walker)->body_path);
+    if (!load_object(walker, path) || object_type(walker) != CRUBY_T_ARRAY)
+        return path;
+    __u64 absolute = array_item(walker, path, 1);
+    return find_text(walker, absolute) ? absolute : array_item(walker, path, 0);
+}
+
+/* A string; or 0. A rescue or ensure clause, or an `eval`, has that of the code around it. */
+WALKER_FUNCTION __u64 find_label(struct walker *walker, __u64 body)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    WALKER_LOOP
+    for (int i = 0; i < MAX_NESTING; i++) {
+        __u32 type = walker_read_u32(walker, body);
+        bool is_part = type == CRUBY_ISEQ_TYPE_RESCUE || type == CRUBY_ISEQ_TYPE_ENSURE ||
+                       type == CRUBY_ISEQ_TYPE_EVAL;
+        __u64 parent = is_part ? walker_read_u64(walker, body + at->body_parent) : 0;
+        if (!parent)
+            return walker_read_u64(walker, body + at->body_label);
+        body = find_body(walker, parent);
+    }
+    return 0;
+}
+
+/* 0 if it cannot be read. */
+WALKER_FUNCTION __u64 hash_contents(struct walker *walker, __u64 hash, __u64 body)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    if (!walker_load(walker, SLOT_BODY, body, at->body_size))
+        return 0;
+    hash = walker_hash_loaded(walker, hash, SLOT_BODY, 0, at->body_size);
+    hash = hash_text(walker, hash, find_label(walker, body));
+    hash = hash_text(walker, hash, find_path(walker));
+    __u64 size = size_of_lines(walker);
+    return hash && size ? walker_hash(walker, hash, body_field(walker, at->body_lines), size)
+                        : hash;
+}
+
+/* A frame that is half pushed may have one method's entry, and another's code. */
+WALKER_FUNCTION int is_code_of_method(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    if (definition_type(walker) != CRUBY_VM_METHOD_TYPE_ISEQ)
+        return false;
+    __u64 body = find_body(walker, walker_u64(walker, SLOT_DEFINITION, at->definition_body));
+    __u64 label = hash_text(walker, 1, walker_read_u64(walker, body + at->body_base_label));
+    return label && label == hash_text(walker, 1, body_field(walker, at->body_base_label));
+}
+
+WALKER_FUNCTION int describe_lines(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    __u32 length = walker_u32(walker, SLOT_BODY, at->body_length);
+    walker_add_value(walker, RUBY_PART_NUMBERS,
+                     walker_u32(walker, SLOT_BODY, at->body_first_line) >>
+                         (at->first_line_is_tagged & 1));
+    walker_add_value(walker, RUBY_PART_NUMBERS, body_field(walker, at->body_instructions));
+    walker_add_value(walker, RUBY_PART_NUMBERS, length);
+    walker_copy(walker, RUBY_PART_LINES, body_field(walker, at->body_lines), size_of_lines(walker));
+    /* With one entry there is no need of ranks. */
+    if (size_of_lines(walker) <= at->line_size)
+        return 0;
+    __u64 size = (length + RUBY_RANKS_PER_GROUP - 1) / RUBY_RANKS_PER_GROUP * 8;
+    if (length > RUBY_RANKED_WORDS)
+        size = RUBY_RANK_GROUPS * 8 + (length - RUBY_RANKED_WORDS + RUBY_BLOCK_WORDS - 1) /
+                                          RUBY_BLOCK_WORDS * (__u64)RUBY_BLOCK_SIZE;
+    return walker_copy(walker, RUBY_PART_RANKS, body_field(walker, at->body_ranks), size);
+}
+
+/* False if it has no name that can be trusted. */
+WALKER_FUNCTION int describe_code(struct walker *walker, __u64 body)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    struct ruby_state *state = state_of(walker);
+    if (!walker_load(walker, SLOT_BODY, body, at->body_size))
+        return false;
+    if (state->method && !(is_code_of_method(walker) && describe_owner(walker, state->owner)))
+        return false;
+    copy_text(walker, RUBY_PART_PATH, find_path(walker));
+    describe_lines(walker);
+    return copy_text(walker, RUBY_PART_BASE_LABEL, body_field(walker, at->body_base_label)) &&
+           copy_text(walker, RUBY_PART_LABEL, find_label(walker, body));
+}
+
+/* `hash` is load_method's. Returns the code's identity, or 0. */
+WALKER_FUNCTION __u64 identify_code(struct walker *walker, __u64 hash, __u64 body)
+{
+    WALKER_ENTER(walker);
+    struct ruby_state *state = state_of(walker);
+    if (!hash || !body)
+        return 0;
+    __u64 code = state->method && !state->evaluated ? walker_identity(walker_mix(hash, body))
+                                                    : hash_contents(walker, hash, body);
+    if (walker_begin_description(walker, code)) {
+        if (!describe_code(walker, body))
+            walker_miss_part(walker, RUBY_PART_LABEL);
+        walker_end_description(walker, code);
+    }
+    return code;
+}
+
+WALKER_FUNCTION int add_c_method(struct walker *walker, __u64 entry)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    struct ruby_state *state = state_of(walker);
+    __u64 code = load_method(walker, entry);
+    __u64 function = 0;
+    if (!state->method)
+        code = 0;
+    if (code && definition_type(walker) == CRUBY_VM_METHOD_TYPE_CFUNC)
+        function = walker_u64(walker, SLOT_DEFINITION, at->definition_body);
+    if (walker_begin_description(walker, code)) {
+        __u64 name = name_of_id(walker, walker_u64(walker, SLOT_DEFINITION, at->definition_id));
+        if (!describe_owner(walker, state->owner) || !copy_text(walker, RUBY_PART_LABEL, name))
+            walker_miss_part(walker, RUBY_PART_LABEL);
+        walker_end_description(walker, code);
+    }
+    walker_add_frame(walker, code, 0, RUBY_FRAME_C);
+    walker_add_anchor(walker, function);
+    return WALKER_ON;
+}
+
+/* A block in C has no name in Ruby, but what it calls comes after it. */
+WALKER_FUNCTION int add_c_block(struct walker *walker, __u64 ifunc)
+{
+    WALKER_ENTER(walker);
+    if (load_object(walker, ifunc) && object_is_internal(walker, CRUBY_imemo_ifunc)) {
+        walker_add_frame(walker, 0, 0, RUBY_FRAME_C | RUBY_FRAME_HIDDEN);
+        walker_add_anchor(walker, object_field(walker, offsets_of(walker)->ifunc_function));
+    }
+    return WALKER_ON;
+}
+
+/* `flags`, `method` and `outer` are its environment's. The frame is at `offset` in SLOT_FRAMES. */
+WALKER_FUNCTION int add_code(struct walker *walker, __u64 offset, __u64 flags, __u64 method,
+                             __u64 outer)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    struct ruby_state *state = state_of(walker);
+    __u64 magic = flags & CRUBY_VM_FRAME_MAGIC_MASK;
+    __u64 pc = walker_u64(walker, SLOT_FRAMES, offset + at->frame_pc);
+    /* This only stands for a library in C while that is loaded. */
+    if (magic == CRUBY_VM_FRAME_MAGIC_TOP && !pc)
+        return WALKER_ON;
+
+    __u16 entry = flags & CRUBY_VM_FRAME_FLAG_FINISH ? RUBY_FRAME_ENTRY : 0;
+    bool in_handler = state->in_handler;
+    state->in_handler = magic == CRUBY_VM_FRAME_MAGIC_RESCUE;
+    if (in_handler) {
+        walker_add_frame(walker, 0, 0, entry | RUBY_FRAME_HIDDEN);
+        return WALKER_ON;
+    }
+    state->evaluated = magic == CRUBY_VM_FRAME_MAGIC_EVAL;
+    __u64 hash = flags & CRUBY_VM_ENV_FLAG_LOCAL ? load_method(walker, method)
+                                                 : load_enclosing_method(walker, outer);
+    __u64 body = find_body(walker, walker_u64(walker, SLOT_FRAMES, offset + at->frame_code));
+    walker_add_frame(walker, identify_code(walker, hash, body), ruby_position(pc), entry);
+    return WALKER_ON;
+}
+
+WALKER_FUNCTION int walker_step(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    struct ruby_state *state = state_of(walker);
+    if (state->frame >= state->end)
+        return WALKER_DONE;
+    if (state->frame + at->frame_size > state->loaded_to) {
+        __u64 left = state->end - state->frame;
+        __u64 size = left < WALKER_OBJECT_SIZE ? left : WALKER_OBJECT_SIZE;
+        if (!walker_load(walker, SLOT_FRAMES, state->frame, size))
+            return WALKER_TORN;
+        state->loaded = state->frame;
+        state->loaded_to = state->frame + size;
+    }
+    __u64 offset = state->frame - state->loaded;
+    state->frame += at->frame_size;
+
+    struct environment environment = {0};
+    if (!read_environment(walker, walker_u64(walker, SLOT_FRAMES, offset + at->frame_environment),
+                          &environment))
+        return WALKER_TORN;
+    switch (environment.flags & CRUBY_VM_FRAME_MAGIC_MASK) {
+    case CRUBY_VM_FRAME_MAGIC_METHOD:
+    case CRUBY_VM_FRAME_MAGIC_BLOCK:
+    case CRUBY_VM_FRAME_MAGIC_CLASS:
+    case CRUBY_VM_FRAME_MAGIC_TOP:
+    case CRUBY_VM_FRAME_MAGIC_EVAL:
+    case CRUBY_VM_FRAME_MAGIC_RESCUE:
+        return add_code(walker, offset, environment.flags, environment.method, environment.outer);
+    case CRUBY_VM_FRAME_MAGIC_CFUNC:
+        return add_c_method(walker, environment.method);
+    case CRUBY_VM_FRAME_MAGIC_IFUNC:
+        return add_c_block(walker, walker_u64(walker, SLOT_FRAMES, offset + at->frame_code));
+    case CRUBY_VM_FRAME_MAGIC_DUMMY:
+        return WALKER_ON;
+    default:
+        return WALKER_TORN;
+    }
+}
