@@ -93,7 +93,7 @@ static char *describe_unnamed(const struct site *site)
     return *file == '[' ? xstrdup(file) : xasprintf("[%s]", file);
 }
 
-static bool name_native(struct naming *naming, const struct site *site)
+static bool name_native(struct naming *naming, const struct site *site, bool hides_machinery)
 {
     struct profile *profile = naming->profile;
     struct frame frame = {.module = profile_add_text(profile, site->module->path),
@@ -110,6 +110,10 @@ static bool name_native(struct naming *naming, const struct site *site)
     bool named = true;
     for (size_t i = source->count; i--;) {
         const struct source_frame *found = &source->items[i];
+        const struct runtime_build *build = site->module->runtime;
+        if (hides_machinery && i + 1 < source->count &&
+            build->type->is_machinery(build, site, found->function))
+            continue;
         frame.file = found->file ? profile_add_text(profile, found->file) : 0;
         frame.line = found->line;
         frame.start_line = found->start_line;
@@ -178,7 +182,7 @@ static bool name_place(struct naming *naming, uint32_t id)
     switch (place->kind) {
     case PLACE_NATIVE:
         return (place->address && is_machinery(naming, place->site)) ||
-               name_native(naming, place->site);
+               name_native(naming, place->site, place->address);
     case PLACE_MANAGED:
         name_managed(naming, place);
         return true;

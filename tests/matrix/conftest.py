@@ -15,3 +15,8 @@ from guest import Guest  # noqa: E402
 def guest(request, tmp_path_factory):
     kernel = kernels.fetch(kernels.METAPACKAGES[request.param])
     return Guest(kernel, tmp_path_factory.mktemp(f"linux-{kernel.release}-"))
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

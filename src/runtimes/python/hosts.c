@@ -93,7 +93,7 @@ enum step python_step(struct runtime_process *process, struct walk *walk, struct
         !walk_read(walk, walk->sp + sizeof(word), &word))
         return STEP_DECLINED;
     struct return_point point = walk_examine(walk, word);
-    if (!point.site || point.site->module != process->module || point.call.kind != CALL_INDIRECT)
+    if (!point.site || point.site->module != process->module || point.call.kind == CALL_NONE)
         return STEP_DECLINED;
     if (walk_register(walk, walk->arch->fp, &word) && word == walk->sp)
         walk_defer(walk, walk->arch->fp, walk->sp);

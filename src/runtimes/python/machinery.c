@@ -96,6 +96,22 @@ static const char *const beginnings[] = {
     "mi_",
     "allocate_from_new_pool",
     "gc_alloc",
+    "new_dict",
+    "new_keys_object",
+    "make_range_object",
+    "compute_range_",
+    "tp_new_wrapper",
+    "find_name_in_mro",
+    "lookup_",
+    "do_richcompare",
+    "va_build_value",
+    "do_mk",
+    "intern_common",
+    "siphash",
+    "resize_compact",
+    "get_small_int",
+    "maybe_small_long",
+    "unsafe_",
 };
 
 /* Named in the program, and often costly. */

@@ -162,3 +162,5 @@ def main():
 
 
 main()
+if os.environ.get("PYTHONPERFSUPPORT"):
+    os.remove(f"/tmp/perf-{os.getpid()}.map")

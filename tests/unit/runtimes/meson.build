@@ -1,2 +1,2 @@
-unit_tests += []
+unit_tests += ['runtimes/python', 'runtimes/walker']
 unit_tests += 'runtimes/php'
