@@ -49,7 +49,7 @@ static const struct trace *trace_report(struct span report)
 {
     struct runtime_build build = {&toy_runtime};
     struct runtime_process process = {&build, .pid = (uint32_t)getpid(), .token = 1};
-    struct snapshot snapshot = {.has_user = true, .report = report, .token = 1};
+    struct snapshot snapshot = {.has_user = true, .pc = 4096, .report = report, .token = 1};
     assert_true(tracer_run(&tracer, &process, &(struct address_space){0}, &snapshot));
     return &tracer.trace;
 }
@@ -58,7 +58,7 @@ static struct strbuf walk(const struct toy_frame *leaf)
 {
     struct strbuf report = {0};
     walker_run(&(struct walker_setup){&toy_walker, span_of(""), (uintptr_t)leaf, 1},
-               &(struct snapshot){.pid = (uint32_t)getpid()}, 0, &report);
+               &(struct snapshot){.tid = (uint32_t)gettid()}, 0, &report);
     return report;
 }
 
