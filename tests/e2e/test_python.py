@@ -108,7 +108,10 @@ class PythonCases(Cases):
     def test_the_shared_library_is_read_inside_another_program(self, python, monkeypatch):
         folder = ask(python, "sysconfig.get_config_var('LIBDIR')")
         version = ask(python, "sysconfig.get_config_var('LDVERSION')")
-        self.embed(python, monkeypatch, f"{folder}/libpython{version}.so", f"-Wl,-rpath,{folder}")
+        library = Path(folder, f"libpython{version}.so")
+        if python != DEBIAN and not library.exists():
+            pytest.skip("this release comes without its library")
+        self.embed(python, monkeypatch, library, f"-Wl,-rpath,{folder}")
 
 
 @pytest.fixture

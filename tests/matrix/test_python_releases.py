@@ -20,9 +20,7 @@ def python(request):
     wanted = f"python={version}"
     if version.endswith("t"):
         wanted = f"python={version[:-1]}.*=*cp{version.replace('.', '')}"
-    # From 3.15 the library is a package of its own.
-    more = ["libpython"] if int(version.rstrip("t").split(".")[1]) >= 15 else []
-    return install(f"python-{version}", wanted, *more) / "bin" / "python3"
+    return install(f"python-{version}", wanted) / "bin" / "python3"
 
 
 class TestReleases(PythonCases):
