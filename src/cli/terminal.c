@@ -93,7 +93,8 @@ static void set_modes(void)
     struct termios modes = terminal.modes;
     modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
     modes.c_iflag &= ~(tcflag_t)IXON;
-    modes.c_cc[VMIN] = modes.c_cc[VTIME] = 0;
+    modes.c_cc[VMIN] = 1;
+    modes.c_cc[VTIME] = 0;
     if (terminal.has_keys)
         tcsetattr(STDIN_FILENO, TCSANOW, &modes);
     put(STDOUT_FILENO, ENTER, strlen(ENTER));

@@ -1,5 +1,6 @@
 """`dump -p`, on native programs and Debian's interpreters. tests/matrix has other releases."""
 
+import ctypes
 import errno
 import json
 import os
@@ -11,7 +12,9 @@ import subprocess
 import pytest
 from dumping import dump, find, has_run, names, settle, source_at, stuck, switches, threads_of
 from harness import SMOLDER, need_bpf, need_program, smolder, smolder_json
+from php_cases import Php
 from recording import BUILT, PROGRAMS, build, release, started, waiting
+from test_python_applications import gunicorn
 
 
 def stuck_c(shape, **options):
@@ -77,6 +80,16 @@ def test_a_stopped_process_is_read_and_stays_stopped():
     assert has_run(threads[spinner], "start_thread", "spin")
 
 
+def test_a_process_that_a_debugger_holds():
+    seize, interrupt = 0x4206, 0x4207
+    with stuck_c("zombie") as target:
+        for request in (seize, interrupt):
+            assert ctypes.CDLL(None).ptrace(request, target.pid, None, None) == 0
+        os.waitpid(target.pid, 0)
+        [thread] = dump(target, "--no-children")
+    assert thread["state"] == "traced" and has_run(thread, "main", "rest")
+
+
 def test_two_hundred_threads_each_get_their_own_stack_and_none_is_woken():
     with stuck_c("many") as target:
         before = switches(target.pid)
@@ -101,7 +114,7 @@ def test_epoll_wait_never_fails_though_a_mere_stop_would_make_it():
 
 
 def test_threads_that_never_keep_still_get_no_mixture_of_two_stacks():
-    paths = [("tick", "tick_inner", "doze"), ("tock", "tock_inner", "doze")]
+    paths = [("tick", "far_below", "tick_inner"), ("tock", "far_below", "tock_inner")]
     allowed = {path[:length] for path in paths for length in range(4)}
     own = {name for path in paths for name in path}
     with stuck_c("restless", busy=None) as target:
@@ -207,6 +220,59 @@ class TestPython(PythonDumps):
     pass
 
 
+class RubyDumps:
+    def test_a_deadlock_and_a_fiber(self, ruby):
+        with stuck(*ruby, PROGRAMS / "ruby" / "stuck.rb") as target:
+            threads = dump(target)
+        assert not find(threads, "[truncated]")
+        assert has_run(threads[0], "<main>", "Object#main", "Kernel#sleep")
+        assert "the main thread" in source_at(threads[0], "Object#main")
+        one, other = find(threads, "Account#transfer")
+        for thread in (one, other):
+            assert has_run(thread, "Account#transfer", "Thread::Mutex#synchronize",
+                           "block in Account#transfer", "Thread::Mutex#lock")
+            assert "the deadlock" in source_at(thread, "block in Account#transfer")
+        assert "in the fiber" in source_at(*find(threads, "Object#in_fiber"), "Object#in_fiber")
+
+
+@pytest.fixture
+def ruby():
+    return [need_program("ruby"), "--disable-gems"]
+
+
+class TestRuby(RubyDumps):
+    pass
+
+
+class PhpDumps:
+    @pytest.mark.parametrize("mode", ["plain", "function"])
+    def test_a_read_that_never_returns(self, php, mode):
+        with stuck(*php.command(mode), PROGRAMS / "php" / "stuck.php") as target:
+            [thread] = dump(target)
+        assert has_run(thread, "{main:stuck.php}", "array_map", "work", "Queue::take", "fgets")
+        assert "the wait" in source_at(thread, "Queue::take")
+        assert thread["state"] == "sleeping" and "vfs_read" in names(thread, "kernel")
+
+
+@pytest.fixture
+def php():
+    return Php.from_config(need_program("php-config"))
+
+
+class TestPhp(PhpDumps):
+    pass
+
+
+def test_a_gunicorn_master_stands_for_its_workers():
+    need_bpf()
+    with gunicorn() as (master, _):
+        settle(master.pid)
+        first, *workers = dump(master)
+    assert "Arbiter.sleep" in names(first) and len(workers) == 2
+    assert all("Arbiter.spawn_worker" in names(worker) for worker in workers)
+    assert not find([first, *workers], "[truncated]")
+
+
 @pytest.mark.parametrize("arguments, status, message", [
     ([], 2, "smolder dump -p PID"),
     (["4194303"], 2, "smolder dump -p PID"),
@@ -257,3 +323,11 @@ def test_no_permission():
     with stuck_c("polling", user=65534, group=65534, extra_groups=[]) as target:
         done = as_nobody("-all", "dump", "-p", target.pid)
         assert done.returncode == 1 and "no permission to sample" in done.stderr
+
+
+def test_a_child_that_may_not_be_read_is_listed_with_the_reason():
+    with stuck_c("secretive", user=65534, group=65534, extra_groups=[]) as target:
+        done = as_nobody("+sys_admin", "dump", "-p", target.pid)
+    assert done.returncode == 0 and "of 2 threads: 1 not read" in done.stderr
+    assert re.search(r'    main .*Process .*"stuck" \(\w+\)\n    \[not read: no permission to read '
+                     r"its memory; .*CAP_SYS_PTRACE\]\n$", done.stdout, re.DOTALL)

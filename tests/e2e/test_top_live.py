@@ -86,6 +86,18 @@ def busy(*command):
         yield target
 
 
+@pytest.mark.parametrize("flags", [[], ["--interpreter-frames"]])
+def test_an_interpreter_shows_its_own_functions(flags):
+    need_bpf()
+    code = "def count():\n    print(flush=True)\n    while True: pass\ncount()"
+    with started("/usr/bin/python3", "-c", code, stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        shown = smolder("top", "-p", target.pid, "-d", 0.5, "--json", "--limit=0", *flags).stdout
+    found = rows(json.loads(shown))
+    assert found["count"]["kind"] == "python" and found["count"]["total_share"] > 0.9
+    assert ("_PyEval_EvalFrameDefault" in found) == bool(flags)
+
+
 def test_plain_reports_have_no_escapes_and_the_duration_leaves_the_target_running():
     with busy() as target:
         text = smolder("top", "-p", target.pid, "-d", "0.5s", "-i", "0.1s", "--limit=2").stdout
@@ -267,6 +279,18 @@ def test_ctrl_z_gives_the_terminal_back_until_it_is_in_the_foreground_again(term
         assert terminal.is_restored()
         terminal.keys("fg", "Enter")
         terminal.wait_for("samples: 0 lost(.*\n)*q quit")
+        terminal.keys("q")
+        eventually(terminal.is_restored)
+
+
+def test_after_a_stop_without_warning_it_sets_the_terminal_again(terminal):
+    with busy() as target:
+        os.kill(terminal.top(target), signal.SIGSTOP)
+        terminal.wait_for("Stopped")
+        terminal.keys("stty sane; clear; echo back; fg", "Enter")
+        terminal.wait_for(r"\Aprocess(.*\n)*q quit.*\n\Z")
+        terminal.keys("g")
+        terminal.wait_for("total +line$")
         terminal.keys("q")
         eventually(terminal.is_restored)
 

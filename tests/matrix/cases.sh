@@ -28,6 +28,20 @@ attach() {
     return $status
 }
 
+# dump COMMAND...: of a program that prints a line once it is stuck.
+dump() {
+    mkfifo ready
+    "$@" >ready &
+    local pid=$!
+    read -r _ <ready
+    rm ready
+    sleep 0.5
+    SMOLDER_DEBUG=1 smolder dump -p $pid --json -o dump.json
+    local status=$?
+    kill -9 $pid
+    return $status
+}
+
 # as_user CAPABILITIES COMMAND...
 as_user() {
     local capabilities=$1
@@ -83,6 +97,13 @@ run attach attach
 run inside-namespace unshare -pf unshare -pf --mount-proc smolder record -F 299 shapes forked 1
 run nested-target record unshare -pf unshare -pf shapes forked 1
 run overlay on_overlay
+
+run dump dump stuck mixed
+run dump-many dump stuck many
+run dump-go dump stuck-go
+run dump-nested dump unshare -pf stuck orphan
+run dump-inside-namespace unshare -pf --mount-proc sh -c \
+    'stuck too-deep & sleep 1; smolder dump -p $! --json -o dump.json'
 
 run two-capabilities as_user +bpf,+perfmon smolder record -F 299 shapes kernel 1
 run sys-admin as_user +sys_admin smolder record -F 299 shapes kernel 1

@@ -16,6 +16,8 @@ PROGRAMS = {
     "split-untouched": ("split.c", "-DUNTOUCHED"),
     "split-cxx": ("split.cc",),
     "split-go": ("split.go", "-ldflags=-s -w"),
+    "stuck": ("stuck.c",),
+    "stuck-go": ("stuck.go",),
     "shapes": ("shapes.c",),
     "shapes-fp": ("shapes.c", "-fno-omit-frame-pointer"),
 }

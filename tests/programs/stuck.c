@@ -128,41 +128,43 @@ static void too_deep(void)
     announce(1);
 }
 
-/* It changes between two stacks as fast as it can; a mixture of them would be a wrong stack. */
-SEPARATE static void doze(void)
-{
-    usleep(1);
-    KEEP(0);
-}
-
+/*
+ * It changes between two stacks of one shape, which take long to copy. The inner end of one and the
+ * outer end of the other would make a stack that is whole, and wrong.
+ */
 SEPARATE static void tick_inner(void)
 {
-    doze();
+    usleep(20);
     KEEP(1);
 }
 
 SEPARATE static void tock_inner(void)
 {
-    char locals[24];
-    doze();
+    usleep(20);
+    KEEP(2);
+}
+
+SEPARATE static void far_below(void (*inner)(void))
+{
+    char locals[700 << 10];
+    inner();
     KEEP(locals);
 }
 
 SEPARATE static void tick(void)
 {
-    tick_inner();
+    far_below(tick_inner);
     KEEP(1);
 }
 
 SEPARATE static void tock(void)
 {
-    tock_inner();
+    far_below(tock_inner);
     KEEP(2);
 }
 
 SEPARATE static void *fidget(void *unused)
 {
-    prctl(PR_SET_TIMERSLACK, 5000);
     for (started++;; tock())
         tick();
     return unused;
@@ -219,14 +221,26 @@ static void zombie(void)
     announce(0);
 }
 
+/* Others of its user may read the parent, but not the child. */
+static void secretive(void)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        prctl(PR_SET_DUMPABLE, 0);
+        announce(0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } shapes[] = {
-        {"mixed", mixed},     {"many", many},     {"too-deep", too_deep}, {"restless", restless},
-        {"polling", polling}, {"orphan", orphan}, {"churn", churn},       {"zombie", zombie},
+        {"mixed", mixed},       {"many", many},       {"too-deep", too_deep},
+        {"restless", restless}, {"polling", polling}, {"orphan", orphan},
+        {"churn", churn},       {"zombie", zombie},   {"secretive", secretive},
     };
     for (size_t i = 0; argc == 2 && i < sizeof(shapes) / sizeof(shapes[0]); i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
