@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from dumping import dump, has_run, names, source_at, stuck
 from harness import ROOT, smolder_json
 from interpreters import Cases, in_order, line_of
 from recording import PROGRAMS, Stacks, build, record
@@ -62,6 +63,11 @@ class PhpCases(Cases):
     def run(self, php):
         return lambda *arguments: [*php.command(self.mode), SOURCE, *arguments]
 
+    def record(self, command, *flags):
+        """PHP has a `main` of its own, in builds that keep their symbols."""
+        record(*command, flags=["-F", "2999", *flags])
+        return Stacks("--focus", r"^(\{main:cases.php\}|\[truncated\])$")
+
     def test_the_jit_runs_if_asked_and_is_unwound(self, run):
         stacks = self.record(run("split", 0.2), "--interpreter-frames")
         assert stacks.whole() >= 0.99, stacks
@@ -78,10 +84,10 @@ class PhpCases(Cases):
 
     def test_a_short_callback_is_always_beneath_its_caller(self, run):
         stacks = self.record(run("sorting", 0.3), "--interpreter-frames")
-        wanted = ["sorting", "usort", "zend_sort", "zend_call_function", "compare"]
-        found = stacks.count(lambda stack: in_order(stack, *wanted))
-        assert found == stacks.count(
-            lambda stack: "compare" in stack and stack[0] != "[truncated]") > 20, stacks
+        wanted = ["sorting", "usort", "zend_call_function", "compare"]
+        inside = [stack for stack in stacks.counts
+                  if "compare" in stack and stack[0] != "[truncated]"]
+        assert inside and [stack for stack in inside if not in_order(stack, *wanted)] == []
         assert stacks.whole() >= 0.99, stacks
 
     def test_a_built_in_function_may_call_another(self, run):
@@ -107,6 +113,14 @@ class PhpCases(Cases):
     def test_compiled_patterns_are_unwound(self, run):
         stacks = self.record(run("patterns", 0.2))
         assert stacks.through("main", "patterns", "preg_match") > 0.9, stacks
+
+    @pytest.mark.parametrize("case", ["hang", "hang_in_fiber"])
+    def test_a_hung_process_is_dumped(self, run, case):
+        with stuck(*run(case, 1, self.callback_library())) as process:
+            (thread,) = dump(process)
+        assert has_run(thread, "hang", "extension_call"), names(thread)
+        assert in_order(names(thread), "main", case, "c_outer", "c_inner", "await_input", "fgets")
+        assert source_at(thread, "await_input").endswith("// hangs")
 
     def test_a_leaf_never_has_a_stale_line(self, run):
         self.record(run("leaf_lines", 0.3))

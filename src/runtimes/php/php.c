@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "binary/symbol_lookup.h"
+#include "unwind/arch/x86_64_decode.h"
 
 static const struct {
     unsigned major, minor;
@@ -53,28 +54,34 @@ bool php_find_version(struct span constants, struct php_version *version)
     return false;
 }
 
-static bool skip_bytes(struct cursor *code, const char *bytes)
+/* Advances `address` past the next instruction that moves something into the result register. */
+static bool find_result(struct region code, uint64_t *address, ZydisDecodedOperand *source)
 {
-    struct cursor after = *code;
-    if (!span_is(cursor_bytes(&after, strlen(bytes)), bytes))
-        return false;
-    *code = after;
-    return true;
+    struct instruction instruction;
+    while (x86_64_decode(code, *address, &instruction)) {
+        *address = instruction.next;
+        *source = instruction.operands[1];
+        if (instruction.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+            instruction.operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+            x86_64_register_holding(instruction.operands[0].reg.value) == arch_x86_64.result)
+            return true;
+    }
+    return false;
 }
 
 bool php_find_thread_block(struct region code, struct php_layout *layout)
 {
-    /* The function is one instruction of inline assembly, between whatever the compiler adds. */
-    for (struct cursor at = cursor_of(code.bytes); cursor_left(&at); cursor_skip(&at, 1)) {
-        bool in_slot = skip_bytes(&at, "\x48\x8b\x05");   /* mov rax, [rip + N]: a library */
-        if (!in_slot && !skip_bytes(&at, "\x48\xc7\xc0")) /* mov rax, N: a program */
-            continue;
-        int32_t number = (int32_t)cursor_u32(&at);
-        if (in_slot)
-            layout->block_offset_slot = code.address + cursor_offset(&at) + (uint64_t)number;
-        else
-            layout->block_offset = number;
-        return !at.failed && (in_slot || number < 0);
+    /* A library loads the offset from its GOT; in a program the linker has made it a constant. */
+    ZydisDecodedOperand source;
+    for (uint64_t next = code.address; find_result(code, &next, &source);) {
+        if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
+            layout->block_offset = source.imm.value.s;
+            return layout->block_offset < 0;
+        }
+        if (source.type == ZYDIS_OPERAND_TYPE_MEMORY && source.mem.base == ZYDIS_REGISTER_RIP) {
+            layout->block_offset_slot = next + (uint64_t)source.mem.disp.value;
+            return true;
+        }
     }
     return false;
 }
@@ -117,16 +124,13 @@ static struct php_variable find_variable(struct binary *binary, const char *name
     return (struct php_variable){slot ? slot : symbol.st_value, slot != 0};
 }
 
-/* The function only returns a constant: `mov eax, N`. */
 static enum php_vm find_vm(struct binary *binary)
 {
-    struct cursor code = cursor_of(find_code(binary, "zend_vm_kind").bytes);
-    for (; cursor_left(&code); cursor_skip(&code, 1)) {
-        struct cursor instruction = code;
-        uint32_t kind = cursor_u8(&instruction) == 0xb8 ? cursor_u32(&instruction) : 0;
-        if (kind == PHP_VM_CALL || kind == PHP_VM_HYBRID)
-            return kind;
-    }
+    struct region code = find_code(binary, "zend_vm_kind");
+    ZydisDecodedOperand source;
+    for (uint64_t next = code.address; find_result(code, &next, &source);)
+        if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+            return (enum php_vm)source.imm.value.u;
     return 0;
 }
 

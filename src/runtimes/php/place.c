@@ -5,18 +5,21 @@
  * execute_ex, and an internal function that C called belongs to one of zend_call_function. Counting
  * them off is nearly enough, but a frame is linked in a little before its call and unlinked a
  * little before its return, and destructors run in between. So wherever the unwind rules give the
- * register in which the hybrid VM keeps its frame, that pins the run, and only the rest are
- * counted.
+ * register in which the VM keeps its frame, that pins the run, and only the rest are counted.
  */
 #include "runtimes/php/php.h"
 
 #define NOWHERE UINT32_MAX
 
+enum {
+    REGISTERS = 16,
+};
+
 /* A native frame that may run PHP's. */
 struct host {
     uint32_t index;
-    bool is_vm;         /* else it is zend_call_function */
-    uint64_t frame, op; /* the VM's registers there; 0 if unknown */
+    bool is_vm;                    /* else it is zend_call_function */
+    uint64_t registers[REGISTERS]; /* those that hold the VM's own variables; else 0 */
 };
 
 struct run {
@@ -62,24 +65,23 @@ static bool end_at_fiber(const struct placing *placing)
     return false;
 }
 
-/* The value that a register has in the caller of native frame `index`; 0 if unknown. */
-static uint64_t restore(struct walk *walk, const struct trace *trace, size_t index, uint8_t number,
-                        uint64_t value)
+/* Makes the registers of native frame `index` those of its caller. One that is unknown is 0. */
+static void restore(struct walk *walk, const struct trace *trace, size_t index, uint64_t *registers)
 {
-    const struct site *site = trace->native.items[index].site;
-    if (!site || site->kind != SITE_RULES || index + 1 == trace->native.count)
-        return 0;
-    for (uint32_t i = 0; i < site->row->count; i++) {
-        const struct cfi_rule *rule = &site->row->rules[i];
-        if (rule->target != number)
-            continue;
-        uint64_t address = trace->native.items[index + 1].sp + (uint64_t)rule->offset;
-        /* An epilogue's rules still name the slots that it has popped. */
-        if (rule->kind == CFI_AT_OFFSET && address < trace->native.items[index].sp && !index)
-            return value;
-        return rule->kind == CFI_AT_OFFSET && walk_read(walk, address, &value) ? value : 0;
+    const struct native_frame *frame = &trace->native.items[index];
+    if (!frame->site || frame->site->kind != SITE_RULES || index + 1 == trace->native.count) {
+        memset(registers, 0, REGISTERS * sizeof(*registers));
+        return;
     }
-    return value;
+    for (uint32_t i = 0; i < frame->site->row->count; i++) {
+        const struct cfi_rule *rule = &frame->site->row->rules[i];
+        uint64_t address = frame[1].sp + (uint64_t)rule->offset;
+        /* An epilogue's rules still name the slots that it has popped. */
+        if (rule->target >= REGISTERS || (rule->kind == CFI_AT_OFFSET && address < frame->sp))
+            continue;
+        if (rule->kind != CFI_AT_OFFSET || !walk_read(walk, address, &registers[rule->target]))
+            registers[rule->target] = 0;
+    }
 }
 
 static bool is_vm(const struct placing *placing, size_t index)
@@ -98,28 +100,41 @@ static bool is_vm(const struct placing *placing, size_t index)
            span_equal(cfi_row_bytes(frame->site->row), cfi_row_bytes(&placing->build->vm_rules));
 }
 
+static void add_vm(struct placing *placing, uint32_t index, uint64_t *registers)
+{
+    struct host host = {index, true};
+    const struct site *site = placing->trace->native.items[index].site;
+    if (placing->build->vm == PHP_VM_HYBRID) {
+        for (size_t i = PHP_FRAME_REGISTER; i <= PHP_OP_REGISTER; i++) {
+            host.registers[i] = registers[i];
+            registers[i] = 0; /* it saves its caller's, but no rule says where */
+        }
+    } else if (site->kind == SITE_RULES) {
+        /* The compiler chose one, and saved it first. */
+        for (uint32_t i = 0; i < site->row->count; i++) {
+            uint8_t saved = site->row->rules[i].target;
+            if (saved < REGISTERS)
+                host.registers[saved] = registers[saved];
+        }
+    }
+    vector_push(&placing->hosts, host);
+}
+
 static void find_hosts(struct placing *placing, const struct snapshot *snapshot)
 {
     const struct trace *trace = placing->trace;
     struct walk walk = {.snapshot = snapshot};
-    bool in_registers = placing->build->vm == PHP_VM_HYBRID;
-    uint64_t frame = in_registers ? snapshot->registers[PHP_FRAME_REGISTER] : 0;
-    uint64_t op = snapshot->registers[PHP_OP_REGISTER];
+    uint64_t registers[REGISTERS];
+    memcpy(registers, snapshot->registers, sizeof(registers));
     for (uint32_t i = 0; i < trace->native.count; i++) {
         const struct site *site = trace->native.items[i].site;
-        if (is_vm(placing, i)) {
-            vector_push(&placing->hosts, (struct host){i, true, frame, op});
-            frame = op = 0; /* it saves its caller's, but no rule says where */
-            continue;
-        }
-        if (is_in(placing, site, placing->build->call_function))
+        if (is_vm(placing, i))
+            add_vm(placing, i, registers);
+        else if (is_in(placing, site, placing->build->call_function))
             vector_push(&placing->hosts, (struct host){.index = i});
         else if (is_in(placing, site, placing->build->collect_cycles))
             placing->collector = i;
-        if (in_registers) {
-            frame = restore(&walk, trace, i, PHP_FRAME_REGISTER, frame);
-            op = restore(&walk, trace, i, PHP_OP_REGISTER, op);
-        }
+        restore(&walk, trace, i, registers);
     }
 }
 
@@ -145,26 +160,36 @@ static bool is_at(const struct managed_frame *frame, uint64_t address)
     return address && frame->anchor == address && !(frame->flags & PHP_INTERNAL);
 }
 
-static bool has_frame(const struct trace *trace, const struct run *run, uint64_t address)
+static bool is_running(const struct trace *trace, const struct host *host, const struct run *run)
 {
-    for (uint32_t i = run->first; i < run->end; i++)
-        if (is_at(&trace->managed.items[i], address))
-            return true;
+    /* Its innermost frame of PHP code; or the one before, in the middle of a call. */
+    for (uint32_t i = run->first; i < MIN(run->end, run->first + 3); i++)
+        for (size_t number = 0; number < REGISTERS; number++)
+            if (is_at(&trace->managed.items[i], host->registers[number]))
+                return true;
     return false;
 }
 
-static void pin_runs(struct placing *placing)
+static void pin_runs(struct placing *placing, bool can_count)
 {
     enum {
-        MOST_SKIPPED = 1024, /* keeps this linear, in effect */
+        MOST_SKIPPED = 256, /* keeps this linear, in effect */
     };
-    size_t next = 0;
-    for (uint32_t host = 0; host < placing->hosts.count; host++) {
-        uint64_t frame = placing->hosts.items[host].frame;
-        for (size_t i = next; frame && i < MIN(placing->runs.count, next + MOST_SKIPPED); i++) {
-            if (has_frame(placing->trace, &placing->runs.items[i], frame)) {
-                placing->runs.items[i].host = host;
-                next = i + 1;
+    /* Outermost first: an inner host may hold a copy of an outer frame's address, but not so back.
+     */
+    size_t left = placing->runs.count;
+    bool is_first = true;
+    for (uint32_t number = (uint32_t)placing->hosts.count; number--;) {
+        const struct host *host = &placing->hosts.items[number];
+        /* In its prologue and epilogue, the registers are still its caller's. */
+        if (!host->is_vm || (can_count && !host->index))
+            continue;
+        size_t least = is_first || left < MOST_SKIPPED ? 0 : left - MOST_SKIPPED;
+        is_first = false;
+        for (size_t i = left; i-- > least;) {
+            if (is_running(placing->trace, host, &placing->runs.items[i])) {
+                placing->runs.items[i].host = number;
+                left = i;
                 break;
             }
         }
@@ -179,8 +204,7 @@ static void count_off(struct placing *placing, size_t count, uint32_t outer)
         uint16_t flags = placing->trace->managed.items[run->end - 1].flags;
         if (run->host == NOWHERE && !(flags & PHP_DELEGATING)) {
             size_t pinned = i;
-            while (pinned && placing->build->vm == PHP_VM_HYBRID &&
-                   placing->runs.items[pinned].host == NOWHERE)
+            while (pinned && placing->runs.items[pinned].host == NOWHERE)
                 pinned--;
             uint32_t inner = placing->runs.items[pinned].host + 1; /* 0 if none is pinned */
             for (uint32_t host = outer; run->host == NOWHERE && host-- > inner;)
@@ -248,7 +272,8 @@ static size_t check_leaf(const struct placing *placing, const struct host *host)
     if (host && placing->trace->native.items[host->index].guided)
         sure = frameless && is_calling(placing, host, frames[0].anchor);
     else if (host && placing->build->vm == PHP_VM_HYBRID)
-        sure = is_at(leaf, host->frame) && PHP_TAG_OF(host->op) == (leaf->flags & PHP_OP_TAG);
+        sure = is_at(leaf, host->registers[PHP_FRAME_REGISTER]) &&
+               PHP_TAG_OF(host->registers[PHP_OP_REGISTER]) == (leaf->flags & PHP_OP_TAG);
     if (!sure && !(leaf->flags & PHP_ONE_LINE))
         leaf->line = 0;
     return frameless && !(sure && host && host->index);
@@ -278,13 +303,11 @@ void php_place(struct runtime_process *process, const struct snapshot *snapshot,
         return;
     find_hosts(&placing, snapshot);
     uint32_t here = find_runs(&placing);
-    pin_runs(&placing);
-
-    bool has_resumer = here < trace->managed.count;
-    bool has_root = has_resumer || vector_last(&trace->managed).flags & PHP_CALLED_FROM_C;
+    /* The frames that resumed a fiber lie beyond its root. */
+    bool can_count = trace->whole && (here < trace->managed.count ? on_fiber : !trace->managed_cut);
+    pin_runs(&placing, can_count);
     size_t placed = placing.runs.count;
-    /* A fiber that has no resumer is being switched to, or destroyed at the end of a request. */
-    if (trace->whole && has_root && (on_fiber || !has_resumer))
+    if (can_count)
         count_off(&placing, placed, (uint32_t)placing.hosts.count);
     else
         placed = count_off_rootless(&placing);

@@ -33,6 +33,7 @@ enum {
     LONGEST_STRING = 1 << 20,
     LONGEST_NAME = 4096 + 8, /* enough for user space to see that it is too long */
     STACK_POINTER = 7,
+    NEAR_STACK = 16 << 10,
     /* In place of a hash. */
     UNREADABLE = 0,
     NONSENSE = 1,
@@ -346,6 +347,10 @@ WALKER_FUNCTION int walker_step(struct walker *walker)
     if (!(state->passed & (state->passed - 1)))
         state->landmark = frame;
     state->frame = walker_u64(walker, SLOT_FRAME, AT(frame_caller));
+    /* Opcache's optimiser hides the real frames behind one for the file that it is compiling. */
+    if (has_function && !state->frame && !(info & ZEND_CALL_TOP) &&
+        frame - walker->registers[STACK_POINTER] < NEAR_STACK)
+        return WALKER_TORN;
     state->generator =
         info & ZEND_CALL_GENERATOR ? walker_u64(walker, SLOT_FRAME, AT(frame_return_value)) : 0;
     if (!has_function || add_frame(walker, frame, info & ZEND_CALL_TOP ? PHP_CALLED_FROM_C : 0))

@@ -235,6 +235,7 @@ function schedule()
 
 function fibers()
 {
+    usleep(300000);  // until the walker is in place, nothing knows where a fiber's stack ends
     (new Fiber('schedule'))->start();
 }
 
@@ -276,6 +277,22 @@ function patterns()
         $found = preg_match('/(\w+) (\w+) \d+\1/', $text);
     }
     return $found;
+}
+
+function await_input()
+{
+    echo "stuck\n";
+    fgets(STDIN);  // hangs
+}
+
+function hang()
+{
+    extension_call($GLOBALS['argv'][3], 'await_input');
+}
+
+function hang_in_fiber()
+{
+    (new Fiber('hang'))->start();
 }
 
 function main()

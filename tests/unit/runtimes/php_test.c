@@ -135,7 +135,7 @@ static struct outcome walk(const struct engine *engine)
     struct walker_setup setup = {&php_walker,
                                  {(const char *)&engine->layout, sizeof(engine->layout)}};
     CLEANUP(strbuf_deinit) struct strbuf report = {0};
-    walker_run(&setup, &(struct snapshot){.pid = (uint32_t)getpid()}, 0, &report);
+    walker_run(&setup, &(struct snapshot){.tid = (uint32_t)gettid()}, 0, &report);
     struct outcome outcome = {0};
     for (struct cursor items = cursor_of(strbuf_span(&report)); cursor_left(&items);) {
         struct report_item item;
@@ -223,6 +223,30 @@ TEST(a_damaged_engine_ends_its_walk_soon)
     }
 }
 
+TEST(a_register_left_by_the_caller_misplaces_nothing)
+{
+    struct module module = {0};
+    struct php_build build = {
+        .vm = PHP_VM_HYBRID, .execute_ex = 1, .call_function = 2, .collect_cycles = 3};
+    struct runtime_process process = {&build.base, &module};
+    struct site vm = {&module, 1, 1};
+    struct site call = {&module, 2, 2};
+    CLEANUP(trace_deinit) struct trace trace = {.whole = true};
+    vector_push(&trace.native, (struct native_frame){&vm});
+    vector_push(&trace.native, (struct native_frame){&call});
+    vector_push(&trace.native, (struct native_frame){&vm});
+    trace_add(&trace,
+              (struct managed_frame){.line = 7, .anchor = 0x200, .flags = PHP_CALLED_FROM_C});
+    trace_add(&trace,
+              (struct managed_frame){.line = 9, .anchor = 0x100, .flags = PHP_CALLED_FROM_C});
+    php_place(&process, &(struct snapshot){.registers[PHP_FRAME_REGISTER] = 0x100}, &trace);
+    assert_int_equal(trace.managed.count, 2);
+    assert_int_equal(trace.managed.items[0].host, 0);
+    assert_int_equal(trace.managed.items[0].line, 0);
+    assert_int_equal(trace.managed.items[1].host, 2);
+    assert_int_equal(trace.managed.items[1].line, 9);
+}
+
 /* Whatever the two stacks hold, hosts are in order and in range. */
 TEST(any_frames_are_placed_in_order)
 {
@@ -277,6 +301,7 @@ int main(void)
         cmocka_unit_test(a_circle_of_frames_is_torn),
         cmocka_unit_test(only_the_leaf_may_have_been_freed),
         cmocka_unit_test(a_damaged_engine_ends_its_walk_soon),
+        cmocka_unit_test(a_register_left_by_the_caller_misplaces_nothing),
         cmocka_unit_test(any_frames_are_placed_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
