@@ -175,8 +175,8 @@ static void remove_hidden(struct trace *trace)
 /* Compiled code stores its position only before a call that may raise, allocate or call Ruby. */
 static void forget_stale_line(struct trace *trace)
 {
-    struct managed_frame *leaf = &trace->managed.items[0];
-    if (leaf->flags & (RUBY_FRAME_C | RUBY_FRAME_GC))
+    struct managed_frame *leaf = trace->managed.items;
+    if (!trace->managed.count || leaf->flags & (RUBY_FRAME_C | RUBY_FRAME_GC))
         return;
     for (uint32_t i = 0; i < leaf->host; i++) {
         if (trace->native.items[i].guided)
@@ -187,11 +187,11 @@ static void forget_stale_line(struct trace *trace)
 void ruby_place(struct runtime_process *process, const struct snapshot *snapshot UNUSED,
                 struct trace *trace)
 {
-    if (!trace->managed.count)
-        return;
     struct placing placing = {process, trace->space, trace, (uint32_t)trace->native.count};
     bool has_roots = trace->whole && !trace->managed_cut;
-    if (place_frames(&placing, has_roots ? 0 : guess_surplus(&placing)) < 0) {
+    /* One call may have finished its frames. More than that, and the walker has missed some. */
+    bool has_missed = has_roots && count_surplus(&placing) < (trace->managed.count ? -1 : 0);
+    if (has_missed || place_frames(&placing, has_roots ? 0 : guess_surplus(&placing)) < 0) {
         trace_keep_managed(trace, 0);
         trace_cut(trace);
         return;

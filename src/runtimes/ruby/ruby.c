@@ -137,7 +137,7 @@ static struct error *recognise(struct module *module, struct runtime_build **fou
         return NULL;
     unsigned version[3];
     if (!parse_version(find_text(binary, "ruby_version"), version))
-        return error_create(ERROR_UNSUPPORTED, "this CRuby does not give its version");
+        return error_create(ERROR_UNSUPPORTED, "this build of CRuby does not give its version");
 
     CLEANUP(freep) struct ruby_build *build = xcalloc(1, sizeof(*build));
     snprintf(build->base.version, sizeof(build->base.version), "CRuby %u.%u.%u", version[0],
@@ -145,7 +145,7 @@ static struct error *recognise(struct module *module, struct runtime_build **fou
     const struct ruby_offsets *offsets = ruby_find_offsets(version[0], version[1], version[2]);
     if (!offsets) {
         const struct row *last = &rows[ARRAY_SIZE(rows) - 1];
-        return error_create(ERROR_UNSUPPORTED, "%s is not supported (%u.%u to %u.%u are)",
+        return error_create(ERROR_UNSUPPORTED, "%s is not among the versions that we read (%u.%u to %u.%u)",
                             build->base.version, rows->major, rows->minor, last->major,
                             last->minor);
     }
@@ -169,6 +169,7 @@ static const char *const labels[] = {[RUBY_LABEL_GC] = MARKER_GC};
 const struct runtime_type ruby_runtime = {
     .kind = FRAME_RUBY,
     .recognise = recognise,
+    .destroy_state = free,
     .walker = &ruby_walker,
     .labels = labels,
     .label_count = ARRAY_SIZE(labels),

@@ -33,10 +33,10 @@ module Shop
       Pricing.round { made }
     end
 
-    define_method(:made) { größe }
+    define_method(:made) { size }
 
-    def original = Class.new { def anonymous = single }.new.anonymous
-    alias größe original
+    def größe = Class.new { def anonymous = single }.new.anonymous
+    alias size größe
   end
 end
 
@@ -46,10 +46,16 @@ def single
   object.alone
 end
 
-# Prints the lines that Ruby itself gives, and from 3.4 on the same names.
+def stuck
+  puts "stuck"
+  $stdout.flush
+  $stdin.read
+end
+
+# Writes the lines that Ruby itself gives, and from 3.4 on the same names.
 def leaf
-  caller_locations.reverse_each { |place| puts "#{place.label}\t#{place.lineno}" }
-  work
+  File.write("backtrace", caller_locations.reverse.map { "#{_1.label}\t#{_1.lineno}\n" }.join)
+  stuck
 end
 
 def names = Shop::Cart.build
@@ -99,7 +105,7 @@ def ractors
   Warning[:experimental] = false
   all = %i[left right].map do |name|
     Ractor.new(name, SECONDS) do |name, seconds|
-      send(name) while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < seconds
+      __send__(name) while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < seconds
     end
   end
   all.each { |ractor| ractor.respond_to?(:join) ? ractor.join : ractor.take }
@@ -115,12 +121,12 @@ def workers
   Process.waitall
 end
 
-def through_c(depth)
-  depth > 1 ? [1].each_index { through_c(depth - 1) } : work
+def through_c(depth, last)
+  depth > 1 ? [1].each_index { through_c(depth - 1, last) } : send(last)
 end
 
-def nested = through_c(200)
-def too_deep_for_c = through_c(1200)
+def nested = through_c(200, :work)
+def too_deep_for_c = through_c(2500, :sort)
 def too_deep = recurse(6000)
 
 def fail_deep(depth) = depth > 0 ? [1].each_index { fail_deep(depth - 1) } : raise("no")
@@ -147,6 +153,15 @@ def blocks
     GC.start(full_mark: false) if number % 8 == 0
     GC.compact if number % 128 == 0
   end
+end
+
+def waits(queue) = queue.pop
+
+def blocked
+  queue = Queue.new
+  others = [Thread.new { waits(queue) }, Thread.new { Fiber.new(blocking: true) { sleep }.resume }]
+  Thread.pass until others.all?(&:stop?)
+  stuck
 end
 
 main
