@@ -6,15 +6,17 @@
 
 enum {
     SLOT_FRAMES,
+    SLOT_VALUES,
+    SLOT_METHODS, /* not the target's memory: see find_method */
     SLOT_BODY,
-    SLOT_DEFINITION,
     SLOT_OBJECT,
     SLOT_OTHER,
 
     /* No object is smaller. */
     OBJECT_SIZE = 40,
     MOVED_DESTINATION = 16,
-    MAX_CLASS_VARIABLES = 128,
+    /* A search of a class takes up to the square of this. Two short loops are verified quickly. */
+    SEARCH_STEPS = 20,
     IDS_PER_ARRAY = 512,
     LONGEST_TEXT = 4096 + 8,
 
@@ -22,17 +24,39 @@ enum {
     UNREADABLE = 1,
 };
 
+struct environment {
+    __u64 method, outer, flags;
+};
+
+struct method {
+    __u64 key;  /* of the word that led to it, in this walk */
+    __u64 hash; /* of it, or of the lack of one; 0 if it cannot be read */
+    __u64 owner, id;
+    __u64 code, function; /* if it is in Ruby, or in C; else 0 */
+};
+
+/* Among a class's instance variables. */
+struct search {
+    __u64 id;        /* or 0, to find the id of the first */
+    __u64 next, end; /* entries of a table; or a shape's number, and the address of all shapes */
+    __u64 values;    /* that shapes give the places of */
+    __u64 result;
+};
+
 struct ruby_state {
     __u64 frame, end;        /* the next control frame, and where they stop */
-    __u64 loaded, loaded_to; /* those in SLOT_FRAMES */
+    __u64 frames, frames_to; /* those in SLOT_FRAMES */
+    __u64 stack;             /* where values begin; the control frames are above them */
+    __u64 values, values_to; /* those in SLOT_VALUES */
     __u64 vm;
     __u64 text_length; /* see find_text */
+    struct search search;
 
     /* Of the frame in hand. */
-    __u64 method; /* its entry; or 0 */
-    __u64 owner;
-    bool evaluated;  /* from a string, so it may die before its method does */
-    bool in_handler; /* the frame before was a rescue or an ensure clause of this one */
+    struct environment environment;
+    struct method method; /* `owner` is 0 if it is in none */
+    bool evaluated;       /* from a string, so it may die before its method does */
+    bool in_handler;      /* the frame before was a rescue or an ensure clause of this one */
 };
 
 _Static_assert(sizeof(struct ruby_layout) <= WALKER_LAYOUT_SIZE &&
@@ -161,76 +185,101 @@ struct table_entry {
     __u64 hash, key, value;
 };
 
-/* The value of a class's instance variable in 3.1; for id 0, the id of its first. */
-WALKER_FUNCTION __u64 search_table(struct walker *walker, __u64 class, __u64 id)
+/* This and the next return true when the search is over. */
+WALKER_FUNCTION int search_table(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    struct search *search = &state_of(walker)->search;
+    struct table_entry entry = {0};
+    if (search->next >= search->end)
+        return true;
+    if (!walker_read(walker, &entry, sizeof(entry), search->next))
+        search->result = UNREADABLE;
+    else if (!search->id || entry.key == search->id)
+        search->result = search->id ? entry.value : entry.key;
+    search->next += sizeof(entry);
+    return search->result != 0;
+}
+
+/* A shape adds one variable to those of its parent. */
+WALKER_FUNCTION int search_shape(struct walker *walker)
 {
     WALKER_ENTER(walker);
     const struct ruby_offsets *at = offsets_of(walker);
+    struct search *search = &state_of(walker)->search;
+    if (!walker_load(walker, SLOT_OTHER, search->end + search->next * at->shape_size,
+                     at->shape_size)) {
+        search->result = UNREADABLE;
+        return true;
+    }
+    __u64 count = walker_u32(walker, SLOT_OTHER, at->shape_count);
+    __u64 id = walker_u64(walker, SLOT_OTHER, at->shape_id);
+    if (!count)
+        return true;
+    search->next = walker_u32(walker, SLOT_OTHER, at->shape_parent);
+    if (!search->id)
+        search->result = id;
+    if (id != search->id)
+        return false;
+    search->result = walker_read_u64(walker, search->values + (count - 1) * 8);
+    return true;
+}
+
+WALKER_FUNCTION int search_one(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    return offsets_of(walker)->shape_size ? search_shape(walker) : search_table(walker);
+}
+
+WALKER_FUNCTION int search_some(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    WALKER_LOOP
+    for (int i = 0; i < SEARCH_STEPS; i++) {
+        if (search_one(walker))
+            return true;
+    }
+    return false;
+}
+
+/* False if the class cannot be read. */
+WALKER_FUNCTION int begin_search(struct walker *walker, __u64 class, __u64 id)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    struct search *search = &state_of(walker)->search;
+    *search = (struct search){id};
+    if (at->shape_size) {
+        __u64 flags = walker_read_u64(walker, class);
+        search->next = flags >> at->shape_shift;
+        search->end = walker_read_u64(walker, state_of(walker)->vm + at->vm_shapes);
+        search->values = walker_read_u64(walker, class + at->class_variables);
+        return flags != 0;
+    }
     __u64 extension = walker_read_u64(walker, class + at->class_extension);
     __u64 table = 0;
     if (!walker_read(walker, &table, sizeof(table), extension + at->class_variables))
-        return UNREADABLE;
-    if (!table)
-        return 0;
+        return false;
     if (!walker_load(walker, SLOT_OTHER, table, at->table_entries + sizeof(__u64)))
-        return UNREADABLE;
-    __u64 next = walker_u64(walker, SLOT_OTHER, at->table_entries);
-    __u64 end = next + walker_u64(walker, SLOT_OTHER, at->table_count) * sizeof(struct table_entry);
-    WALKER_LOOP
-    for (int i = 0; i < MAX_CLASS_VARIABLES; i++) {
-        struct table_entry entry = {0};
-        if (next >= end)
-            return 0;
-        if (!walker_read(walker, &entry, sizeof(entry), next))
-            break;
-        if (!id)
-            return entry.key;
-        if (entry.key == id)
-            return entry.value;
-        next += sizeof(entry);
-    }
-    return UNREADABLE;
+        return !table;
+    search->next = walker_u64(walker, SLOT_OTHER, at->table_entries);
+    search->end =
+        search->next + walker_u64(walker, SLOT_OTHER, at->table_count) * sizeof(struct table_entry);
+    return true;
 }
 
-/* Loads a shape into SLOT_OTHER, and returns how many variables it has, plus one; or 0. */
-WALKER_FUNCTION __u64 load_shape(struct walker *walker, __u64 shapes, __u64 number)
-{
-    WALKER_ENTER(walker);
-    const struct ruby_offsets *at = offsets_of(walker);
-    if (!walker_load(walker, SLOT_OTHER, shapes + number * at->shape_size, at->shape_size))
-        return 0;
-    return walker_u32(walker, SLOT_OTHER, at->shape_count) + 1ULL;
-}
-
-/* The same as search_table, for 3.2. A shape adds one variable to those of its parent. */
-WALKER_FUNCTION __u64 search_shapes(struct walker *walker, __u64 class, __u64 id)
-{
-    WALKER_ENTER(walker);
-    const struct ruby_offsets *at = offsets_of(walker);
-    __u64 shapes = walker_read_u64(walker, state_of(walker)->vm + at->vm_shapes);
-    __u64 number = walker_read_u64(walker, class) >> at->shape_shift;
-    __u64 values = walker_read_u64(walker, class + at->class_variables);
-    __u64 name = 0;
-    WALKER_LOOP
-    for (int i = 0; i < MAX_CLASS_VARIABLES; i++) {
-        __u64 count = load_shape(walker, shapes, number);
-        if (!count--)
-            break;
-        if (!count)
-            return id ? 0 : name;
-        name = walker_u64(walker, SLOT_OTHER, at->shape_id);
-        if (id && name == id)
-            return walker_read_u64(walker, values + (count - 1) * 8);
-        number = walker_u32(walker, SLOT_OTHER, at->shape_parent);
-    }
-    return UNREADABLE;
-}
-
+/* Its value; or for id 0, the id of the class's first. 0 if there is none; or UNREADABLE. */
 WALKER_FUNCTION __u64 class_variable(struct walker *walker, __u64 class, __u64 id)
 {
     WALKER_ENTER(walker);
-    return offsets_of(walker)->shape_size ? search_shapes(walker, class, id)
-                                          : search_table(walker, class, id);
+    if (!begin_search(walker, class, id))
+        return UNREADABLE;
+    WALKER_LOOP
+    for (int i = 0; i < SEARCH_STEPS; i++) {
+        if (search_some(walker))
+            return state_of(walker)->search.result;
+    }
+    return UNREADABLE;
 }
 
 /* A string; 0 if the class has no lasting name; or UNREADABLE. */

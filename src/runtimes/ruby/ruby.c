@@ -145,9 +145,9 @@ static struct error *recognise(struct module *module, struct runtime_build **fou
     const struct ruby_offsets *offsets = ruby_find_offsets(version[0], version[1], version[2]);
     if (!offsets) {
         const struct row *last = &rows[ARRAY_SIZE(rows) - 1];
-        return error_create(ERROR_UNSUPPORTED, "%s is not among the versions that we read (%u.%u to %u.%u)",
-                            build->base.version, rows->major, rows->minor, last->major,
-                            last->minor);
+        return error_create(
+            ERROR_UNSUPPORTED, "%s is not among the versions that we read (%u.%u to %u.%u)",
+            build->base.version, rows->major, rows->minor, last->major, last->minor);
     }
     build->layout.at = *offsets;
     build->may_have_zjit = version[0] >= 4;

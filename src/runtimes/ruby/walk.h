@@ -16,17 +16,10 @@ enum {
     /* The most that lies between the top of a thread's stack and its thread pointer. */
     THREAD_BLOCK_DISTANCE = 256 << 10,
     GUARD_SIZE = 64 << 10,
-    MAX_NESTING = 64,
+    MAX_NESTING = 40,
+    MAX_CLAUSES = 12,
+    REMEMBERED_METHODS = 8,
 };
-
-struct environment {
-    __u64 method, outer, flags;
-};
-
-WALKER_INLINE bool read_environment(struct walker *walker, __u64 address, struct environment *to)
-{
-    return walker_read(walker, to, sizeof(*to), address + sizeof(__u64) - sizeof(*to));
-}
 
 WALKER_FUNCTION __u64 find_context(struct walker *walker)
 {
@@ -107,7 +100,7 @@ WALKER_FUNCTION int walker_begin(struct walker *walker)
         return WALKER_DONE;
     if (!walker_load(walker, SLOT_OTHER, context, at->context_size))
         return WALKER_TORN;
-    __u64 values = walker_u64(walker, SLOT_OTHER, at->context_stack);
+    __u64 values = state->stack = walker_u64(walker, SLOT_OTHER, at->context_stack);
     state->frame = walker_u64(walker, SLOT_OTHER, at->context_frame);
     state->end = values + walker_u64(walker, SLOT_OTHER, at->context_stack_size) * 8;
     if (!state->frame || !values)
@@ -131,16 +124,43 @@ WALKER_FUNCTION int walker_begin(struct walker *walker)
 }
 
 /*
- * Sets `method` and `owner` from the first word of a method's environment, and loads its
- * definition. Returns a hash of them, or of the lack of them; 0 if they cannot be read.
+ * Sets `environment`. Unless a closure has taken it to the heap, a frame's is just above those of
+ * its callers, so they are loaded with it.
  */
+WALKER_FUNCTION int load_environment(struct walker *walker, __u64 address, __u32 is_of_frame)
+{
+    WALKER_ENTER(walker);
+    struct ruby_state *state = state_of(walker);
+    struct environment *environment = &state->environment;
+    __u64 end = address + sizeof(__u64);
+    __u64 start = end - sizeof(*environment);
+    if (address % 8 || start > end)
+        return false;
+    if (start < state->values || end > state->values_to) {
+        __u64 below = end - state->stack;
+        __u64 size = below < WALKER_OBJECT_SIZE ? below : WALKER_OBJECT_SIZE;
+        if (!is_of_frame || start < state->stack || end > state->end)
+            return walker_read(walker, environment, sizeof(*environment), start);
+        state->values_to = 0;
+        if (!walker_load(walker, SLOT_VALUES, end - size, size))
+            return walker_read(walker, environment, sizeof(*environment), start);
+        state->values = end - size;
+        state->values_to = end;
+    }
+    __u64 offset = start - state->values;
+    environment->method = walker_u64(walker, SLOT_VALUES, offset);
+    environment->outer = walker_u64(walker, SLOT_VALUES, offset + sizeof(__u64));
+    environment->flags = walker_u64(walker, SLOT_VALUES, offset + 2 * sizeof(__u64));
+    return true;
+}
+
+/* Fills in `method`, which must be empty, but for its hash. Returns that. */
 WALKER_FUNCTION __u64 load_method(struct walker *walker, __u64 value)
 {
     WALKER_ENTER(walker);
     const struct ruby_offsets *at = offsets_of(walker);
-    struct ruby_state *state = state_of(walker);
+    struct method *method = &state_of(walker)->method;
     __u64 hash = walker_identity(walker->salt);
-    state->method = 0;
     if (!value)
         return hash;
     __u64 entry = load_object(walker, value);
@@ -155,34 +175,64 @@ WALKER_FUNCTION __u64 load_method(struct walker *walker, __u64 value)
         return 0;
     if (!object_is_internal(walker, CRUBY_imemo_ment))
         return hash;
-    state->method = entry;
-    state->owner = object_field(walker, at->method_owner);
-    if (!walker_load(walker, SLOT_DEFINITION, object_field(walker, at->method_definition),
+    if (!walker_load(walker, SLOT_OTHER, object_field(walker, at->method_definition),
                      at->definition_size))
         return 0;
-    hash = walker_mix(hash, walker_u64(walker, SLOT_DEFINITION, at->definition_serial));
-    return walker_identity(walker_mix(hash, state->owner));
+    __u32 type = walker_u8(walker, SLOT_OTHER, 0) & 0xf;
+    __u64 body = walker_u64(walker, SLOT_OTHER, at->definition_body);
+    method->code = type == CRUBY_VM_METHOD_TYPE_ISEQ ? body : 0;
+    method->function = type == CRUBY_VM_METHOD_TYPE_CFUNC ? body : 0;
+    method->id = walker_u64(walker, SLOT_OTHER, at->definition_id);
+    method->owner = object_field(walker, at->method_owner);
+    hash = walker_mix(hash, walker_u64(walker, SLOT_OTHER, at->definition_serial));
+    return walker_identity(walker_mix(hash, method->owner));
 }
 
-WALKER_INLINE __u32 definition_type(const struct walker *walker)
-{
-    return walker_u8(walker, SLOT_DEFINITION, 0) & 0xf;
-}
-
-/* The same as load_method, for the method around an environment. Sets `evaluated`. */
-WALKER_FUNCTION __u64 load_enclosing_method(struct walker *walker, __u64 outer)
+/* Sets `method` from `environment`. Blocks, iterators and recursion meet the same ones again. */
+WALKER_FUNCTION int find_method(struct walker *walker)
 {
     WALKER_ENTER(walker);
+    _Static_assert(REMEMBERED_METHODS * sizeof(struct method) <= WALKER_OBJECT_SIZE, "they fit");
+    struct ruby_state *state = state_of(walker);
+    __u64 value = state->environment.method;
+    __u64 key = walker_mix(walker_mix(walker->salt, walker->nonce), value) | 1;
+    struct method *remembered = (void *)walker->objects[SLOT_METHODS];
+    remembered += key >> 32 & (REMEMBERED_METHODS - 1);
+    if (remembered->key == key) {
+        state->method = *remembered;
+        return 0;
+    }
+    state->method = (struct method){key};
+    state->method.hash = load_method(walker, value);
+    *remembered = state->method;
+    return 0;
+}
+
+/* Moves `environment` one further out. False once `method` is set. */
+WALKER_FUNCTION int leave_environment(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    struct ruby_state *state = state_of(walker);
+    __u64 flags = state->environment.flags;
+    state->evaluated |= (flags & CRUBY_VM_FRAME_MAGIC_MASK) == CRUBY_VM_FRAME_MAGIC_EVAL;
+    if (!(flags & 1))
+        return false;
+    if (!(flags & CRUBY_VM_ENV_FLAG_LOCAL))
+        return load_environment(walker, state->environment.outer & ~3ULL, false);
+    find_method(walker);
+    return false;
+}
+
+/* Sets `evaluated`, and the `method` that `environment` is within. */
+WALKER_FUNCTION int find_enclosing_method(struct walker *walker)
+{
+    WALKER_ENTER(walker);
+    state_of(walker)->evaluated = false;
+    state_of(walker)->method.hash = 0;
     WALKER_LOOP
     for (int i = 0; i < MAX_NESTING; i++) {
-        struct environment environment = {0};
-        if (!read_environment(walker, outer & ~3ULL, &environment) || !(environment.flags & 1))
+        if (!leave_environment(walker))
             break;
-        state_of(walker)->evaluated |=
-            (environment.flags & CRUBY_VM_FRAME_MAGIC_MASK) == CRUBY_VM_FRAME_MAGIC_EVAL;
-        if (environment.flags & CRUBY_VM_ENV_FLAG_LOCAL)
-            return load_method(walker, environment.method);
-        outer = environment.outer;
     }
     return 0;
 }
@@ -218,22 +268,29 @@ WALKER_FUNCTION __u64 find_path(struct walker *walker)
     return find_text(walker, absolute) ? absolute : array_item(walker, path, 0);
 }
 
-/* A string; or 0. A rescue or ensure clause, or an `eval`, has that of the code around it. */
+/* The body around a rescue or ensure clause, or an `eval`; else 0. */
+WALKER_FUNCTION __u64 find_surrounding_body(struct walker *walker, __u64 body)
+{
+    WALKER_ENTER(walker);
+    __u32 type = walker_read_u32(walker, body);
+    if (type != CRUBY_ISEQ_TYPE_RESCUE && type != CRUBY_ISEQ_TYPE_ENSURE &&
+        type != CRUBY_ISEQ_TYPE_EVAL)
+        return 0;
+    return find_body(walker, walker_read_u64(walker, body + offsets_of(walker)->body_parent));
+}
+
+/* A string; or 0. */
 WALKER_FUNCTION __u64 find_label(struct walker *walker, __u64 body)
 {
     WALKER_ENTER(walker);
-    const struct ruby_offsets *at = offsets_of(walker);
     WALKER_LOOP
-    for (int i = 0; i < MAX_NESTING; i++) {
-        __u32 type = walker_read_u32(walker, body);
-        bool is_part = type == CRUBY_ISEQ_TYPE_RESCUE || type == CRUBY_ISEQ_TYPE_ENSURE ||
-                       type == CRUBY_ISEQ_TYPE_EVAL;
-        __u64 parent = is_part ? walker_read_u64(walker, body + at->body_parent) : 0;
-        if (!parent)
-            return walker_read_u64(walker, body + at->body_label);
-        body = find_body(walker, parent);
+    for (int i = 0; i < MAX_CLAUSES; i++) {
+        __u64 around = find_surrounding_body(walker, body);
+        if (!around)
+            break;
+        body = around;
     }
-    return 0;
+    return walker_read_u64(walker, body + offsets_of(walker)->body_label);
 }
 
 /* 0 if it cannot be read. */
@@ -256,9 +313,7 @@ WALKER_FUNCTION int is_code_of_method(struct walker *walker)
 {
     WALKER_ENTER(walker);
     const struct ruby_offsets *at = offsets_of(walker);
-    if (definition_type(walker) != CRUBY_VM_METHOD_TYPE_ISEQ)
-        return false;
-    __u64 body = find_body(walker, walker_u64(walker, SLOT_DEFINITION, at->definition_body));
+    __u64 body = find_body(walker, state_of(walker)->method.code);
     __u64 label = hash_text(walker, 1, walker_read_u64(walker, body + at->body_base_label));
     return label && label == hash_text(walker, 1, body_field(walker, at->body_base_label));
 }
@@ -289,10 +344,10 @@ WALKER_FUNCTION int describe_code(struct walker *walker, __u64 body)
 {
     WALKER_ENTER(walker);
     const struct ruby_offsets *at = offsets_of(walker);
-    struct ruby_state *state = state_of(walker);
+    __u64 owner = state_of(walker)->method.owner;
     if (!walker_load(walker, SLOT_BODY, body, at->body_size))
         return false;
-    if (state->method && !(is_code_of_method(walker) && describe_owner(walker, state->owner)))
+    if (owner && !(is_code_of_method(walker) && describe_owner(walker, owner)))
         return false;
     copy_text(walker, RUBY_PART_PATH, find_path(walker));
     describe_lines(walker);
@@ -300,42 +355,45 @@ WALKER_FUNCTION int describe_code(struct walker *walker, __u64 body)
            copy_text(walker, RUBY_PART_LABEL, find_label(walker, body));
 }
 
-/* `hash` is load_method's. Returns the code's identity, or 0. */
-WALKER_FUNCTION __u64 identify_code(struct walker *walker, __u64 hash, __u64 body)
+/* Returns the identity of the frame in hand, or 0. */
+WALKER_FUNCTION __u64 identify_code(struct walker *walker, __u64 iseq)
 {
     WALKER_ENTER(walker);
     struct ruby_state *state = state_of(walker);
-    if (!hash || !body)
+    __u64 code = state->method.hash;
+    if (!code || !iseq)
         return 0;
-    __u64 code = state->method && !state->evaluated ? walker_identity(walker_mix(hash, body))
-                                                    : hash_contents(walker, hash, body);
+    if (iseq != state->method.code) {
+        /* Unlike the object, its body never moves. */
+        __u64 body = find_body(walker, iseq);
+        if (!body)
+            return 0;
+        code = state->method.owner && !state->evaluated ? walker_identity(walker_mix(code, body))
+                                                        : hash_contents(walker, code, body);
+    }
     if (walker_begin_description(walker, code)) {
-        if (!describe_code(walker, body))
+        if (!describe_code(walker, find_body(walker, iseq)))
             walker_miss_part(walker, RUBY_PART_LABEL);
         walker_end_description(walker, code);
     }
     return code;
 }
 
-WALKER_FUNCTION int add_c_method(struct walker *walker, __u64 entry)
+WALKER_FUNCTION int add_c_method(struct walker *walker)
 {
     WALKER_ENTER(walker);
-    const struct ruby_offsets *at = offsets_of(walker);
-    struct ruby_state *state = state_of(walker);
-    __u64 code = load_method(walker, entry);
-    __u64 function = 0;
-    if (!state->method)
-        code = 0;
-    if (code && definition_type(walker) == CRUBY_VM_METHOD_TYPE_CFUNC)
-        function = walker_u64(walker, SLOT_DEFINITION, at->definition_body);
+    const struct method *method = &state_of(walker)->method;
+    find_method(walker);
+    /* The code of a method in Ruby has the plain hash. */
+    __u64 code = method->owner ? walker_identity(walker_mix(method->hash, RUBY_FRAME_C)) : 0;
     if (walker_begin_description(walker, code)) {
-        __u64 name = name_of_id(walker, walker_u64(walker, SLOT_DEFINITION, at->definition_id));
-        if (!describe_owner(walker, state->owner) || !copy_text(walker, RUBY_PART_LABEL, name))
+        if (!describe_owner(walker, method->owner) ||
+            !copy_text(walker, RUBY_PART_LABEL, name_of_id(walker, method->id)))
             walker_miss_part(walker, RUBY_PART_LABEL);
         walker_end_description(walker, code);
     }
     walker_add_frame(walker, code, 0, RUBY_FRAME_C);
-    walker_add_anchor(walker, function);
+    walker_add_anchor(walker, method->function);
     return WALKER_ON;
 }
 
@@ -350,15 +408,12 @@ WALKER_FUNCTION int add_c_block(struct walker *walker, __u64 ifunc)
     return WALKER_ON;
 }
 
-/* `flags`, `method` and `outer` are its environment's. The frame is at `offset` in SLOT_FRAMES. */
-WALKER_FUNCTION int add_code(struct walker *walker, __u64 offset, __u64 flags, __u64 method,
-                             __u64 outer)
+WALKER_FUNCTION int add_code(struct walker *walker, __u64 iseq, __u64 pc)
 {
     WALKER_ENTER(walker);
-    const struct ruby_offsets *at = offsets_of(walker);
     struct ruby_state *state = state_of(walker);
+    __u64 flags = state->environment.flags;
     __u64 magic = flags & CRUBY_VM_FRAME_MAGIC_MASK;
-    __u64 pc = walker_u64(walker, SLOT_FRAMES, offset + at->frame_pc);
     /* This only stands for a library in C while that is loaded. */
     if (magic == CRUBY_VM_FRAME_MAGIC_TOP && !pc)
         return WALKER_ON;
@@ -370,12 +425,16 @@ WALKER_FUNCTION int add_code(struct walker *walker, __u64 offset, __u64 flags, _
         walker_add_frame(walker, 0, 0, entry | RUBY_FRAME_HIDDEN);
         return WALKER_ON;
     }
-    state->evaluated = magic == CRUBY_VM_FRAME_MAGIC_EVAL;
-    __u64 hash = flags & CRUBY_VM_ENV_FLAG_LOCAL ? load_method(walker, method)
-                                                 : load_enclosing_method(walker, outer);
-    __u64 body = find_body(walker, walker_u64(walker, SLOT_FRAMES, offset + at->frame_code));
-    walker_add_frame(walker, identify_code(walker, hash, body), ruby_position(pc), entry);
+    find_enclosing_method(walker);
+    walker_add_frame(walker, identify_code(walker, iseq), ruby_position(pc), entry);
     return WALKER_ON;
+}
+
+/* The kernel may have taken the page away, and the thread will not return to it for a while. */
+WALKER_INLINE int give_up_at(struct walker *walker, __u64 address)
+{
+    walker_add_fault(walker, address);
+    return WALKER_TORN;
 }
 
 WALKER_FUNCTION int walker_step(struct walker *walker)
@@ -385,33 +444,33 @@ WALKER_FUNCTION int walker_step(struct walker *walker)
     struct ruby_state *state = state_of(walker);
     if (state->frame >= state->end)
         return WALKER_DONE;
-    if (state->frame + at->frame_size > state->loaded_to) {
+    if (state->frame + at->frame_size > state->frames_to) {
         __u64 left = state->end - state->frame;
         __u64 size = left < WALKER_OBJECT_SIZE ? left : WALKER_OBJECT_SIZE;
         if (!walker_load(walker, SLOT_FRAMES, state->frame, size))
-            return WALKER_TORN;
-        state->loaded = state->frame;
-        state->loaded_to = state->frame + size;
+            return give_up_at(walker, state->frame + size - 1);
+        state->frames = state->frame;
+        state->frames_to = state->frame + size;
     }
-    __u64 offset = state->frame - state->loaded;
+    __u64 offset = state->frame - state->frames;
     state->frame += at->frame_size;
 
-    struct environment environment = {0};
-    if (!read_environment(walker, walker_u64(walker, SLOT_FRAMES, offset + at->frame_environment),
-                          &environment))
-        return WALKER_TORN;
-    switch (environment.flags & CRUBY_VM_FRAME_MAGIC_MASK) {
+    __u64 environment = walker_u64(walker, SLOT_FRAMES, offset + at->frame_environment);
+    __u64 code = walker_u64(walker, SLOT_FRAMES, offset + at->frame_code);
+    if (!load_environment(walker, environment, true))
+        return give_up_at(walker, environment);
+    switch (state->environment.flags & CRUBY_VM_FRAME_MAGIC_MASK) {
     case CRUBY_VM_FRAME_MAGIC_METHOD:
     case CRUBY_VM_FRAME_MAGIC_BLOCK:
     case CRUBY_VM_FRAME_MAGIC_CLASS:
     case CRUBY_VM_FRAME_MAGIC_TOP:
     case CRUBY_VM_FRAME_MAGIC_EVAL:
     case CRUBY_VM_FRAME_MAGIC_RESCUE:
-        return add_code(walker, offset, environment.flags, environment.method, environment.outer);
+        return add_code(walker, code, walker_u64(walker, SLOT_FRAMES, offset + at->frame_pc));
     case CRUBY_VM_FRAME_MAGIC_CFUNC:
-        return add_c_method(walker, environment.method);
+        return add_c_method(walker);
     case CRUBY_VM_FRAME_MAGIC_IFUNC:
-        return add_c_block(walker, walker_u64(walker, SLOT_FRAMES, offset + at->frame_code));
+        return add_c_block(walker, code);
     case CRUBY_VM_FRAME_MAGIC_DUMMY:
         return WALKER_ON;
     default:
