@@ -174,7 +174,8 @@ TEST(the_context_is_found_in_every_model_of_tls)
 TEST(the_other_roots_are_found)
 {
     struct ruby_gc_flag flag;
-    /* mov 0x100(%rip),%rax; mov 0x450(%rax),%rax; movzbl 0x14(%rax),%eax; shr $5,%al; and $1,%eax */
+    /* mov 0x100(%rip),%rax; mov 0x450(%rax),%rax; movzbl 0x14(%rax),%eax; shr $5,%al; and $1,%eax
+     */
     assert_true(ruby_find_gc_flag(function_of(BYTES("\x48\x8b\x05\0\1\0\0\x48\x8b\x80\x50\4\0\0"
                                                     "\x0f\xb6\x40\x14\xc0\xe8\5\x83\xe0\1\xc3")),
                                   &flag));
@@ -286,7 +287,7 @@ static struct outcome walk(const struct heap *heap)
 {
     struct ruby_layout layout = {*ruby_find_offsets(3, 4, 0), {.offset = -8}};
     struct walker_setup setup = {&ruby_walker, {(const char *)&layout, sizeof(layout)}};
-    struct snapshot snapshot = {.pid = (uint32_t)getpid(), .registers[7] = MACHINE_TOP - 64};
+    struct snapshot snapshot = {.tid = (uint32_t)getpid(), .registers[7] = MACHINE_TOP - 64};
     CLEANUP(strbuf_deinit) struct strbuf report = {0};
     walker_run(&setup, &snapshot, address_of(&heap->local[1]), &report);
 
