@@ -3,13 +3,15 @@
 
 if (isset($_SERVER['PEER'])) {
     $peer = new ExcimerProfiler();
-    $peer->setEventType(EXCIMER_REAL);
+    $peer->setEventType(EXCIMER_CPU);
     $peer->setPeriod(0.00097);
     $peer->start();
 }
 
 require __DIR__ . '/shop.php';
-Shop\handle();
+for ($page = 0; $page < ($_SERVER['PAGES'] ?? 1); $page++) {
+    Shop\handle();
+}
 
 if (isset($peer)) {
     $peer->stop();

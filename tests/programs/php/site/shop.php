@@ -71,5 +71,6 @@ final class Page
 
 function handle(): void
 {
-    echo strlen((new Page())->render(Catalogue::rank(Catalogue::load(2000)), new Pricing()));
+    $products = Catalogue::rank(Catalogue::load(mt_rand(1000, 3000)));
+    echo strlen((new Page())->render($products, new Pricing())), "\n";
 }
