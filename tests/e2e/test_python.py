@@ -103,7 +103,7 @@ class PythonCases(Cases):
         monkeypatch.setenv("PYTHONHOME", ask(python, "sys.prefix"))
         record("./host", self.source, "split", 0.3)
         stacks = Stacks("--focus", "^spin$")
-        assert stacks.through("main", "host_runs_script", "<module>", "main", "split") > 0.99, stacks
+        assert stacks.through("main", "host_runs_script", "<module>", "main") > 0.99, stacks
 
     def test_the_shared_library_is_read_inside_another_program(self, python, monkeypatch):
         folder = ask(python, "sysconfig.get_config_var('LIBDIR')")

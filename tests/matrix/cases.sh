@@ -28,6 +28,16 @@ attach() {
     return $status
 }
 
+interpret() {
+    "$@" &
+    local pid=$!
+    sleep 3
+    record -p $pid -d 1s
+    local status=$?
+    kill -9 $pid
+    return $status
+}
+
 # dump COMMAND...: of a program that prints a line once it is stuck.
 dump() {
     mkfifo ready
@@ -97,6 +107,15 @@ run attach attach
 run inside-namespace unshare -pf unshare -pf --mount-proc smolder record -F 299 shapes forked 1
 run nested-target record unshare -pf unshare -pf shapes forked 1
 run overlay on_overlay
+
+run python interpret python3 -IS -c 'def inner(): pass
+def outer():
+    while True: inner()
+outer()'
+run ruby interpret ruby --disable-gems -e 'def inner = 1
+def outer = (inner while true)
+outer'
+run php interpret php -n -r 'function inner() {} function outer() { while (true) inner(); } outer();'
 
 run dump dump stuck mixed
 run dump-many dump stuck many

@@ -36,6 +36,17 @@ def install_program(source, root, path):
         install(library, root, library)
 
 
+def install_interpreters(root):
+    """Debian's, with only what each needs to start."""
+    for name in "python3", "ruby", "php":
+        install_program(f"/usr/bin/{name}", root, f"/usr/bin/{name}")
+    for pattern in "python3.*/os.py", "python3.*/encodings/*.py":
+        for path in Path("/usr/lib").glob(pattern):
+            install(path, root, str(path))
+    # Debian's PHP has no time zones of its own.
+    install("/usr/share/zoneinfo/UTC", root, "/usr/share/zoneinfo/UTC")
+
+
 def build_initramfs(kernel, folder):
     root = folder / "root"
     install_program(need_program("busybox"), root, "/bin/busybox")
@@ -44,6 +55,7 @@ def build_initramfs(kernel, folder):
     install_program(SMOLDER, root, "/usr/bin/smolder")
     for name, recipe in PROGRAMS.items():
         install_program(build(*recipe), root, f"/usr/bin/{name}")
+    install_interpreters(root)
     install(kernel.overlay_module, root, "/overlay.ko")
     install(HERE / "cases.sh", root, "/cases.sh")
     install(HERE / "init.sh", root, "/init")

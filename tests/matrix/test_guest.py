@@ -42,6 +42,12 @@ def test_a_known_split_is_reported_with_whole_stacks(guest, case, depth, main, d
                         (main not in stack or stack.count(descend) != depth)) <= 2
 
 
+@pytest.mark.parametrize("case, caller, callee", [
+    ("python", "<module>", "outer"), ("ruby", "<main>", "Object#outer"), ("php", "{main}", "outer")])
+def test_the_verifier_accepts_each_walker(guest, case, caller, callee):
+    assert guest.stacks(case).through(caller, callee) >= 0.98, guest.output(case)
+
+
 def test_a_handler_on_an_alternate_stack_stands_on_what_it_interrupted(guest):
     stacks = guest.stacks("altstack")
     assert stacks.through("handler", "burn", "leaf") > 0.8
