@@ -13,6 +13,8 @@
  * To pass the verifier quickly, a walker has no long loops of its own, and keeps its variables in
  * `state`. Whatever is not tiny is a WALKER_FUNCTION, which is verified once. Such a function takes
  * the walker and up to four numbers, returns a number, and begins with WALKER_ENTER.
+ * Calls may nest only eight deep: two are taken by the time of walker_step, and two by walker_copy
+ * or walker_hash. tests/e2e/test_bpf_limits.py checks that.
  *
  * The target runs on in other threads, and may be caught half-way through anything. So a walker
  * checks the type of each object that it reads, and stops with WALKER_TORN when in doubt. That is
@@ -36,7 +38,7 @@ enum {
     WALKER_REGISTERS = 16,
 
     WALKER_MAX_FRAMES = 4096,
-    WALKER_MAX_STEPS = 16384,
+    WALKER_MAX_STEPS = 15360,
     WALKER_MAX_COPY = 64 << 10,       /* by one walker_copy */
     WALKER_MAX_DESCRIBED = 256 << 10, /* bytes a sample; the rest waits for a later one */
     WALKER_MAX_FAULTS = 4,
@@ -140,6 +142,11 @@ WALKER_INLINE __u64 walker_make_room(struct walker *walker)
     return walker->used & (WALKER_BUFFER_SIZE - 8);
 }
 
+WALKER_INLINE bool walker_is_worth_touching(struct walker *walker, __u64 address)
+{
+    return address > 0xffff && !(address >> 47) && walker->faults++ < WALKER_MAX_FAULTS;
+}
+
 WALKER_FUNCTION int walker_report(struct walker *walker, __u32 kind, __u32 detail, __u32 number,
                                   __u64 value)
 {
@@ -168,7 +175,7 @@ WALKER_INLINE void walker_add_anchor(struct walker *walker, __u64 address)
  */
 WALKER_INLINE void walker_add_fault(struct walker *walker, __u64 address)
 {
-    if (address > 0xffff && !(address >> 47) && walker->faults++ < WALKER_MAX_FAULTS)
+    if (walker_is_worth_touching(walker, address))
         walker_report(walker, REPORT_FAULT, 0, 0, address);
 }
 
@@ -253,7 +260,8 @@ WALKER_FUNCTION int walker_copy_piece(struct walker *walker, __u32 part, __u64 a
         return false;
     if (!walker_read(walker, &walker->buffer[at + sizeof(struct report_item)], size, address)) {
         walker->missing |= 1U << part % REPORT_PARTS;
-        walker_add_fault(walker, address);
+        if (walker_is_worth_touching(walker, address))
+            walker_put(walker, at, (struct report_item){REPORT_FAULT, 0, 0, address});
         return false;
     }
     walker_put(walker, at, (struct report_item){REPORT_PART, part, size, address});
@@ -308,6 +316,12 @@ WALKER_INLINE void walker_reset(struct walker *walker, __u64 nonce)
     walker->stack_top = walker->stack_resume = 0;
     walker->frames = walker->faults = walker->sent = walker->used = 0;
     walker->dropped = false;
+}
+
+/* It need not be asked at every step, so a walk may go a little beyond the limit on frames. */
+WALKER_INLINE bool walker_may_go_on(const struct walker *walker, __u32 steps)
+{
+    return walker->frames < WALKER_MAX_FRAMES && steps < WALKER_MAX_STEPS;
 }
 
 WALKER_INLINE void walker_finish(struct walker *walker, int status)

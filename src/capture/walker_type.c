@@ -19,8 +19,8 @@ struct stack_hint walker_run(const struct walker_setup *setup, const struct snap
     walker_reset(walker, 1);
 
     int status = setup->type->begin(walker);
-    for (int i = 0; i < WALKER_MAX_STEPS && status == WALKER_ON; i++)
-        status = walker->frames < WALKER_MAX_FRAMES ? setup->type->step(walker) : WALKER_CUT;
+    for (uint32_t steps = 0; status == WALKER_ON && walker_may_go_on(walker, steps); steps++)
+        status = setup->type->step(walker);
     walker_finish(walker, status);
     return (struct stack_hint){walker->stack_top, walker->stack_resume};
 }

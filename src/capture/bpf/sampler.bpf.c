@@ -156,7 +156,7 @@ int on_tick(void *context)
     tick->pid = pid;
     tick->target = target;
     tick->stack = (struct stack_hint){0};
-    tick->report_size = 0;
+    tick->rounds = tick->report_size = 0;
     tick->dropped = tick->faulted = false;
     if (target.token && prepare_walk(task, tick))
         bpf_tail_call(context, &programs, target.program);

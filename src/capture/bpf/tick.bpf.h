@@ -23,7 +23,7 @@ struct tick {
 
     /* From the walker. */
     struct stack_hint stack;
-    __u32 report_size;
+    __u32 rounds, report_size;
     bool dropped, faulted;
 };
 

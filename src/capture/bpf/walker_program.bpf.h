@@ -6,7 +6,8 @@
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
 enum {
-    STEPS_AT_ONCE = 128,
+    /* The program calls itself for more, which unlike a nested loop costs no depth of calls. */
+    STEPS_A_ROUND = 512,
     /* Nanoseconds. The target waits meanwhile, and must be left some of its time. */
     LONGEST_WALK = 750000,
 };
@@ -14,6 +15,7 @@ enum {
 _Static_assert((int)WALKER_LAYOUT_SIZE == (int)WIRE_LAYOUT_SIZE &&
                    (int)WALKER_REGISTERS == (int)WIRE_REGISTERS,
                "these are copied whole");
+_Static_assert(WALKER_MAX_STEPS / STEPS_A_ROUND + 1 <= 32, "the kernel's limit on tail calls");
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -21,19 +23,6 @@ struct {
     __uint(key_size, sizeof(__u32));
     __uint(value_size, sizeof(struct walker));
 } walkers SEC(".maps");
-
-__noinline int take_some_steps(struct walker *walker)
-{
-    if (!walker)
-        return WALKER_TORN;
-#pragma nounroll
-    for (int i = 0; i < STEPS_AT_ONCE; i++) {
-        int status = walker->frames < WALKER_MAX_FRAMES ? walker_step(walker) : WALKER_CUT;
-        if (status != WALKER_ON)
-            return status;
-    }
-    return bpf_ktime_get_ns() - walker->nonce > LONGEST_WALK ? WALKER_CUT : WALKER_ON;
-}
 
 __noinline int report_end(struct walker *walker, int status)
 {
@@ -66,16 +55,21 @@ int walk(void *context)
     struct wire_walker_tables *shared = value_of(&tables);
     if (!tick || !walker || !shared)
         return 0;
-    prepare(walker, tick, shared);
     __u64 thread = walker_mix(tick->salt, tick->thread_pointer);
     struct wire_hint *hint = &shared->hints[thread % WIRE_HINTS];
-    __u64 hinted = hint->value;
-    walker->hint = (hint->check ^ hinted) == thread ? hinted : 0;
-
-    int status = walker_begin(walker);
+    int status = WALKER_ON;
+    if (!tick->rounds++) {
+        prepare(walker, tick, shared);
+        __u64 hinted = hint->value;
+        walker->hint = (hint->check ^ hinted) == thread ? hinted : 0;
+        status = walker_begin(walker);
+    }
 #pragma nounroll
-    for (int i = 0; i < WALKER_MAX_STEPS / STEPS_AT_ONCE && status == WALKER_ON; i++)
-        status = take_some_steps(walker);
+    for (int i = 0; i < STEPS_A_ROUND && status == WALKER_ON; i++)
+        status = walker_step(walker);
+    if (status == WALKER_ON && walker_may_go_on(walker, tick->rounds * STEPS_A_ROUND) &&
+        bpf_ktime_get_ns() - tick->start < LONGEST_WALK)
+        bpf_tail_call(context, &programs, tick->target.program);
     report_end(walker, status);
 
     *hint = (struct wire_hint){walker->hint, thread ^ walker->hint};
