@@ -18,15 +18,19 @@ def spin(count)
   total
 end
 
-def sixty = spin(6000)
-def thirty = spin(3000)
-def ten = spin(1000)
+def sixty(unit) = spin(6 * unit)
+def thirty(unit) = spin(3 * unit)
+def ten(unit) = spin(unit)
+
+# Long beside a look at the clock, and uneven, so that no round keeps step with the ticks.
+def any_unit = rand(10_000..30_000)
 
 def split
   while running?
-    sixty
-    thirty
-    ten
+    unit = any_unit
+    sixty(unit)
+    thirty(unit)
+    ten(unit)
   end
 end
 
@@ -43,9 +47,10 @@ end
 
 def lines
   while running?
-    spin(7500) # three quarters
+    unit = any_unit
+    spin(3 * unit) # three quarters
 
-    spin(2500) # a quarter
+    spin(unit) # a quarter
   end
 end
 
