@@ -24,7 +24,7 @@ struct trace {
     bool whole;                           /* neither kind is missing at the root */
     /* For a runtime's `place`. */
     const struct address_space *space;
-    bool managed_cut; /* the walker did not reach the root */
+    bool managed_cut; /* the walker did not reach the root; `place` may know better */
 };
 
 void trace_deinit(struct trace *trace);

@@ -174,8 +174,8 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
     if (trace->whole)
         drop_unplaced(trace);
     judge_layout(process, trace,
-                 status == WALKER_TORN || (status == WALKER_DONE && was_whole && !trace->whole));
-    if (status != WALKER_DONE)
+                 trace->managed_cut ? status == WALKER_TORN : was_whole && !trace->whole);
+    if (trace->managed_cut)
         trace_cut(trace);
 }
 

@@ -185,6 +185,12 @@ class ShapeCases(RubyCases):
         # The few instructions that change stacks have no unwind rules.
         assert stacks.whole() >= (0.8 if case == "switches" else 0.98), stacks
 
+    def test_start_up_and_exit_are_whole(self, ruby):
+        loop = f"for i in $(seq 12); do {' '.join(map(str, ruby))} -e 'Thread.new {{}}.join'; done"
+        record("sh", "-c", loop, flags=["-F", "9999"])
+        stacks = Stacks("--focus", "^(ruby_setup|ruby_options|ruby_cleanup|ruby_run_node|<main>)$")
+        assert stacks.whole() >= 0.99 and stacks.share(lambda stack: "[ruby]" in stack) < 0.01
+
     def test_blocked_threads_are_dumped(self, ruby):
         with stuck(*ruby, SHAPES, "blocked") as target:
             threads = dump(target)

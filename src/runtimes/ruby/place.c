@@ -188,6 +188,9 @@ void ruby_place(struct runtime_process *process, const struct snapshot *snapshot
                 struct trace *trace)
 {
     struct placing placing = {process, trace->space, trace, (uint32_t)trace->native.count};
+    /* At its exit a thread still points at its context, which has been freed. */
+    if (trace->whole && !trace->managed.count && !count_surplus(&placing))
+        trace->managed_cut = false;
     bool has_roots = trace->whole && !trace->managed_cut;
     /* One call may have finished its frames. More than that, and the walker has missed some. */
     bool has_missed = has_roots && count_surplus(&placing) < (trace->managed.count ? -1 : 0);
