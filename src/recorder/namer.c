@@ -107,6 +107,10 @@ static bool name_native(struct naming *naming, const struct site *site, bool hid
     }
     if (!source->count)
         vector_push(source, (struct source_frame){0});
+    /* Stripping leaves this one function known. */
+    if (!vector_last(source).function && site->kind == SITE_ROOT &&
+        site->function_start == binary_entry(site->module->binary))
+        vector_last(source).function = "_start";
     bool named = true;
     for (size_t i = source->count; i--;) {
         const struct source_frame *found = &source->items[i];

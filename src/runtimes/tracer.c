@@ -5,8 +5,9 @@
 #include "capture/target_memory.h"
 
 enum {
-    /* A layout is given up on if this many walks are torn before as many are sound. */
-    TRIAL_WALKS = 200,
+    /* A layout is given up on if that many walks are torn before so many are sound. */
+    TRIAL_TORN = 200,
+    TRIAL_SOUND = 20,
 };
 
 void tracer_deinit(struct tracer *tracer)
@@ -132,6 +133,7 @@ static enum walker_status read_report(struct tracer *tracer, struct runtime_proc
     return WALKER_TORN;
 }
 
+/* `trace` has the frames as they were reported. */
 static void judge_layout(struct runtime_process *process, const struct trace *trace, bool torn)
 {
     struct runtime_build *build = process->build;
@@ -139,8 +141,7 @@ static void judge_layout(struct runtime_process *process, const struct trace *tr
     bool has_name = has_frames && vector_last(&trace->managed).function;
     build->sound_walks += !torn && has_name;
     build->torn_walks += torn || (has_frames && !has_name);
-    if (build->torn_walks < TRIAL_WALKS || build->sound_walks * 10 > build->torn_walks ||
-        build->sound_walks >= TRIAL_WALKS)
+    if (build->torn_walks < TRIAL_TORN || build->sound_walks >= TRIAL_SOUND)
         return;
     build->distrusted = true;
     log_message("%s: this build of %s is not laid out as we expect; only its native frames are "
@@ -148,15 +149,20 @@ static void judge_layout(struct runtime_process *process, const struct trace *tr
                 process->module->path, build->version);
 }
 
-/* A frame whose host is not in a whole native stack is not running, or not on this stack. */
-static void drop_unplaced(struct trace *trace)
+/*
+ * If a thread's whole stack lacks a frame's host, that frame is not running. But a stack that some
+ * library made for itself was switched to from somewhere, and so only lacks what lies between.
+ */
+static void settle_unplaced(struct trace *trace)
 {
     size_t placed = trace->managed.count;
     while (placed && trace->managed.items[placed - 1].host >= trace->native.count)
         placed--;
     if (placed == trace->managed.count)
         return;
-    trace_keep_managed(trace, placed);
+    const struct site *root = vector_last(&trace->native).site;
+    if (!root || root->kind == SITE_ROOT)
+        trace_keep_managed(trace, placed);
     trace_cut(trace);
 }
 
@@ -167,14 +173,16 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
     if (function_cache_age(&tracer->functions))
         set_known(tracer, 0);
     enum walker_status status = read_report(tracer, process, snapshot->report);
-    bool was_whole = trace->whole;
+    judge_layout(process, trace, status == WALKER_TORN);
+    bool found_nothing = status == WALKER_DONE && !trace->managed.count && trace->whole;
     trace->managed_cut = status != WALKER_DONE;
     if (process->build->type->place)
         process->build->type->place(process, snapshot, trace);
+    /* The native stack shows that there were frames to find. */
+    if (found_nothing && !trace->whole && !process->build->distrusted)
+        judge_layout(process, trace, true);
     if (trace->whole)
-        drop_unplaced(trace);
-    judge_layout(process, trace,
-                 trace->managed_cut ? status == WALKER_TORN : was_whole && !trace->whole);
+        settle_unplaced(trace);
     if (trace->managed_cut)
         trace_cut(trace);
 }

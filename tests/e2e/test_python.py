@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from harness import need_bpf, smolder, smolder_json
 from interpreters import Cases, in_order
-from recording import NATIVE, PROGRAMS, Stacks, record
+from recording import NATIVE, PROGRAMS, Stacks, build, record
 
 DEBIAN = "/usr/bin/python3"
 SHAPES = PROGRAMS / "python" / "shapes.py"
@@ -87,6 +87,29 @@ class PythonCases(Cases):
                 for caller, callee in zip([None, *own], own):
                     assert caller in callers.get(callee, {caller}), stack
         assert stacks.whole() >= 0.99, stacks
+
+    def test_beyond_the_limit_the_inner_frames_are_kept(self, python):
+        record(python, SHAPES, "abyss", 0.3, flags=["-F", "499"])
+        stacks = Stacks()
+        assert stacks.share(lambda stack: stack[0] == "[truncated]" and in_order(
+            stack, *["descend"] * 400, "work", "spin")) > 0.5, stacks
+
+    def test_c_on_a_stack_of_its_own_is_marked_and_keeps_its_callers(self, python):
+        need_bpf()
+        library = build("coroutine.c", "-shared", "-fPIC")
+        said = smolder("record", "--", python, SHAPES, "coroutine_in_c", 0, library).stderr
+        assert "only its native frames" not in said
+        stacks = Stacks("--focus", "^crunch$")
+        wanted = ["[truncated]", "main", "coroutine_in_c", "crunch"]
+        assert stacks.share(lambda stack: in_order(stack, *wanted)) > 0.99, stacks
+
+    def test_code_that_differs_only_in_a_line_keeps_its_own(self, python):
+        self.shape(python, "edited")
+        lines = smolder_json("lines", "--function", "job")["lines"]
+        assert {87, 107} <= {line["line"] for line in lines}
+
+    def test_the_first_thread_is_found_among_many(self, python):
+        assert self.shape(python, "crowd").through("main", "crowd", "work") > 0.99
 
     def test_a_stripped_and_renamed_copy_is_read(self, python, tmp_path, monkeypatch):
         subprocess.run(["strip", "-o", "service", Path(python).resolve()], check=True)

@@ -43,8 +43,7 @@ void python_find_loop(struct module *module, struct python_build *build)
     if (!binary_find_symbol(module->binary, "_PyEval_EvalFrameDefault", STT_FUNC, &loop))
         return;
     build->loop = loop.st_value;
-    if (build->layout.minor <= LAST_WITHOUT_ANCHORS)
-        build->cold_loop = find_cold_part(module, &loop);
+    build->cold_loop = find_cold_part(module, &loop);
 }
 
 static bool is_loop(const struct runtime_process *process, const struct native_frame *frame)
@@ -55,13 +54,28 @@ static bool is_loop(const struct runtime_process *process, const struct native_f
            (site->function_start == build->loop || site->function_start == build->cold_loop);
 }
 
+/* A walk that was cut has not reached the anchor of its last frames. They are the next loop's. */
+static void place_unanchored(const struct runtime_process *process, struct trace *trace)
+{
+    struct managed_frame *frames = trace->managed.items;
+    size_t first = trace->managed.count;
+    while (first && !frames[first - 1].anchor)
+        first--;
+    uint32_t host = first ? frames[first - 1].host + 1 : 0;
+    while (host < trace->native.count && !is_loop(process, &trace->native.items[host]))
+        host++;
+    for (; first < trace->managed.count && host < trace->native.count; first++)
+        frames[first].host = host;
+}
+
 void python_place(struct runtime_process *process, const struct snapshot *snapshot UNUSED,
                   struct trace *trace)
 {
     size_t frames = trace->managed.count;
-    if (frames &&
-        ((const struct python_build *)process->build)->layout.minor > LAST_WITHOUT_ANCHORS)
+    if (frames && ((const struct python_build *)process->build)->layout.minor > LAST_WITHOUT_ANCHORS) {
+        place_unanchored(process, trace);
         return;
+    }
     size_t loops = 0;
     vector_for_each(frame, &trace->native)
         loops += is_loop(process, frame);
@@ -72,7 +86,7 @@ void python_place(struct runtime_process *process, const struct snapshot *snapsh
      * Only the innermost loop can have other than one frame. It may not have linked its own yet, or
      * may run a generator to which others, without loops, are passing an exception on.
      */
-    size_t hosted = trace->whole && loops <= frames + 1 ? frames + 1 - loops : 1;
+    size_t hosted = trace->whole && !trace->managed_cut && loops <= frames + 1 ? frames + 1 - loops : 1;
     size_t placed = 0;
     for (uint32_t i = 0; i < trace->native.count; i++) {
         if (!is_loop(process, &trace->native.items[i]))

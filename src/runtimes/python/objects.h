@@ -15,7 +15,6 @@ enum {
     TYPE_IS_STRING = 1 << 28,
     /* The header and the usual contents of a string come in one read. */
     FIRST_READ = 192,
-    HASHED_LINES = 128,
     LONGEST_STRING = 1 << 14,
 };
 
@@ -24,7 +23,7 @@ struct python_run {
 };
 
 struct python_state {
-    __u64 interpreter, next_interpreter, next_thread, thread, cframe, frame;
+    __u64 interpreter, next_interpreter, next_thread, thread, cframe, frame, searched;
     __u32 frames_before; /* this thread state's */
     __u64 code_type;
     /* The last frame's. Within one walk, the same address is the same object. */
@@ -87,7 +86,7 @@ WALKER_FUNCTION __u64 read_string(struct walker *walker, __u64 part, __u64 objec
         return 0;
     __u64 size = (length < LONGEST_STRING ? length : LONGEST_STRING) * width;
     state_of(walker)->runs[part] = (struct python_run){data, size, width};
-    return hash_contents(walker, object, loaded, data, size);
+    return hash_contents(walker, object, loaded, data, size) * (2 * width + 1);
 }
 
 WALKER_FUNCTION __u64 read_lines(struct walker *walker, __u64 object)
@@ -97,10 +96,10 @@ WALKER_FUNCTION __u64 read_lines(struct walker *walker, __u64 object)
     __u64 loaded = load_start(walker, object, at->bytes_data);
     __u64 size = loaded ? walker_u64(walker, SLOT_OTHER, at->bytes_length) : 0;
     __u64 data = object + at->bytes_data;
-    __u64 hash =
-        hash_contents(walker, object, loaded, data, size < HASHED_LINES ? size : HASHED_LINES);
     state_of(walker)->runs[PYTHON_LINES] = (struct python_run){data, size};
-    return hash + size;
+    __u64 hash = hash_contents(walker, object, loaded, data, size);
+    /* Only the ends of a long table are hashed, so it stands for this object alone. */
+    return size > 2ULL * WALKER_OBJECT_SIZE ? walker_mix(hash + object, walker->salt) : hash;
 }
 
 WALKER_FUNCTION int copy_string(struct walker *walker, __u64 part)

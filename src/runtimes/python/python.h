@@ -7,7 +7,7 @@
 struct python_build {
     struct runtime_build base;
     struct python_layout layout;
-    /* Where the evaluation loop begins; and before 3.11, the part of it that was set apart. */
+    /* Where the evaluation loop begins, and the part of it that was set apart. */
     uint64_t loop, cold_loop;
 };
 

@@ -15,6 +15,12 @@ enum {
     /* Pointers to code have tags in their low bits from 3.14. */
     CODE_TAGS = 7,
     LONGEST_CODE = 1 << 28,
+
+    /* After this many other threads, we try the places where a thread may keep its own state. */
+    LONG_SEARCH = 32,
+    GUESSES = 8,
+    /* From the thread pointer: glibc's first value of a key. Each has two words. */
+    FIRST_KEY_VALUE = 0x318,
 };
 
 WALKER_FUNCTION int enter_interpreter(struct walker *walker, __u64 interpreter)
@@ -141,6 +147,13 @@ WALKER_FUNCTION int step_over_frame(struct walker *walker)
     return WALKER_ON;
 }
 
+/* The first keys, and the program's own thread-local variables. What is found there is checked. */
+WALKER_INLINE void guess_thread(struct walker *walker, __u64 guess)
+{
+    __u64 offset = guess < GUESSES ? FIRST_KEY_VALUE + guess * 16 : (GUESSES - 1 - guess) * 8;
+    try_thread(walker, walker_read_u64(walker, walker->thread_pointer + offset));
+}
+
 WALKER_FUNCTION int walker_step(struct walker *walker)
 {
     WALKER_ENTER(walker);
@@ -150,6 +163,11 @@ WALKER_FUNCTION int walker_step(struct walker *walker)
     /* The newest interpreter is first, and was called from an older one, if from any. */
     if (!state->next_thread)
         return enter_interpreter(walker, state->next_interpreter);
+    __u64 guess = state->searched++ - LONG_SEARCH;
+    if (guess < 2ULL * GUESSES) {
+        guess_thread(walker, guess);
+        return WALKER_ON;
+    }
     if (!try_thread(walker, state->next_thread))
         return WALKER_TORN;
     state->next_thread = walker_u64(walker, SLOT_OTHER, layout_of(walker)->at.thread_next);

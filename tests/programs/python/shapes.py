@@ -147,6 +147,35 @@ def turmoil():
         gc.collect(0)
 
 
+def descend(depth):
+    return descend(depth - 1) + 1 if depth else work() or 0
+
+
+def abyss():
+    sys.setrecursionlimit(10000)
+    descend(6000)
+
+
+def coroutine_in_c():
+    import ctypes
+    ctypes.CDLL(sys.argv[3]).run_coroutine()
+
+
+def edited():
+    """Two functions that differ only in a late line."""
+    for gap in 5, 25:
+        scope = {"spin": spin}
+        exec("def job():\n" + "    a = 1\n" * 80 + "\n" * gap + "    spin(1500000)", scope)
+        scope["job"]()
+
+
+def crowd():
+    threading.stack_size(1 << 17)
+    for _ in range(100):
+        threading.Thread(target=time.sleep, args=[60], daemon=True).start()
+    work()
+
+
 def subinterpreter():
     import _interpreters
     source = (f"import sys; sys.path.append({sys.path[0]!r}); import cases\n"
