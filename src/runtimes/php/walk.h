@@ -91,9 +91,8 @@ WALKER_FUNCTION __u64 hash_string(struct walker *walker, __u64 string)
                : walker_hash(walker, 0, string + AT(string_text), length);
 }
 
-WALKER_FUNCTION __u64 hash_class(struct walker *walker, __u64 scope)
+WALKER_INLINE __u64 hash_class(struct walker *walker, __u64 scope)
 {
-    WALKER_ENTER(walker);
     __u64 name = walker_read_u64(walker, scope + AT(class_name));
     if (name)
         return hash_string(walker, name);
@@ -113,9 +112,8 @@ WALKER_FUNCTION int copy_string(struct walker *walker, __u32 part, __u64 string)
                        length < LONGEST_NAME ? length : LONGEST_NAME);
 }
 
-WALKER_FUNCTION int describe(struct walker *walker, __u64 code, __u64 name, __u64 scope, __u64 file)
+WALKER_INLINE int describe(struct walker *walker, __u64 code, __u64 name, __u64 scope, __u64 file)
 {
-    WALKER_ENTER(walker);
     if (!walker_begin_description(walker, code))
         return 0;
     copy_string(walker, PHP_PART_NAME, name);
@@ -251,9 +249,8 @@ WALKER_FUNCTION __u64 guess_leaf_op(struct walker *walker, __u64 frame, __u64 st
 }
 
 /* Of the frame in SLOT_FRAME, whose function has been loaded. */
-WALKER_FUNCTION int add_code_frame(struct walker *walker, __u64 frame, __u32 flags)
+WALKER_INLINE int add_code_frame(struct walker *walker, __u64 frame, __u32 flags)
 {
-    WALKER_ENTER(walker);
     __u64 op = walker_u64(walker, SLOT_FRAME, AT(frame_op));
     if (flags & PHP_DELEGATING)
         op -= AT(op_size); /* it is ready to go on from the next */
@@ -302,9 +299,8 @@ WALKER_FUNCTION int add_frame(struct walker *walker, __u64 frame, __u32 flags)
  * Only the innermost generator of a `yield from` runs, and one placeholder stands for all that wait
  * for it. Their links point inwards; outwards too, unless a generator is shared.
  */
-WALKER_FUNCTION int step_through_generators(struct walker *walker, __u64 outermost)
+WALKER_INLINE int step_through_generators(struct walker *walker, __u64 outermost)
 {
-    WALKER_ENTER(walker);
     struct php_state *state = STATE_OF(walker);
     if (!state->candidate)
         state->candidate =

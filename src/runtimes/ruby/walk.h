@@ -340,9 +340,8 @@ WALKER_FUNCTION int describe_lines(struct walker *walker)
 }
 
 /* False if it has no name that can be trusted. */
-WALKER_FUNCTION int describe_code(struct walker *walker, __u64 body)
+WALKER_INLINE int describe_code(struct walker *walker, __u64 body)
 {
-    WALKER_ENTER(walker);
     const struct ruby_offsets *at = offsets_of(walker);
     __u64 owner = state_of(walker)->method.owner;
     if (!walker_load(walker, SLOT_BODY, body, at->body_size))
@@ -356,9 +355,8 @@ WALKER_FUNCTION int describe_code(struct walker *walker, __u64 body)
 }
 
 /* Returns the identity of the frame in hand, or 0. */
-WALKER_FUNCTION __u64 identify_code(struct walker *walker, __u64 iseq)
+WALKER_INLINE __u64 identify_code(struct walker *walker, __u64 iseq)
 {
-    WALKER_ENTER(walker);
     struct ruby_state *state = state_of(walker);
     __u64 code = state->method.hash;
     if (!code || !iseq)
@@ -379,9 +377,8 @@ WALKER_FUNCTION __u64 identify_code(struct walker *walker, __u64 iseq)
     return code;
 }
 
-WALKER_FUNCTION int add_c_method(struct walker *walker)
+WALKER_INLINE int add_c_method(struct walker *walker)
 {
-    WALKER_ENTER(walker);
     const struct method *method = &state_of(walker)->method;
     find_method(walker);
     /* The code of a method in Ruby has the plain hash. */
@@ -408,9 +405,8 @@ WALKER_FUNCTION int add_c_block(struct walker *walker, __u64 ifunc)
     return WALKER_ON;
 }
 
-WALKER_FUNCTION int add_code(struct walker *walker, __u64 iseq, __u64 pc)
+WALKER_INLINE int add_code(struct walker *walker, __u64 iseq, __u64 pc)
 {
-    WALKER_ENTER(walker);
     struct ruby_state *state = state_of(walker);
     __u64 flags = state->environment.flags;
     __u64 magic = flags & CRUBY_VM_FRAME_MAGIC_MASK;
