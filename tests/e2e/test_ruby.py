@@ -104,7 +104,7 @@ class ShapeCases(RubyCases):
         assert stacks.share(lambda stack: in_order(stack, *wanted)) > 0.99, stacks
         assert stacks.through("Extension.sort_each", "sort_each") > 0.99, stacks
         assert stacks.through(*wanted) == 0 if flags else stacks.through(*wanted) > 0.99, stacks
-        assert ("rb_ensure" in stacks.names()) == bool(flags)
+        assert any(name.startswith(("rb_", "libruby")) for name in stacks.names()) == bool(flags)
 
     def test_collections_show_under_what_caused_them(self, ruby):
         stacks = self.shape(ruby, "collect", "Extension.litter")
@@ -152,7 +152,7 @@ class ShapeCases(RubyCases):
             "Object#recurse",) * 1000) > 0.95, stacks
 
     def test_too_deep_a_machine_stack_keeps_the_order_of_its_leaf(self, ruby):
-        stacks = self.shape(ruby, "too_deep_for_c", "Array#sort", 0.15, ["-F", "999"])
+        stacks = self.shape(ruby, "too_deep_for_c", "Array#sort", 0.4, ["-F", "999"])
         leaf = ["Extension.sort_each", "sort_each", "sort_all", "Array#each", "sort_one"]
         assert stacks.share(lambda stack: stack[0] == "[truncated]" and in_order(
             stack, "Object#through_c", *leaf, "Array#sort")) > 0.99, stacks

@@ -67,7 +67,10 @@ end
 
 def allocate
   kept = []
-  kept[rand(20_000)] = Array.new(20) { +"text" } while running?
+  while running?
+    500.times { kept[rand(20_000)] = Array.new(20) { +"text" } }
+    Thread.pass
+  end
 end
 
 def collect
