@@ -114,7 +114,7 @@ class ShapeCases(RubyCases):
         assert stacks.through(*path) > 0.97 * collecting, stacks
 
     def test_a_thread_without_the_lock_has_its_own_stack(self, ruby):
-        stacks = self.shape(ruby, "threads", r"block in Object#threads|\[truncated\]", 0.5)
+        stacks = self.shape(ruby, "threads", "block in Object#threads", 0.5)
         assert stacks.whole() >= 0.99, stacks
         assert stacks.count(lambda stack: in_order(stack, "Object#allocate", GC)) > 50, stacks
         path = ["Object#compress", "Zlib::Deflate#deflate", "deflate"]
@@ -152,10 +152,12 @@ class ShapeCases(RubyCases):
             "Object#recurse",) * 1000) > 0.95, stacks
 
     def test_too_deep_a_machine_stack_keeps_the_order_of_its_leaf(self, ruby):
-        stacks = self.shape(ruby, "too_deep_for_c", "Array#sort", 0.4, ["-F", "999"])
+        stacks = self.shape(ruby, "too_deep_for_c", "Array#sort", 0.5, ["-F", "499"])
         leaf = ["Extension.sort_each", "sort_each", "sort_all", "Array#each", "sort_one"]
-        assert stacks.share(lambda stack: stack[0] == "[truncated]" and in_order(
-            stack, "Object#through_c", *leaf, "Array#sort")) > 0.99, stacks
+        right = stacks.count(lambda stack: in_order(stack, "Object#through_c", *leaf, "Array#sort"))
+        # Such large copies may fill the ring, and then fewer native frames are reached.
+        assert right == stacks.count(lambda stack: "sort_each" in stack) > 30, stacks
+        assert stacks.whole() == 0
 
     def test_freed_blocks_lend_their_files_to_no_other(self, ruby):
         self.shape(ruby, "blocks", seconds=0.5)

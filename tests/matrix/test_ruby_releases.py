@@ -1,5 +1,6 @@
 """The releases of CRuby that conda-forge has, and Smolder beside rbspy."""
 
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -112,8 +113,9 @@ def test_rbspy_agrees_on_puma():
     spied = Counter()
     for line in Path("spy.folded").read_text().splitlines():
         stack, count = line.rsplit(" ", 1)
-        for name in {frame.split(" - ")[0] for frame in stack.split(";") if "shop.ru" in frame}:
-            spied[name.replace("Shop#", "")] += int(count)
+        # It has no file for the application, which Rack evaluates.
+        for name in set(re.findall(r";(\w+) - unknown:", stack)):
+            spied[name] += int(count)
     stacks = Stacks("--focus", "^Shop#call$")
     for name in ("price", "render", "compress"):
         share, expected = stacks.through("Shop#call", f"Shop#{name}"), spied[name] / spied["call"]
