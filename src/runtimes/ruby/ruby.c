@@ -91,9 +91,9 @@ static void find_own_code(struct binary *binary, struct ruby_build *build)
         cursor_read(&symbols, &symbol, sizeof(symbol));
         struct cursor at = cursor_at(names, symbol.st_name);
         struct span name = cursor_string(&at);
-        /* Rarely run parts of functions are put with those of the rest of the program. */
+        /* Rarely run code is put before the entry point, with that of the rest of the program. */
         if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || !symbol.st_shndx ||
-            !span_starts_with(name, "rb_") || span_ends_with(name, ".cold"))
+            !span_starts_with(name, "rb_") || symbol.st_value < binary_entry(binary))
             continue;
         build->own_start = MIN(build->own_start, symbol.st_value);
         build->own_end = MAX(build->own_end, symbol.st_value + symbol.st_size);
@@ -158,10 +158,11 @@ static struct error *recognise(struct module *module, struct runtime_build **fou
 }
 
 static bool is_machinery(const struct runtime_build *base, const struct site *site,
-                         const char *symbol UNUSED)
+                         const char *symbol)
 {
     const struct ruby_build *build = (const struct ruby_build *)base;
-    return site->address >= build->own_start && site->address < build->own_end;
+    return (site->address >= build->own_start && site->address < build->own_end) ||
+           (symbol && span_starts_with(span_of(symbol), "rb_"));
 }
 
 static const char *const labels[] = {[RUBY_LABEL_GC] = MARKER_GC};
