@@ -102,8 +102,9 @@ WALKER_INLINE __u32 walker_read_u32(struct walker *walker, __u64 address)
 }
 
 /*
- * Each read has a fixed cost, so load an object once, into one of the WALKER_OBJECTS slots, and
- * then pick its fields. Take `size` from the layout: reading beyond an object may fail.
+ * A read costs some 100 ns whatever its size, so load an object once, into one of the
+ * WALKER_OBJECTS slots, and then pick its fields. Take `size` from the layout: reading beyond an
+ * object may fail.
  */
 WALKER_INLINE bool walker_load(struct walker *walker, unsigned slot, __u64 address, __u64 size)
 {

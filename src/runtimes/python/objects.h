@@ -14,7 +14,7 @@ enum {
     TYPE_IS_ON_HEAP = 1 << 9,
     TYPE_IS_STRING = 1 << 28,
     /* The header and the usual contents of a string come in one read. */
-    FIRST_READ = 192,
+    FIRST_READ = 256,
     LONGEST_STRING = 1 << 14,
 };
 
@@ -24,7 +24,8 @@ struct python_run {
 
 struct python_state {
     __u64 interpreter, next_interpreter, next_thread, thread, cframe, frame, searched;
-    __u32 frames_before; /* this thread state's */
+    __u64 loaded_from, loaded_to; /* what SLOT_FRAME holds */
+    __u32 frames_before;          /* this thread state's */
     __u64 code_type;
     /* The last frame's. Within one walk, the same address is the same object. */
     __u64 code, class_name, identity, file, file_hash;

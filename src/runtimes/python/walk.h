@@ -67,6 +67,25 @@ WALKER_FUNCTION int walker_begin(struct walker *walker)
     return status;
 }
 
+WALKER_INLINE __u64 in_frame(struct walker *walker, __u32 offset)
+{
+    return state_of(walker)->frame - state_of(walker)->loaded_from + offset;
+}
+
+/* From 3.11 a frame usually lies just after its caller, so one read brings several. */
+WALKER_INLINE bool load_frame(struct walker *walker)
+{
+    struct python_state *state = state_of(walker);
+    __u64 end = state->frame + layout_of(walker)->frame_size;
+    if (state->frame >= state->loaded_from && end <= state->loaded_to)
+        return true;
+    __u64 page = state->frame & ~4095ULL;
+    __u64 start = end - page < WALKER_OBJECT_SIZE ? page : end - WALKER_OBJECT_SIZE;
+    state->loaded_from = layout_of(walker)->minor >= 11 ? start : state->frame;
+    state->loaded_to = end;
+    return walker_load(walker, SLOT_FRAME, state->loaded_from, end - state->loaded_from);
+}
+
 /* The offset of the instruction that the loaded frame is at, in bytes. */
 WALKER_FUNCTION __u64 find_position(struct walker *walker)
 {
@@ -75,16 +94,19 @@ WALKER_FUNCTION __u64 find_position(struct walker *walker)
     const struct python_offsets *at = &layout->at;
     __s64 position;
     if (layout->minor <= 10) {
-        position = (__s32)walker_u32(walker, SLOT_FRAME, at->frame_position);
+        position = (__s32)walker_u32(walker, SLOT_FRAME, in_frame(walker, at->frame_position));
         position *= layout->minor == 10 ? 2 : 1;
     } else {
         __u64 start = state_of(walker)->code + at->code_instructions;
         /* Free-threaded builds give each thread a copy to specialise. Their count comes first. */
-        __u64 copy = at->code_copies ? walker_u32(walker, SLOT_FRAME, at->frame_copy_index) : 0;
+        __u64 copy = at->code_copies
+                         ? walker_u32(walker, SLOT_FRAME, in_frame(walker, at->frame_copy_index))
+                         : 0;
         if (copy)
             start = walker_read_u64(walker,
                                     walker_u64(walker, SLOT_CODE, at->code_copies) + 8 + copy * 8);
-        position = (__s64)(walker_u64(walker, SLOT_FRAME, at->frame_position) - start);
+        position =
+            (__s64)(walker_u64(walker, SLOT_FRAME, in_frame(walker, at->frame_position)) - start);
     }
     /* A frame that has not begun is just before its first instruction. */
     return position < -2 || position > LONGEST_CODE ? LONGEST_CODE : position < 0 ? 0 : position;
@@ -95,7 +117,8 @@ WALKER_FUNCTION int add_frame(struct walker *walker)
     WALKER_ENTER(walker);
     const struct python_offsets *at = &layout_of(walker)->at;
     struct python_state *state = state_of(walker);
-    __u64 code = walker_u64(walker, SLOT_FRAME, at->frame_code) & ~(__u64)CODE_TAGS;
+    __u64 code =
+        walker_u64(walker, SLOT_FRAME, in_frame(walker, at->frame_code)) & ~(__u64)CODE_TAGS;
     if (!code || (code != state->code && !load_code(walker, code)))
         return false;
     __u64 class_name = find_class_name(walker);
@@ -127,15 +150,17 @@ WALKER_FUNCTION int step_over_frame(struct walker *walker)
     WALKER_ENTER(walker);
     const struct python_offsets *at = &layout_of(walker)->at;
     struct python_state *state = state_of(walker);
-    if (!walker_load(walker, SLOT_FRAME, state->frame, layout_of(walker)->frame_size))
+    if (!load_frame(walker))
         return WALKER_TORN;
-    __u64 caller = walker_u64(walker, SLOT_FRAME, at->frame_previous);
-    if (at->frame_owner && walker_u8(walker, SLOT_FRAME, at->frame_owner) >= OWNED_BY_C)
+    __u64 caller = walker_u64(walker, SLOT_FRAME, in_frame(walker, at->frame_previous));
+    if (at->frame_owner &&
+        walker_u8(walker, SLOT_FRAME, in_frame(walker, at->frame_owner)) >= OWNED_BY_C)
         walker_add_anchor(walker, state->frame);
     else if (!add_frame(walker))
         return WALKER_TORN;
     if (caller == state->frame ||
-        (at->frame_is_entry && walker_u8(walker, SLOT_FRAME, at->frame_is_entry) &&
+        (at->frame_is_entry &&
+         walker_u8(walker, SLOT_FRAME, in_frame(walker, at->frame_is_entry)) &&
          !leave_cframe(walker, caller)))
         return WALKER_TORN;
     state->frame = caller;
