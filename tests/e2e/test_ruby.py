@@ -57,6 +57,13 @@ class RubyCases(Cases):
     def run(self, ruby):
         return lambda *arguments: [*ruby, self.source, *arguments]
 
+    def test_c_on_a_stack_of_its_own_is_marked(self, ruby):
+        script = "Fiddle::Function.new(Fiddle.dlopen(ARGV[0])['run_coroutine'], [], 0).call"
+        if subprocess.run([*ruby, "-rfiddle", "-e", ""], capture_output=True).returncode:
+            pytest.skip("this release comes without Fiddle")
+        record(*ruby, "-rfiddle", "-e", script, build("coroutine.c", "-shared", "-fPIC"))
+        assert Stacks("--focus", "^crunch$").whole() < 0.01
+
     def shape(self, ruby, case, focus="Object#spin", seconds=0.25, flags=()):
         record(*ruby, SHAPES, case, seconds, self.callback_library(), flags=["-F", "2999", *flags])
         return Stacks("--focus", f"^({focus})$")

@@ -189,7 +189,9 @@ void ruby_place(struct runtime_process *process, const struct snapshot *snapshot
 {
     struct placing placing = {process, trace->space, trace, (uint32_t)trace->native.count};
     /* At its exit a thread still points at its context, which has been freed. */
-    if (trace->whole && !trace->managed.count && !count_surplus(&placing))
+    const struct site *root = vector_last(&trace->native).site;
+    if (trace->whole && root && root->kind == SITE_ROOT && !trace->managed.count &&
+        !count_surplus(&placing))
         trace->managed_cut = false;
     bool has_roots = trace->whole && !trace->managed_cut;
     /* One call may have finished its frames. More than that, and the walker has missed some. */

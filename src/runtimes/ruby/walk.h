@@ -110,9 +110,9 @@ WALKER_FUNCTION int walker_begin(struct walker *walker)
         walker_u64(walker, SLOT_OTHER, at->context_machine_top) <
             walker_u64(walker, SLOT_OTHER, at->context_machine_size))
         return WALKER_TORN;
-    /* It is between two fibers, or has been left by an M:N thread. */
+    /* It is between two fibers, on a stack that C made, or has been left by an M:N thread. */
     if (!choose_stack(walker))
-        return WALKER_DONE;
+        return WALKER_CUT;
 
     __u64 thread = walker_u64(walker, SLOT_OTHER, at->context_thread);
     if (!walker_load(walker, SLOT_OTHER, thread, at->thread_vm + sizeof(__u64)))
