@@ -340,10 +340,10 @@ static enum frame_kind stated_kind(const struct parser *parser)
         const char *type;
         enum frame_kind kind;
     } types[] = {
-        {"native", FRAME_NATIVE},  {"go", FRAME_NATIVE}, {"rust", FRAME_NATIVE},
-        {"kernel", FRAME_KERNEL},  {"jvm", FRAME_JIT},   {"dotnet", FRAME_JIT},
-        {"v8js", FRAME_JIT},       {"beam", FRAME_JIT},  {"luajit", FRAME_JIT},
-        {"cpython", FRAME_PYTHON}, {"ruby", FRAME_RUBY}, {"php", FRAME_PHP},
+        {"native", FRAME_NATIVE},   {"go", FRAME_NATIVE}, {"rust", FRAME_NATIVE},
+        {"kernel", FRAME_KERNEL},   {"jvm", FRAME_JAVA},  {"dotnet", FRAME_DOTNET},
+        {"v8js", FRAME_JAVASCRIPT}, {"beam", FRAME_JIT},  {"luajit", FRAME_JIT},
+        {"cpython", FRAME_PYTHON},  {"ruby", FRAME_RUBY}, {"php", FRAME_PHP},
     };
     struct span type = profile_string(parser->profile, find_text(parser, OTLP_KEY_FRAME_TYPE));
     for (size_t i = 0; i < ARRAY_SIZE(types); i++) {

@@ -139,7 +139,8 @@ static uint32_t add_location(struct writer *writer, uint32_t *stack)
     } while (*stack && frame_is_inlined_in(frame, leaf_of(profile, *stack)));
     static const char *const standard[FRAME_KIND_COUNT] = {
         [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_PYTHON] = "cpython",
-        [FRAME_RUBY] = "ruby",     [FRAME_PHP] = "php",
+        [FRAME_RUBY] = "ruby",     [FRAME_PHP] = "php",       [FRAME_JAVASCRIPT] = "v8js",
+        [FRAME_JAVA] = "jvm",      [FRAME_DOTNET] = "dotnet",
     };
     const char *type = frame->kind < FRAME_KIND_COUNT ? standard[frame->kind] : NULL;
     pb_add_number(entry, OTLP_LOCATION_ATTRIBUTES,

@@ -11,7 +11,8 @@ const char *frame_kind_name(enum frame_kind kind)
     static const char *const names[FRAME_KIND_COUNT] = {
         [FRAME_UNKNOWN] = "unknown", [FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel",
         [FRAME_JIT] = "jit",         [FRAME_MARKER] = "marker", [FRAME_PYTHON] = "python",
-        [FRAME_RUBY] = "ruby",       [FRAME_PHP] = "php",
+        [FRAME_RUBY] = "ruby",       [FRAME_PHP] = "php",       [FRAME_JAVASCRIPT] = "javascript",
+        [FRAME_JAVA] = "java",       [FRAME_DOTNET] = "dotnet",
     };
     return names[kind < FRAME_KIND_COUNT ? kind : FRAME_UNKNOWN];
 }

@@ -22,6 +22,9 @@ enum frame_kind {
     FRAME_PYTHON,
     FRAME_RUBY,
     FRAME_PHP,
+    FRAME_JAVASCRIPT,
+    FRAME_JAVA, /* or any other language of the JVM */
+    FRAME_DOTNET,
     FRAME_KIND_COUNT,
 };
 

@@ -74,7 +74,8 @@ static struct place find_managed(const struct process *process, const struct man
         return (struct place){PLACE_UNREAD, .address = process->runtime.build->type->kind};
     return (struct place){PLACE_MANAGED,
                           {.function = frame->function},
-                          frame->line | (frame->inlined ? PLACE_INLINED : 0)};
+                          frame->line | (frame->inlined ? PLACE_INLINED : 0) |
+                              (uint64_t)frame->tier << PLACE_TIER_SHIFT};
 }
 
 static void push_native(struct collector *collector, struct process *process,
@@ -96,7 +97,8 @@ static void push_user_frames(struct collector *collector, struct process *proces
     size_t managed = trace->managed.count;
     bool hides = managed && !collector->options.interpreter_frames;
     for (size_t i = trace->native.count + 1; i--;) {
-        if (i < trace->native.count)
+        bool is_replaced = managed && trace->managed.items[managed - 1].host == i;
+        if (i < trace->native.count && !(is_replaced && trace->native.items[i].guided))
             push_native(collector, process, &trace->native.items[i], hides, time);
         while (managed && trace->managed.items[managed - 1].host >= i)
             tally_push(&collector->tally, find_managed(process, &trace->managed.items[--managed]));

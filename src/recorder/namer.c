@@ -141,7 +141,12 @@ static bool is_machinery(const struct naming *naming, const struct site *site)
 static void name_managed(struct naming *naming, const struct place *place)
 {
     const struct function *function = place->function;
+    const char *tier = code_tier_name((enum code_tier)(place->address >> PLACE_TIER_SHIFT));
+    CLEANUP(freep)
+    char *module =
+        xasprintf("%s%s%s", function->module, *function->module && *tier ? " " : "", tier);
     struct frame frame = {.file = profile_add_text(naming->profile, function->file),
+                          .module = profile_add_text(naming->profile, module),
                           .line = (uint32_t)place->address,
                           .start_line = function->start_line,
                           .kind = function->kind,

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "capture/procfs.h"
 
 void process_table_init(struct process_table *table, int proc)
@@ -26,14 +25,10 @@ static void set_walker(struct process_table *table, const struct runtime_process
     if (!table->sampler || !build->type->walker || (on && build->distrusted))
         return;
     struct walker_setup setup = {build->type->walker, build->layout, runtime->bias, runtime->token};
-    CLEANUP(error_destroyp)
     struct error *error =
         table->sampler->type->set_walker(table->sampler, runtime->pid, on ? &setup : NULL);
-    if (!error)
-        return;
-    build->distrusted = true;
-    log_message("%s: cannot read %s: %s; only its native frames are shown", runtime->module->path,
-                build->version, error->message);
+    if (error)
+        runtime_give_up(runtime, error_wrap(error, "cannot read %s", build->version));
 }
 
 static void end_runtime(struct process_table *table, struct process *process)
@@ -256,7 +251,7 @@ struct process *process_table_resolve(struct process_table *table, const struct 
         poll_process(table, process, snapshot);
     /* Our setting can cross with an exec, or a fork, in the kernel. */
     const struct runtime_process *runtime = &process->runtime;
-    if (UNLIKELY(runtime->build &&
+    if (UNLIKELY(runtime->build && runtime->build->type->walker &&
                  snapshot->token != (runtime->build->distrusted ? 0 : runtime->token)))
         set_walker(table, runtime, !runtime->build->distrusted);
     return process;

@@ -14,6 +14,9 @@
 
 /* The longest that a snapshot waits in the ring. */
 #define DRAIN_INTERVAL (100 * MILLISECOND)
+/* The same, for a while after a runtime's snapshot that needed the live process. */
+#define URGENT_INTERVAL (20 * MILLISECOND)
+#define URGENT_TIME (10 * SECOND)
 #define SWEEP_INTERVAL SECOND
 
 struct recorder {
@@ -51,12 +54,15 @@ static void *run_collector(void *context)
     int niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
     if (!errno)
         setpriority(PRIO_PROCESS, (id_t)gettid(), niceness - 10);
-    for (int64_t swept = clock_monotonic();;) {
-        sampler->type->wait(sampler, DRAIN_INTERVAL);
+    for (int64_t swept = clock_monotonic(), interval = URGENT_INTERVAL;;) {
+        sampler->type->wait(sampler, interval);
         LOCK(recorder);
         if (recorder->closing)
             return NULL;
         sampler->type->drain(sampler);
+        int64_t urgent_at = recorder->collector.tracer.urgent_at;
+        interval = urgent_at && clock_monotonic() - urgent_at < URGENT_TIME ? URGENT_INTERVAL
+                                                                            : DRAIN_INTERVAL;
         if (clock_monotonic() - swept >= SWEEP_INTERVAL) {
             process_table_sweep(&recorder->collector.processes);
             swept = clock_monotonic();

@@ -13,7 +13,7 @@
 
 enum place_kind {
     PLACE_NATIVE,    /* its `address` is 1 if it is to be hidden, should it be machinery */
-    PLACE_MANAGED,   /* its `address` is the line, and PLACE_INLINED */
+    PLACE_MANAGED,   /* its `address` is the line, PLACE_INLINED and the tier */
     PLACE_UNREAD,    /* a managed function without a name, whose `address` is its enum frame_kind */
     PLACE_NAMED,     /* generated code, whose `address` is its name in `names` */
     PLACE_GENERATED, /* generated code that had no name yet */
@@ -24,6 +24,7 @@ enum place_kind {
 };
 
 #define PLACE_INLINED (UINT64_C(1) << 32)
+#define PLACE_TIER_SHIFT 40
 
 /* A frame-to-be. Places and tasks have no padding, and are interned as bytes. */
 struct place {

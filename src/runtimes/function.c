@@ -7,6 +7,7 @@ void function_draft_deinit(struct function_draft *draft)
 {
     strbuf_deinit(&draft->name);
     strbuf_deinit(&draft->file);
+    strbuf_deinit(&draft->module);
     vector_deinit(&draft->lines);
 }
 
@@ -46,8 +47,8 @@ struct function *function_create(enum frame_kind kind, const struct function_dra
     if (!draft->name.length)
         return NULL;
     size_t lines = draft->lines.count * sizeof(struct line_entry);
-    struct function *function =
-        xmalloc(sizeof(*function) + lines + kept_size(&draft->name) + kept_size(&draft->file));
+    struct function *function = xmalloc(sizeof(*function) + lines + kept_size(&draft->name) +
+                                        kept_size(&draft->file) + kept_size(&draft->module));
     char *texts = (char *)function->lines + lines;
     *function = (struct function){.users = 1,
                                   .kind = kind,
@@ -56,7 +57,9 @@ struct function *function_create(enum frame_kind kind, const struct function_dra
     if (lines)
         memcpy(function->lines, draft->lines.items, lines);
     function->name = keep_text(texts, &draft->name);
-    function->file = keep_text(texts + kept_size(&draft->name), &draft->file);
+    texts += kept_size(&draft->name);
+    function->module = keep_text(texts, &draft->module);
+    function->file = keep_text(texts + kept_size(&draft->module), &draft->file);
     return function;
 }
 

@@ -16,7 +16,7 @@ struct line_entry {
 
 /* A function while it is put together. */
 struct function_draft {
-    struct strbuf name, file;
+    struct strbuf name, file, module;
     uint32_t start_line;
     VECTOR(struct line_entry) lines; /* by position; if there are none, a position is a line */
 };
@@ -30,7 +30,7 @@ struct function {
     size_t users;
     enum frame_kind kind;
     bool is_partial; /* some of it could not be read */
-    const char *name, *file;
+    const char *name, *file, *module;
     uint32_t start_line;
     uint32_t line_count;
     struct line_entry lines[];

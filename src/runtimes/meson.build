@@ -5,6 +5,9 @@ walkers = []
 subdir('python')
 subdir('ruby')
 subdir('php')
+subdir('v8')
+subdir('hotspot')
+subdir('dotnet')
 
 foreach name : walkers
   object = custom_target(name + '_walker.bpf.o', input: name / 'walker.bpf.c',

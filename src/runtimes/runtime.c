@@ -27,6 +27,15 @@ void runtime_recognise(struct module *module)
     }
 }
 
+void runtime_give_up(const struct runtime_process *process, struct error *cause)
+{
+    if (!process->build->distrusted)
+        log_message("%s: %s; only its native frames are shown", process->module->path,
+                    cause->message);
+    process->build->distrusted = true;
+    error_destroy(cause);
+}
+
 void runtime_build_destroy(struct runtime_build *build)
 {
     if (build && build->type->destroy_build)

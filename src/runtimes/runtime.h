@@ -6,6 +6,9 @@
  * `describe` makes names of what that copied. Each managed frame is then placed beneath the native
  * frame that runs it: by the walker's anchors, or by `place`.
  *
+ * A runtime that compiles keeps its frames on the machine stack. Its `step` unwinds and names each
+ * one, from the snapshot and from the live process a moment later.
+ *
  * A process has one runtime: the first that it maps. All here runs on the unwinding thread, under
  * the recorder's lock, except where noted.
  */
@@ -21,6 +24,8 @@ struct runtime_build {
     const struct runtime_type *type; /* set for it */
     char version[32];                /* for messages: "CPython 3.12.1" */
     struct span layout;              /* for the walker; points into the runtime's own struct */
+    /* Code of the binary that `step` is asked about, as if it were generated; or zeros. */
+    uint64_t guided_start, guided_end;
     /* Only a part of the runtime, such as a plug-in: it has machinery, but starts nothing. */
     bool is_companion;
     /* Kept for it: how its walks have gone, and whether it has been given up on. */
@@ -57,7 +62,10 @@ struct runtime_type {
     /* Optional: frees `state`. */
     void (*destroy_state)(void *state);
 
-    const struct walker_type *walker;
+    /* It reads the live process, so its snapshots must not wait long. */
+    bool is_urgent;
+
+    const struct walker_type *walker; /* optional, and with it the next three */
     /* The names of the walker's labels, such as MARKER_GC. The first is unused. */
     const char *const *labels;
     size_t label_count;
@@ -70,7 +78,8 @@ struct runtime_type {
 
     /*
      * Optional. Unwinds a frame of generated code, which has just been added to `trace->native`;
-     * see struct unwind_guide. A frame that it does not decline counts as machinery.
+     * see struct unwind_guide. A frame that it does not decline counts as machinery. It adds the
+     * managed frames that it finds there with trace_add_here, the innermost first.
      */
     enum step (*step)(struct runtime_process *process, struct walk *walk, struct trace *trace);
     /*
@@ -94,5 +103,7 @@ struct runtime_type {
 
 /* Sets `module->runtime`, if it is one that we can read. */
 void runtime_recognise(struct module *module);
+/* Says, once, why only native frames are shown for the build from now on. Takes `cause`. */
+void runtime_give_up(const struct runtime_process *process, struct error *cause);
 /* Accepts NULL. */
 void runtime_build_destroy(struct runtime_build *build);

@@ -1,5 +1,16 @@
 #include "runtimes/trace.h"
 
+const char *code_tier_name(enum code_tier tier)
+{
+    static const char *const names[] = {
+        "",
+#define TIER(name, text) text,
+#include "runtimes/tiers.def"
+#undef TIER
+    };
+    return names[tier];
+}
+
 void trace_deinit(struct trace *trace)
 {
     trace_clear(trace);
@@ -19,6 +30,12 @@ void trace_add(struct trace *trace, struct managed_frame frame)
     if (frame.function)
         frame.function->users++;
     vector_push(&trace->managed, frame);
+}
+
+void trace_add_here(struct trace *trace, struct managed_frame frame)
+{
+    frame.host = (uint32_t)trace->native.count - 1;
+    trace_add(trace, frame);
 }
 
 void trace_keep_managed(struct trace *trace, size_t count)

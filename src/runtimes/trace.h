@@ -1,8 +1,20 @@
 /* One sample's native frames, and the managed frames that they run. */
 #pragma once
 
+#include "capture/target_memory.h"
 #include "runtimes/function.h"
 #include "unwind/unwind.h"
+
+/* How a frame's code was made. It is shown as the frame's module, or after it. */
+enum code_tier {
+    TIER_NONE,
+#define TIER(name, text) TIER_##name,
+#include "runtimes/tiers.def"
+#undef TIER
+};
+
+/* Such as "[turbofan]"; empty for TIER_NONE. */
+const char *code_tier_name(enum code_tier tier);
 
 struct managed_frame {
     struct function *function; /* the trace is a user of it; NULL if it has no name */
@@ -15,6 +27,7 @@ struct managed_frame {
     uint64_t anchor; /* see walker_add_anchor; 0 if none came after it */
     uint16_t flags;  /* from the walker */
     bool inlined;    /* into the next frame */
+    uint8_t tier;
 };
 
 /* `{0}` is an empty one. */
@@ -22,7 +35,8 @@ struct trace {
     native_frame_vector native;           /* the leaf first */
     VECTOR(struct managed_frame) managed; /* likewise, so hosts never decrease */
     bool whole;                           /* neither kind is missing at the root */
-    /* For a runtime's `place`. */
+    /* For a runtime's `step` and `place`. */
+    struct target_view memory; /* no older than the snapshot */
     const struct address_space *space;
     bool managed_cut; /* the walker did not reach the root; `place` may know better */
 };
@@ -32,6 +46,8 @@ void trace_deinit(struct trace *trace);
 void trace_clear(struct trace *trace);
 /* Adds the next frame out, and a user to its function. */
 void trace_add(struct trace *trace, struct managed_frame frame);
+/* For `step`: the same, for a frame that the last native one runs. */
+void trace_add_here(struct trace *trace, struct managed_frame frame);
 /* Keeps only that many managed frames, from the leaf. */
 void trace_keep_managed(struct trace *trace, size_t count);
 

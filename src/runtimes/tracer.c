@@ -1,7 +1,6 @@
 #include "runtimes/tracer.h"
 
 #include "base/cursor.h"
-#include "base/log.h"
 #include "capture/target_memory.h"
 
 enum {
@@ -13,6 +12,7 @@ enum {
 void tracer_deinit(struct tracer *tracer)
 {
     trace_deinit(&tracer->trace);
+    target_cache_deinit(&tracer->memory);
     function_cache_deinit(&tracer->functions);
     map_for_each(entry, &tracer->labels)
         function_release(entry->pointer);
@@ -143,10 +143,9 @@ static void judge_layout(struct runtime_process *process, const struct trace *tr
     build->torn_walks += torn || (has_frames && !has_name);
     if (build->torn_walks < TRIAL_TORN || build->sound_walks >= TRIAL_SOUND)
         return;
-    build->distrusted = true;
-    log_message("%s: this build of %s is not laid out as we expect; only its native frames are "
-                "shown",
-                process->module->path, build->version);
+    runtime_give_up(process,
+                    error_create(ERROR_UNSUPPORTED, "this build of %s is not laid out as we expect",
+                                 build->version));
 }
 
 /*
@@ -208,9 +207,15 @@ bool tracer_run(struct tracer *tracer, struct runtime_process *process,
         process && !process->build->distrusted ? process->build->type : NULL;
     struct guidance guidance = {process, trace};
     struct unwind_guide guide = {&guidance, guide_step};
+    if (type) {
+        guide.start = process->bias + process->build->guided_start;
+        guide.end = process->bias + process->build->guided_end;
+        trace->memory = (struct target_view){&tracer->memory, process->pid, snapshot->time};
+        tracer->urgent_at = type->is_urgent ? snapshot->time : tracer->urgent_at;
+    }
     trace->whole =
         unwind(ARCH_NATIVE, space, snapshot, type && type->step ? &guide : NULL, &trace->native);
-    if (!process || !process->build->type->walker || !trace->native.count)
+    if (!process || !trace->native.count || (type && !type->walker))
         return true;
     if (!type || snapshot->token != process->token)
         return false;

@@ -85,7 +85,8 @@ bool unwind(const struct arch *arch, const struct address_space *space,
         *frame = (struct native_frame){site, site ? 0 : address, walk.sp};
         if (UNLIKELY(planted || snapshot->foreign_code))
             return planted;
-        enum step step = guide && !site ? guide->step(guide->context, &walk) : STEP_DECLINED;
+        bool is_asked = guide && (!site || address - guide->start < guide->end - guide->start);
+        enum step step = is_asked ? guide->step(guide->context, &walk) : STEP_DECLINED;
         frame->guided = step != STEP_DECLINED;
         if (!frame->guided)
             step = step_from(&walk, mapping, site);
