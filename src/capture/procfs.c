@@ -70,6 +70,13 @@ struct error *procfs_open(int *proc)
     return NULL;
 }
 
+int procfs_open_root(int proc, uint32_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "%u/root", pid);
+    return openat(proc, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
 struct error *procfs_read(int proc, uint32_t pid, const char *name, struct strbuf *out)
 {
     char path[96];

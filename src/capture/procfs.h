@@ -9,6 +9,9 @@
 /* /proc; or, if that shows another PID namespace than ours, a private mount that shows ours. */
 MUST_USE struct error *procfs_open(int *proc);
 
+/* A process's root folder, or -1. */
+int procfs_open_root(int proc, uint32_t pid);
+
 /* Appends the contents of /proc/PID/NAME. */
 MUST_USE struct error *procfs_read(int proc, uint32_t pid, const char *name, struct strbuf *out);
 

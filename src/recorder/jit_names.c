@@ -8,7 +8,6 @@
 #include "base/log.h"
 #include "base/safe_open.h"
 #include "capture/procfs.h"
-#include "recorder/modules.h"
 
 /* File times are coarser than the clock. */
 #define CLOCK_SLACK (50 * MILLISECOND)
@@ -39,7 +38,7 @@ struct jit_names *jit_names_create(int proc, uint32_t pid, int64_t started)
     struct jit_names *names = xmalloc(sizeof(*names));
     *names = (struct jit_names){
         .users = 1,
-        .root = open_process_root(proc, pid),
+        .root = procfs_open_root(proc, pid),
         .inner_pid = status.inner_pid,
         .user = status.user,
         .started = started ? started : procfs_start_time(proc, pid),

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/safe_open.h"
+#include "capture/procfs.h"
 #include "runtimes/runtime.h"
 
 /* An idle module holds a descriptor, and perhaps the disk space of a deleted file. */
@@ -42,13 +43,6 @@ void module_cache_trim(struct module_cache *cache, int64_t now)
     }
     vector_for_each(key, &closed)
         map_remove(&cache->modules, *key);
-}
-
-int open_process_root(int proc, uint32_t pid)
-{
-    char path[32];
-    snprintf(path, sizeof(path), "%u/root", pid);
-    return openat(proc, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 struct search {
@@ -133,9 +127,9 @@ static struct module *open_module(struct search *search, uint32_t pid, uint32_t 
 {
     const struct code_mapping *code = search->code;
     int proc = search->cache->proc;
-    CLEANUP(closep) int root = open_process_root(proc, pid);
+    CLEANUP(closep) int root = procfs_open_root(proc, pid);
     if (root < 0)
-        root = open_process_root(proc, parent);
+        root = procfs_open_root(proc, parent);
     search->root = root;
 
     char name[80];

@@ -20,6 +20,3 @@ void module_cache_trim(struct module_cache *cache, int64_t now);
 /* If the process has gone, its file is looked for in the root folder of `parent`, then in ours. */
 struct mapping module_cache_map(struct module_cache *cache, uint32_t pid, uint32_t parent,
                                 const struct code_mapping *code);
-
-/* A process's root folder, or -1. */
-int open_process_root(int proc, uint32_t pid);

@@ -48,7 +48,8 @@ static void begin_runtime(struct process_table *table, struct process *process,
 {
     module->users++;
     end_runtime(table, process);
-    process->runtime = (struct runtime_process){module->runtime, module, bias, process->pid, token};
+    process->runtime = (struct runtime_process){module->runtime, module, bias,
+                                                process->pid,    token,  .proc = table->proc};
     set_walker(table, &process->runtime, true);
 }
 

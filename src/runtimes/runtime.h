@@ -41,6 +41,7 @@ struct runtime_process {
     uint32_t pid;
     uint32_t token; /* see struct walker_setup */
     void *state;    /* the runtime's own; NULL at first, and in a forked child */
+    int proc;       /* borrowed, from procfs_open */
 };
 
 /* What a walker copied of one piece of code. A part that is missing, or was not added, is empty. */
