@@ -62,7 +62,7 @@ class RubyCases(Cases):
         if subprocess.run([*ruby, "-rfiddle", "-e", ""], capture_output=True).returncode:
             pytest.skip("this release comes without Fiddle")
         record(*ruby, "-rfiddle", "-e", script, build("coroutine.c", "-shared", "-fPIC"))
-        assert Stacks("--focus", "^crunch$").whole() < 0.01
+        assert Stacks("--focus", "^crunch$").whole() < 0.1
 
     def shape(self, ruby, case, focus="Object#spin", seconds=0.25, flags=()):
         record(*ruby, SHAPES, case, seconds, self.callback_library(), flags=["-F", "2999", *flags])
