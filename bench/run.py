@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import check_alarms
+import compiled_cost
 import interpreter_cost
 import record_cost
 import server_cost
@@ -18,6 +19,7 @@ import whole_stacks
 # Each has its function, and whether that samples, and so needs root.
 BENCHMARKS = {
     "check": (check_alarms.benchmark, True),
+    "compiled": (compiled_cost.benchmark, True),
     "interpreters": (interpreter_cost.benchmark, True),
     "record": (record_cost.benchmark, True),
     "server": (server_cost.benchmark, False),

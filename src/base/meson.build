@@ -3,6 +3,7 @@ sources += files(
   'arena.c',
   'compress.c',
   'cursor.c',
+  'encoding.c',
   'error.c',
   'file.c',
   'hash.c',

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/encoding.h"
+
 #define MAX_NESTING 32
 #define HEX_ID_DIGITS 16 /* or a multiple of it, which the base64 of no id is */
 
@@ -77,27 +79,8 @@ static void convert_bytes(struct json_reader *json, bool may_be_hex, struct strb
 {
     struct span text = json_read_string(json);
     bool is_hex = may_be_hex && text.length % HEX_ID_DIGITS == 0;
-    /* Each has two spellings: both cases of hex, and base64 for mail and for URLs. */
-    const char *digits = is_hex
-                             ? "0123456789abcdef0123456789ABCDEF"
-                             : "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
-                               "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-    unsigned width = is_hex ? 4 : 6;
-    unsigned bits = 0;
-    unsigned held = 0;
-    for (size_t i = 0; i < text.length && text.data[i] != '='; i++) {
-        const char *digit = memchr(digits, text.data[i], 2U << width);
-        if (!digit) {
-            json_fail(json, "expected %s", is_hex ? "hex digits" : "base64");
-            return;
-        }
-        bits = bits << width | (unsigned)(digit - digits) % (1U << width);
-        held += width;
-        if (held >= 8) {
-            held -= 8;
-            strbuf_add_char(out, (char)(bits >> held));
-        }
-    }
+    if (!(is_hex ? hex_decode(text, out) : base64_decode(text, out)))
+        json_fail(json, "expected %s", is_hex ? "hex digits" : "base64");
 }
 
 static void convert_scalar(struct json_reader *json, const struct pb_member *member,

@@ -210,17 +210,3 @@ void url_add_parameter(struct strbuf *url, const char *name, const char *value)
     strbuf_add_char(url, '=');
     add_escaped(url, value);
 }
-
-void url_decode(struct span text, struct strbuf *out)
-{
-    for (size_t i = 0; i < text.length; i++) {
-        const char *at = text.data + i;
-        if (*at == '%' && text.length - i > 2 && isxdigit((unsigned char)at[1]) &&
-            isxdigit((unsigned char)at[2])) {
-            strbuf_add_char(out, (char)strtoul((char[]){at[1], at[2], '\0'}, NULL, 16));
-            i += 2;
-        } else {
-            strbuf_add_char(out, *at);
-        }
-    }
-}

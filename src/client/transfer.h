@@ -44,5 +44,3 @@ struct url {
 MUST_USE struct error *url_parse(const char *text, struct url *url);
 /* Appends `?name=value` or `&name=value`, escaped; or nothing, if `value` is NULL. */
 void url_add_parameter(struct strbuf *url, const char *name, const char *value);
-/* Appends `text` with each %XX decoded. */
-void url_decode(struct span text, struct strbuf *out);

@@ -7,9 +7,6 @@
 #include "formats/weights.h"
 #include "profile/measure.h"
 
-/* Every line spells out its whole stack, so a small profile can make a vast file. */
-#define MAX_WRITTEN_SIZE MiB(1024)
-
 /* A long double holds every int64_t exactly, on x86-64 and on arm64. */
 static bool parse_count(struct span text, long double *count)
 {

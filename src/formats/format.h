@@ -60,6 +60,9 @@ struct format {
 #include "formats/formats.def"
 #undef FORMAT
 
+/* Some formats spell out every stack whole, so a small profile can make a vast file. */
+#define MAX_WRITTEN_SIZE MiB(1024)
+
 /*
  * Reads any format, recognised by content: plain, gzip or zstd. `profile` must be empty, and needs
  * its deinit even after a failure. `limits` and `report` may be NULL.

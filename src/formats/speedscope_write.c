@@ -4,9 +4,6 @@
 #include "formats/speedscope.h"
 #include "profile/measure.h"
 
-/* Every sample spells out its whole stack, so a small profile can make a vast file. */
-#define MAX_WRITTEN_SIZE MiB(1024)
-
 struct thread {
     uint32_t name; /* string */
     int64_t id;

@@ -1,7 +1,8 @@
 /* The JSON of a V8 profile, in the DevTools protocol's layout or in the legacy one. */
-#include <ctype.h>
 
 #include "formats/v8_profile.h"
+
+#include "base/encoding.h"
 
 /* A node whose members are being read. */
 struct open_node {
@@ -55,15 +56,8 @@ static uint32_t add_url(struct parser *parser, struct span url)
     if (!span_starts_with(url, "file:///"))
         return profile_add_string(parser->profile, url);
     strbuf_set_length(&parser->text, 0);
-    for (size_t i = strlen("file://"); i < url.length; i++) {
-        char byte = url.data[i];
-        if (byte == '%' && i + 2 < url.length && isxdigit((unsigned char)url.data[i + 1]) &&
-            isxdigit((unsigned char)url.data[i + 2])) {
-            byte = (char)strtol((char[]){url.data[i + 1], url.data[i + 2], '\0'}, NULL, 16);
-            i += 2;
-        }
-        strbuf_add_char(&parser->text, byte);
-    }
+    size_t scheme = strlen("file://");
+    url_decode((struct span){url.data + scheme, url.length - scheme}, &parser->text);
     return profile_add_string(parser->profile, strbuf_span(&parser->text));
 }
 

@@ -36,8 +36,7 @@ void profile_use_millionths(struct profile *profile, size_t column)
         profile->values.items[i] = value_to_millionths(profile->values.items[i]);
 }
 
-/* 0 if it is not a unit of time. */
-static int64_t nanoseconds_in(struct span unit)
+int64_t nanoseconds_in(struct span unit)
 {
     static const struct {
         const char *name, *symbol;

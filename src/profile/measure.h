@@ -36,3 +36,5 @@ void measure_add_json(const struct measure *measure, const char *key, int64_t va
 /* Writes the members "type", "unit" and "total", with which every result begins. */
 void measure_add_json_header(const struct measure *measure, int64_t total,
                              struct json_writer *json);
+/* 0 if it is not a unit of time. */
+int64_t nanoseconds_in(struct span unit);

@@ -36,25 +36,6 @@ const char *type_usual_unit(const char *type)
     return span_ends_with(span_of(type), "space") ? "bytes" : "count";
 }
 
-/* 0 if it is not a unit of time. */
-static int64_t nanoseconds_in(const char *unit)
-{
-    static const struct {
-        const char *name, *symbol;
-        int64_t length;
-    } units[] = {
-        {nanoseconds, "ns", 1},
-        {"microseconds", "us", MICROSECOND},
-        {"milliseconds", "ms", MILLISECOND},
-        {"seconds", "s", SECOND},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-        if (strcmp(unit, units[i].name) == 0 || strcmp(unit, units[i].symbol) == 0)
-            return units[i].length;
-    }
-    return 0;
-}
-
 static bool has_fractions(const char *unit)
 {
     return span_ends_with(span_of(unit), MILLIONTHS_SUFFIX);
@@ -68,8 +49,7 @@ static struct span whole_unit(const char *unit)
 
 static int64_t nanoseconds_in_whole(const char *unit)
 {
-    CLEANUP(freep) char *whole = xmemdup(unit, whole_unit(unit).length);
-    return nanoseconds_in(whole);
+    return nanoseconds_in(whole_unit(unit));
 }
 
 const char *unit_in_common(const char *a, const char *b)
@@ -95,7 +75,7 @@ static int64_t period_of(const struct profile *profile, const char *type)
 {
     if (profile->period <= 0 || strcmp(profile_text(profile, profile->period_type.name), type) != 0)
         return 0;
-    int64_t factor = nanoseconds_in(profile_text(profile, profile->period_type.unit));
+    int64_t factor = nanoseconds_in(profile_string(profile, profile->period_type.unit));
     return value_multiply(profile->period, MAX(factor, 1));
 }
 
@@ -111,7 +91,7 @@ static struct column *find_column(const column_vector *columns, const char *type
 static void derive_cpu(const struct profile *profile, column_vector *columns)
 {
     int64_t period = period_of(profile, TYPE_CPU);
-    if (!period || !nanoseconds_in(profile_text(profile, profile->period_type.unit)))
+    if (!period || !nanoseconds_in(profile_string(profile, profile->period_type.unit)))
         return;
     struct column *cpu = find_column(columns, TYPE_CPU);
     const struct column *counts = cpu ? cpu : find_column(columns, "samples");
@@ -141,7 +121,7 @@ struct error *columns_choose(const struct profile *profile, column_vector *colum
         if (find_column(columns, type))
             return error_create(ERROR_INPUT, "the profile has two sample types called \"%s\"",
                                 type);
-        int64_t factor = nanoseconds_in(unit);
+        int64_t factor = nanoseconds_in(span_of(unit));
         vector_push(columns, (struct column){type, factor ? nanoseconds : unit, i, MAX(factor, 1),
                                              period_of(profile, type)});
     }

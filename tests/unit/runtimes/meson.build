@@ -1,3 +1,3 @@
-unit_tests += ['runtimes/python', 'runtimes/walker']
+unit_tests += ['runtimes/python', 'runtimes/source_map', 'runtimes/walker']
 unit_tests += 'runtimes/php'
 unit_tests += 'runtimes/ruby'
