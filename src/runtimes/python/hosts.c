@@ -72,7 +72,8 @@ void python_place(struct runtime_process *process, const struct snapshot *snapsh
                   struct trace *trace)
 {
     size_t frames = trace->managed.count;
-    if (frames && ((const struct python_build *)process->build)->layout.minor > LAST_WITHOUT_ANCHORS) {
+    if (frames &&
+        ((const struct python_build *)process->build)->layout.minor > LAST_WITHOUT_ANCHORS) {
         place_unanchored(process, trace);
         return;
     }
@@ -86,7 +87,8 @@ void python_place(struct runtime_process *process, const struct snapshot *snapsh
      * Only the innermost loop can have other than one frame. It may not have linked its own yet, or
      * may run a generator to which others, without loops, are passing an exception on.
      */
-    size_t hosted = trace->whole && !trace->managed_cut && loops <= frames + 1 ? frames + 1 - loops : 1;
+    size_t hosted =
+        trace->whole && !trace->managed_cut && loops <= frames + 1 ? frames + 1 - loops : 1;
     size_t placed = 0;
     for (uint32_t i = 0; i < trace->native.count; i++) {
         if (!is_loop(process, &trace->native.items[i]))

@@ -19,7 +19,8 @@ struct source_position {
  */
 MUST_USE struct error *source_map_open(int root, const char *script, struct source_map **map);
 /* `path` is the map's own, from which its sources are found. */
-MUST_USE struct error *source_map_parse(struct span json, const char *path, struct source_map **map);
+MUST_USE struct error *source_map_parse(struct span json, const char *path,
+                                        struct source_map **map);
 /* Accepts NULL. */
 void source_map_destroy(struct source_map *map);
 /* The memory that it takes. */
