@@ -208,6 +208,7 @@ bool tracer_run(struct tracer *tracer, struct runtime_process *process,
     struct guidance guidance = {process, trace};
     struct unwind_guide guide = {&guidance, guide_step};
     if (type) {
+        trace->kind = type->kind;
         guide.start = process->bias + process->build->guided_start;
         guide.end = process->bias + process->build->guided_end;
         trace->memory = (struct target_view){&tracer->memory, process->pid, snapshot->time};

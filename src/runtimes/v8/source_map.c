@@ -325,7 +325,7 @@ static struct error *read_end(int script, struct strbuf *text)
 static struct error *parse_inline(struct span url, const char *script, struct source_map **map)
 {
     CLEANUP(strbuf_deinit) struct strbuf json = {0};
-    struct span type;
+    struct span type = {0};
     span_split(&url, ',', &type);
     if (!span_ends_with(type, ";base64"))
         url_decode(url, &json);
