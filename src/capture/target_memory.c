@@ -26,6 +26,17 @@ bool target_read(uint32_t pid, uint64_t address, void *to, size_t size)
     return !size || process_vm_readv((pid_t)pid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
 }
 
+size_t target_gather(uint32_t pid, const uint64_t *addresses, size_t count, void *to, size_t size)
+{
+    struct iovec theirs[TARGET_MAX_GATHERED];
+    count = MIN(count, ARRAY_SIZE(theirs));
+    for (size_t i = 0; i < count; i++)
+        theirs[i] = (struct iovec){(void *)(uintptr_t)addresses[i], size}; /* NOLINT(*-to-ptr) */
+    struct iovec ours = {to, count * size};
+    ssize_t read = process_vm_readv((pid_t)pid, &ours, 1, theirs, count, 0);
+    return read > 0 ? (size_t)read / size : 0;
+}
+
 void target_cache_deinit(struct target_cache *cache)
 {
     free(MOVE(cache->lines));

@@ -6,6 +6,16 @@
 /* False unless all of it was read. */
 bool target_read(uint32_t pid, uint64_t address, void *to, size_t size);
 
+enum {
+    TARGET_MAX_GATHERED = 256,
+};
+
+/*
+ * Reads `size` bytes from each of up to TARGET_MAX_GATHERED addresses into the array `to`, with one
+ * system call. Returns how many were read before the first that could not be.
+ */
+size_t target_gather(uint32_t pid, const uint64_t *addresses, size_t count, void *to, size_t size);
+
 /* Spares system calls by keeping what was read lately. `{0}` is an empty one. */
 struct target_cache {
     struct cached_line *lines;

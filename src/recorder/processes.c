@@ -60,7 +60,8 @@ static void notice_runtime(struct process_table *table, struct process *process,
     struct module *module = mapping->module;
     const struct runtime_process *current = &process->runtime;
     if (!module || !module->runtime || module->runtime->is_companion ||
-        (current->build && (current->module != module || current->bias == mapping->bias)))
+        (current->build && (current->module != module || current->bias == mapping->bias ||
+                            current->build->type->maps_itself_again)))
         return;
     table->last_token += table->last_token == UINT32_MAX ? 2 : 1;
     begin_runtime(table, process, module, mapping->bias, table->last_token);

@@ -7,7 +7,8 @@
  * frame that runs it: by the walker's anchors, or by `place`.
  *
  * A runtime that compiles keeps its frames on the machine stack. Its `step` unwinds and names each
- * one, from the snapshot and from the live process a moment later.
+ * one, from the snapshot and from the live process a moment later. If some of that will not keep,
+ * it has a walker but no `describe`, and `step` reads the report for itself.
  *
  * A process has one runtime: the first that it maps. All here runs on the unwinding thread, under
  * the recorder's lock, except where noted.
@@ -65,6 +66,8 @@ struct runtime_type {
 
     /* It reads the live process, so its snapshots must not wait long. */
     bool is_urgent;
+    /* It maps a part of its own binary a second time, which is then no new start. */
+    bool maps_itself_again;
 
     const struct walker_type *walker; /* optional, and with it the next three */
     /* The names of the walker's labels, such as MARKER_GC. The first is unused. */

@@ -39,7 +39,8 @@ struct trace {
     /* For a runtime's `step` and `place`. */
     struct target_view memory; /* no older than the snapshot */
     const struct address_space *space;
-    bool managed_cut; /* the walker did not reach the root; `place` may know better */
+    struct span report; /* what `step` has not yet taken of the walker's; empty if none ran */
+    bool managed_cut;   /* the walker did not reach the root; `place` may know better */
 };
 
 void trace_deinit(struct trace *trace);

@@ -209,15 +209,22 @@ bool tracer_run(struct tracer *tracer, struct runtime_process *process,
     struct unwind_guide guide = {&guidance, guide_step};
     if (type) {
         trace->kind = type->kind;
-        guide.start = process->bias + process->build->guided_start;
-        guide.end = process->bias + process->build->guided_end;
+        guide.module = process->module;
+        guide.start = process->build->guided_start;
+        guide.end = process->build->guided_end;
+        trace->report = snapshot->token == process->token ? snapshot->report : span_of("");
         trace->memory = (struct target_view){&tracer->memory, process->pid, snapshot->time};
         tracer->urgent_at = type->is_urgent ? snapshot->time : tracer->urgent_at;
     }
     trace->whole =
         unwind(ARCH_NATIVE, space, snapshot, type && type->step ? &guide : NULL, &trace->native);
-    if (!process || !trace->native.count || (type && !type->walker))
+    if (!process || !trace->native.count)
         return true;
+    if (type && !type->describe) {
+        if (type->place)
+            type->place(process, snapshot, trace);
+        return true;
+    }
     if (!type || snapshot->token != process->token)
         return false;
     add_interpreted(tracer, process, snapshot);

@@ -42,6 +42,12 @@ static uint64_t fetch_ahead(const struct walk *walk, uint64_t fetched)
     return copy->address + offset;
 }
 
+static bool is_guided(const struct unwind_guide *guide, const struct site *site)
+{
+    return site->module == guide->module && site->address >= guide->start &&
+           site->address < guide->end;
+}
+
 bool unwind(const struct arch *arch, const struct address_space *space,
             const struct snapshot *snapshot, const struct unwind_guide *guide,
             native_frame_vector *frames)
@@ -85,7 +91,7 @@ bool unwind(const struct arch *arch, const struct address_space *space,
         *frame = (struct native_frame){site, site ? 0 : address, walk.sp};
         if (UNLIKELY(planted || snapshot->foreign_code))
             return planted;
-        bool is_asked = guide && (!site || address - guide->start < guide->end - guide->start);
+        bool is_asked = guide && (!site || is_guided(guide, site));
         enum step step = is_asked ? guide->step(guide->context, &walk) : STEP_DECLINED;
         frame->guided = step != STEP_DECLINED;
         if (!frame->guided)

@@ -21,7 +21,9 @@ struct unwind_guide {
     void *context;
     /* Moves the walk to the frame's caller; or returns STEP_DECLINED, having changed nothing. */
     enum step (*step)(void *context, struct walk *walk);
-    uint64_t start, end; /* of code in a file that it knows too */
+    /* Code in a file that it knows too, by the file's addresses, wherever that is mapped. */
+    const struct module *module;
+    uint64_t start, end;
 };
 
 /*
