@@ -1,0 +1,314 @@
+/* Recognises HotSpot, and steps through the frames of the code that it generates. */
+#include "binary/symbol_lookup.h"
+#include "runtimes/hotspot/jvm.h"
+
+/* Offsets from the frame pointer, the same in every release. The tables leave most of them out. */
+enum {
+    INTERPRETED_CALLER_SP = -8,
+    INTERPRETED_METHOD = -24,
+    INTERPRETED_MIRROR = -32,
+    INTERPRETED_CACHE = -48,
+    INTERPRETED_BYTECODE = -64,
+    INTERPRETED_SIZE = 72,
+    CALL_STUB_SAVED = -56,
+};
+
+static const struct way_out out_of_interpreted = {
+    {8, RBP, true}, {INTERPRETED_CALLER_SP, RBP, true}, {0, RBP, true}};
+
+static struct error *recognise(struct module *module, struct runtime_build **build)
+{
+    struct jvm_build found = {.build.version = "HotSpot"};
+    for (size_t i = 0; i < EXPORT_COUNT; i++) {
+        Elf64_Sym symbol;
+        if (!binary_find_export(module->binary, jvm_export_names[i], &symbol))
+            return i ? error_create(ERROR_UNSUPPORTED, "this JVM lacks %s", jvm_export_names[i])
+                     : NULL;
+        found.exports[i] = symbol.st_value;
+    }
+    *build = memcpy(xmalloc(sizeof(found)), &found, sizeof(found));
+    return NULL;
+}
+
+static void destroy_state(void *state)
+{
+    jvm_deinit(state);
+    free(state);
+}
+
+/* NULL if it cannot be read. */
+static struct jvm *attach(struct runtime_process *process, struct target_view *memory)
+{
+    struct jvm_build *build = (struct jvm_build *)process->build;
+    if (!build->layout.release && !build->build.distrusted) {
+        struct error *error =
+            jvm_layout_read(memory, build->exports, process->bias, &build->layout);
+        if (error)
+            runtime_give_up(process, error);
+    }
+    if (!build->layout.release)
+        return NULL;
+    struct jvm *jvm = process->state = xmalloc(sizeof(*jvm));
+    *jvm = (struct jvm){build, &build->layout, process->module->binary, process->bias};
+    return jvm;
+}
+
+static inline bool evaluate(struct walk *walk, struct term term, uint64_t *value)
+{
+    if (term.base == RSP)
+        *value = walk->sp;
+    else if (term.base == TERM_UNKNOWN || !walk_register(walk, term.base, value))
+        return false;
+    *value += (uint64_t)(int64_t)term.offset;
+    return !term.is_loaded || walk_read(walk, *value, value);
+}
+
+static bool is_generated(const struct jvm *jvm, uint64_t pc)
+{
+    return jvm->start <= pc && pc < jvm->end;
+}
+
+/* The interpreter and the call stub find their frames by the frame pointer alone. */
+static bool needs_no_sp(const struct jvm *jvm, uint64_t pc)
+{
+    return (jvm->interpreter_start <= pc && pc < jvm->interpreter_end) ||
+           pc == jvm->call_stub_return;
+}
+
+/* Moves to the caller, or changes nothing. Java code preserves no register but the frame pointer.
+ */
+static inline bool take_way(const struct jvm *jvm, struct walk *walk, const struct way_out *way)
+{
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t fp = 0;
+    if (!evaluate(walk, way->pc, &pc))
+        return false;
+    bool has_fp = evaluate(walk, way->fp, &fp);
+    if (needs_no_sp(jvm, pc)) {
+        if (!has_fp || fp < walk->sp + (walk->exact ? 0 : 16))
+            return false;
+        if (!evaluate(walk, way->sp, &sp) || sp < walk->sp || sp > fp)
+            sp = walk->sp;
+    } else if (!evaluate(walk, way->sp, &sp) || sp < walk->sp + !walk->exact) {
+        return false;
+    }
+    walk->pc = pc;
+    walk->sp = sp;
+    walk->exact = false;
+    walk->registers[RBP] = fp;
+    walk->known = has_fp ? BIT(RBP) : 0;
+    walk->deferred = 0;
+    return true;
+}
+
+/* Checks the blobs of as many callers as the cache leads to, which spares a system call each. */
+static void check_ahead(struct jvm *jvm, const struct walk *from, struct blob *first)
+{
+    struct blob *blobs[JVM_MAX_CHECKS] = {first};
+    size_t count = 1;
+    struct walk walk = *from;
+    for (int i = 0; i < 4 * JVM_MAX_CHECKS && count < JVM_MAX_CHECKS; i++) {
+        const struct spot *spot = map_get(&jvm->spots, spot_key(walk.pc, walk.exact));
+        if (!spot)
+            break;
+        struct blob *blob = spot->blob;
+        if (blob && blob != blobs[count - 1] && !blob->is_gone &&
+            blob->checked_at < jvm->memory->since)
+            blobs[count++] = blob;
+        const struct way_out *way = spot->way_count ? &spot->ways[0] : &out_of_interpreted;
+        if ((!spot->way_count && spot->kind != SPOT_INTERPRETED) || !take_way(jvm, &walk, way))
+            break;
+    }
+    jvm_check_blobs(jvm, blobs, count);
+}
+
+static const struct spot *renew_spot(struct jvm *jvm, const struct walk *walk,
+                                     const struct spot *known)
+{
+    if (known && !known->blob->is_gone)
+        check_ahead(jvm, walk, known->blob);
+    if (known && !known->blob->is_gone)
+        return known;
+    if (jvm->is_gone || !is_generated(jvm, walk->pc))
+        return NULL;
+    const struct spot *spot = jvm_add_spot(jvm, walk->pc, walk->exact);
+    /* Code that was there just before the sample may have been replaced only after it. */
+    if (spot && spot->blob && known && jvm->memory->since - known->blob->checked_at < JVM_RECENT)
+        spot->blob->since = clock_monotonic();
+    return spot;
+}
+
+/* NULL if the walk is not in the JVM's code, or not at an address that a call returns to. */
+static inline const struct spot *find_spot(struct jvm *jvm, const struct walk *walk)
+{
+    const struct spot *spot = map_get(&jvm->spots, spot_key(walk->pc, walk->exact));
+    if (LIKELY(spot && (!spot->blob ||
+                        (spot->blob->checked_at >= jvm->memory->since && !spot->blob->is_gone))))
+        return spot;
+    return renew_spot(jvm, walk, spot);
+}
+
+static bool is_at_caller(struct jvm *jvm, const struct spot *callee, const struct walk *walk)
+{
+    if (is_generated(jvm, walk->pc))
+        return find_spot(jvm, walk);
+    /* C calls stubs, but never a method. */
+    return callee->blob && callee->blob->kind == BLOB_STUBS &&
+           walk_examine(walk, walk->pc).call.kind != CALL_NONE;
+}
+
+static bool try_ways(struct jvm *jvm, struct walk *walk, const struct spot *spot)
+{
+    for (size_t i = 0; i < spot->way_count; i++) {
+        struct walk tried = *walk;
+        if (!take_way(jvm, &tried, &spot->ways[i]))
+            continue;
+        tried.exact = spot->blob && spot->blob->kind == BLOB_SAFEPOINT;
+        if (is_at_caller(jvm, spot, &tried)) {
+            *walk = tried;
+            return true;
+        }
+    }
+    return false;
+}
+
+static enum step mark_unread(struct trace *trace)
+{
+    trace_add_here(trace, (struct managed_frame){0});
+    return STEP_STUCK;
+}
+
+static void add_interpreted(struct trace *trace, const struct method *method, uint64_t index)
+{
+    if (!method) {
+        mark_unread(trace);
+        return;
+    }
+    trace_add_here(trace,
+                   (struct managed_frame){method->function, jvm_method_line(method, index),
+                                          .tier = method->is_native ? TIER_JNI : TIER_INTERPRETED});
+}
+
+/* While its frame is made, the method is in RBX. */
+static void add_entering(struct jvm *jvm, struct walk *walk, struct trace *trace)
+{
+    struct method_clues clues = {0};
+    bool is_known = walk_register(walk, RBX, &clues.method);
+    add_interpreted(trace, is_known ? jvm_interpreted_method(jvm, &clues) : NULL, 0);
+}
+
+static enum step leave(struct jvm *jvm, struct walk *walk, const struct way_out *way)
+{
+    return take_way(jvm, walk, way) && is_generated(jvm, walk->pc) ? STEP_ON : STEP_STUCK;
+}
+
+static enum step step_interpreted(struct jvm *jvm, struct walk *walk, struct trace *trace)
+{
+    uint64_t fp;
+    if (!walk_register(walk, RBP, &fp) || fp < walk->sp)
+        return mark_unread(trace);
+    if (UNLIKELY(walk->exact && fp - walk->sp < INTERPRETED_SIZE)) {
+        add_entering(jvm, walk, trace);
+        struct way_out way = out_of_interpreted;
+        if (fp == walk->sp)
+            way.sp = (struct term){.base = R13};
+        return leave(jvm, walk, &way);
+    }
+    struct method_clues clues;
+    uint64_t bytecode;
+    if (!walk_read(walk, fp + (uint64_t)INTERPRETED_METHOD, &clues.method) ||
+        !walk_read(walk, fp + (uint64_t)INTERPRETED_MIRROR, &clues.mirror) ||
+        !walk_read(walk, fp + (uint64_t)INTERPRETED_CACHE, &clues.cache) ||
+        !walk_read(walk, fp + (uint64_t)INTERPRETED_BYTECODE, &bytecode) || !clues.cache)
+        return mark_unread(trace);
+    const struct method *method = jvm_interpreted_method(jvm, &clues);
+    /* The frame's place is saved only for calls. Between them it is in R13. */
+    uint64_t live;
+    if (method && walk_register(walk, R13, &live) && live - method->code < method->code_size)
+        bytecode = live;
+    add_interpreted(trace, method, method ? bytecode - method->code : 0);
+    return leave(jvm, walk, &out_of_interpreted);
+}
+
+static enum step step_out_of_java(struct jvm *jvm, struct walk *walk)
+{
+    static const uint8_t saved[] = {RBX, R12, R13, R14, R15};
+    uint64_t fp;
+    struct way_out way = way_out_of_frame(RBP, 16);
+    if (!walk_register(walk, RBP, &fp) || !take_way(jvm, walk, &way))
+        return STEP_STUCK;
+    for (size_t i = 0; i < ARRAY_SIZE(saved); i++)
+        walk_defer(walk, saved[i], fp + (uint64_t)CALL_STUB_SAVED - i * sizeof(uint64_t));
+    return STEP_ON;
+}
+
+static void add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace)
+{
+    if (UNLIKELY(jvm->memory->since < spot->blob->since)) {
+        mark_unread(trace);
+        return;
+    }
+    for (size_t i = 0; i < spot->frame_count; i++)
+        trace_add_here(trace, (struct managed_frame){spot->frames[i].function, spot->frames[i].line,
+                                                     .inlined = i + 1 < spot->frame_count,
+                                                     .tier = spot->tier});
+}
+
+static enum step step_from(struct jvm *jvm, struct walk *walk, struct trace *trace)
+{
+    const struct spot *spot = find_spot(jvm, walk);
+    if (UNLIKELY(spot && spot->kind == SPOT_DEOPTIMISED)) {
+        uint64_t slot = walk->sp + (uint64_t)(int64_t)spot->blob->original_pc;
+        const struct blob *blob = spot->blob;
+        spot = walk_read(walk, slot, &walk->pc) ? find_spot(jvm, walk) : NULL;
+        spot = spot && spot->blob == blob ? spot : NULL;
+    }
+    switch (spot ? spot->kind : SPOT_BAD) {
+    case SPOT_FIXED:
+        add_frames(jvm, spot, trace);
+        return leave(jvm, walk, &spot->ways[0]);
+    case SPOT_TRIED:
+    case SPOT_PARKED:
+        add_frames(jvm, spot, trace);
+        return try_ways(jvm, walk, spot) ? STEP_ON : STEP_STUCK;
+    case SPOT_INTERPRETED:
+        return try_ways(jvm, walk, spot) ? STEP_ON : step_interpreted(jvm, walk, trace);
+    case SPOT_ENTERING:
+        add_entering(jvm, walk, trace);
+        return try_ways(jvm, walk, spot) ? STEP_ON : STEP_STUCK;
+    case SPOT_CALL_STUB:
+        return step_out_of_java(jvm, walk);
+    default:
+        return mark_unread(trace);
+    }
+}
+
+static enum step step(struct runtime_process *process, struct walk *walk, struct trace *trace)
+{
+    struct jvm *jvm = process->state ? process->state : attach(process, &trace->memory);
+    if (UNLIKELY(!jvm))
+        return mark_unread(trace);
+    if (!trace->managed.count)
+        jvm_refresh(jvm, &trace->memory);
+    if (UNLIKELY(!is_generated(jvm, walk->pc)))
+        return jvm->heap_count ? STEP_DECLINED : mark_unread(trace);
+    return step_from(jvm, walk, trace);
+}
+
+/* The rest of the JVM is work that Java code asked for, and is shown beneath it. */
+static bool is_machinery(const struct runtime_build *build UNUSED, const struct site *site UNUSED,
+                         const char *symbol)
+{
+    return symbol && (span_starts_with(span_of(symbol), "JavaCalls::") ||
+                      span_starts_with(span_of(symbol), "_ZN9JavaCalls"));
+}
+
+const struct runtime_type hotspot_runtime = {
+    .kind = FRAME_JAVA,
+    .recognise = recognise,
+    .destroy_state = destroy_state,
+    .is_urgent = true,
+    .step = step,
+    .is_machinery = is_machinery,
+};

@@ -1,0 +1,191 @@
+/*
+ * What we know of one JVM, and keep from sample to sample.
+ *
+ * The process is read up to some tens of milliseconds after a sample, and anything in it may have
+ * been freed and replaced, before the sample or since. So:
+ *
+ * - A blob of code serves a sample only if it was still there at some time after that sample.
+ * - A method serves only while the JVM's count of unloaded classes stands where it stood.
+ * - If that count may have moved since the sample, what we see for the first time may have come
+ *   after it. Unless something shows that it did not, the frame goes without a name.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/clock.h"
+#include "runtimes/hotspot/follow.h"
+#include "runtimes/hotspot/layout.h"
+#include "runtimes/runtime.h"
+
+/* What was seen this shortly before a sample is taken to have been there for it, or might be. */
+#define JVM_RECENT (100 * MILLISECOND)
+
+enum {
+    JVM_MAX_HEAPS = 8,
+    JVM_MAX_CHECKS = 64,   /* blobs at once */
+    JVM_MAX_INLINED = 256, /* frames at one address */
+};
+
+struct jvm_build {
+    struct runtime_build build;
+    uint64_t exports[EXPORT_COUNT];
+    struct jvm_layout layout;
+    bool has_sought_stubs;
+    uint64_t stub_list; /* StubCodeDesc::_list, if the library has symbols */
+};
+
+struct code_heap {
+    uint64_t start, end;
+    uint64_t segments; /* a byte each, which leads back to the start of its block */
+    unsigned shift;
+};
+
+enum blob_kind {
+    BLOB_STUBS,
+    BLOB_ADAPTER,
+    BLOB_SAFEPOINT, /* returns to the instruction that was interrupted */
+    BLOB_COMPILED,
+    BLOB_NATIVE, /* what calls a native method */
+};
+
+/* One allocation in the code cache. */
+struct blob {
+    int64_t checked_at; /* it was there at some time after this */
+    int64_t since;      /* for a sample before this, other code may have been there */
+    bool is_gone;
+    uint8_t kind, tier;
+    int32_t frame_size; /* with the return address; 0 if it is not fixed */
+    uint64_t address, name;
+    uint32_t size, compile_id;
+    uint64_t start, end; /* of its instructions */
+
+    /* The rest is for a method's code. */
+    uint64_t method;
+    uint64_t entry, frame_complete, stubs;
+    uint64_t deopt, deopt_handle; /* where a deoptimised frame returns to */
+    int32_t original_pc;          /* where in such a frame its own address is kept */
+    uint64_t points, scopes, metadata;
+    uint32_t point_count;
+};
+
+struct method {
+    struct function *function;
+    uint64_t code;  /* its bytecodes */
+    uint64_t cache; /* of its constant pool; each interpreted frame has this too */
+    uint64_t class;
+    uint64_t mirror;  /* its class's object, as a frame last had it */
+    uint64_t unloads; /* the count under which it is known to hold */
+    int64_t used_at;
+    uint16_t code_size;
+    bool is_native;
+    bool is_lasting; /* of the boot loader, and so never unloaded */
+};
+
+enum spot_kind {
+    SPOT_BAD,         /* no call returns here */
+    SPOT_FIXED,       /* the first of its ways is sure */
+    SPOT_TRIED,       /* the first of its ways that leads to a return address */
+    SPOT_INTERPRETED, /* the same if it has a way; else the frame pointer is the frame's */
+    SPOT_ENTERING,    /* the interpreter has yet to make the frame */
+    SPOT_CALL_STUB,   /* where the JVM calls Java */
+    SPOT_DEOPTIMISED,
+    SPOT_PARKED, /* the callers are in the heap, where a virtual thread left them */
+};
+
+struct spot_frame {
+    struct function *function; /* NULL if it could not be read */
+    uint32_t line;
+};
+
+/* All that follows from an address, and from whether it is a return address. */
+struct spot {
+    struct blob *blob; /* NULL in the interpreter, which never changes */
+    uint8_t kind, tier;
+    uint8_t way_count;
+    uint16_t frame_count;
+    struct way_out ways[3];
+    struct spot_frame frames[]; /* the innermost first */
+};
+
+struct jvm {
+    struct jvm_build *build;
+    const struct jvm_layout *layout;
+    struct binary *library; /* may be NULL */
+    uint64_t bias;
+    struct target_view *memory; /* of the sample at hand, whose time is its `since` */
+
+    bool is_started; /* else the next few are read again */
+    struct code_heap heaps[JVM_MAX_HEAPS];
+    unsigned heap_count;
+    uint64_t start, end; /* of all the heaps */
+    uint64_t interpreter_start, interpreter_end, call_stub_return;
+    bool is_dense; /* compiled code has debug information between its safepoints */
+
+    uint64_t unloads_address;
+    uint64_t unloads, earlier_unloads;
+    int64_t unloads_read_at;
+    int64_t calm_since; /* `unloads` has not changed since then */
+    uint32_t newest_id; /* of the code that we have seen for sure */
+    bool has_freed;     /* we have seen it free code, or unload a class */
+    bool is_gone;
+
+    /* The cache. All of it is forgotten when it is full. */
+    struct map blobs, methods, spots, labels;
+    struct arena arena;
+    VECTOR(struct function *) functions;
+    size_t function_bytes;
+};
+
+/* jvm.c */
+
+void jvm_deinit(struct jvm *jvm);
+/* Before each step. It may empty the cache. */
+void jvm_refresh(struct jvm *jvm, struct target_view *memory);
+/* Whether all that the sample ran was still loaded just now. Costs a system call. */
+bool jvm_is_calm(struct jvm *jvm);
+/* Once the process has gone: whether what was last seen at that time may stand. */
+bool jvm_may_recall(const struct jvm *jvm, int64_t seen_at);
+/* A function that lasts as long as the cache; or NULL. */
+struct function *jvm_add_function(struct jvm *jvm, const struct function_draft *draft);
+struct function *jvm_label(struct jvm *jvm, const char *name);
+
+/* code.c */
+
+/* The blob that holds the address now; or NULL. */
+struct blob *jvm_find_blob(struct jvm *jvm, uint64_t address);
+/* Sets `is_gone` or `checked_at` of each, with one system call. */
+void jvm_check_blobs(struct jvm *jvm, struct blob *const *blobs, size_t count);
+/* The name of the stub at that address; or NULL. */
+struct function *jvm_name_stub(struct jvm *jvm, const struct blob *blob, uint64_t address);
+
+/* method.c */
+
+/* What an interpreted frame says of its method. All but `method` may be 0, for unknown. */
+struct method_clues {
+    uint64_t method, cache, mirror;
+};
+
+/* A method that the code of a blob refers to; or NULL. */
+const struct method *jvm_compiled_method(struct jvm *jvm, uint64_t address);
+/* The method that the sample's frame ran; or NULL. */
+const struct method *jvm_interpreted_method(struct jvm *jvm, const struct method_clues *clues);
+/* 0 if unknown. */
+uint32_t jvm_method_line(const struct method *method, uint64_t index);
+
+/* scopes.c */
+
+/* Whether the compiler recorded the state of the frame at just that address. */
+bool jvm_has_point(struct jvm *jvm, const struct blob *blob, uint64_t pc);
+/* The methods at an address of compiled code, the innermost first. Returns how many: 1 or more. */
+size_t jvm_read_scopes(struct jvm *jvm, const struct blob *blob, uint64_t pc, bool is_exact,
+                       struct spot_frame frames[JVM_MAX_INLINED]);
+
+/* spot.c */
+
+static inline uint64_t spot_key(uint64_t pc, bool is_exact)
+{
+    return pc << 1 | is_exact;
+}
+
+/* Works it out afresh, and caches it. NULL if there is no code there, or it cannot be read. */
+const struct spot *jvm_add_spot(struct jvm *jvm, uint64_t pc, bool is_exact);
