@@ -12,16 +12,20 @@
 #define ELFCOMPRESS_ZSTD 2
 #endif
 
+/* A format of our own, beside those of ELF. */
+#define BARE_DEFLATE (UINT64_C(1) << 32)
+
 /* The best that deflate can do. Debug information comes nowhere near it in any format. */
 #define RATIO_LIMIT 1032
 
-static bool inflate_zlib(struct span input, char *output, size_t size)
+static bool inflate_zlib(struct span input, bool is_bare, char *output, size_t size)
 {
     struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
     if (!decompressor)
         return false;
     enum libdeflate_result result =
-        libdeflate_zlib_decompress(decompressor, input.data, input.length, output, size, NULL);
+        (is_bare ? libdeflate_deflate_decompress : libdeflate_zlib_decompress)(
+            decompressor, input.data, input.length, output, size, NULL);
     libdeflate_free_decompressor(decompressor);
     return result == LIBDEFLATE_SUCCESS;
 }
@@ -31,14 +35,15 @@ static bool inflate_zstd(struct span input, char *output, size_t size)
     return ZSTD_decompress(output, size, input.data, input.length) == size;
 }
 
-static struct inflated inflate_rest(struct cursor *cursor, uint32_t format, uint64_t size)
+static struct inflated inflate_rest(struct cursor *cursor, uint64_t format, uint64_t size)
 {
     struct span input = cursor_bytes(cursor, cursor_left(cursor));
     if (cursor->failed || size > INFLATED_SIZE_LIMIT || size / RATIO_LIMIT > input.length)
         return (struct inflated){0};
     /* Not xmalloc: we can do without a section that does not fit. */
     char *output = malloc(size + 1);
-    if (output && ((format == ELFCOMPRESS_ZLIB && inflate_zlib(input, output, size)) ||
+    if (output && ((format == ELFCOMPRESS_ZLIB && inflate_zlib(input, false, output, size)) ||
+                   (format == BARE_DEFLATE && inflate_zlib(input, true, output, size)) ||
                    (format == ELFCOMPRESS_ZSTD && inflate_zstd(input, output, size)))) {
         output[size] = '\0';
         return (struct inflated){output, size};
@@ -62,6 +67,12 @@ struct inflated inflate_zdebug_section(struct span section)
         return (struct inflated){0};
     uint64_t size = __builtin_bswap64(cursor_u64(&cursor));
     return inflate_rest(&cursor, ELFCOMPRESS_ZLIB, size);
+}
+
+struct inflated inflate_bare(struct span input, uint64_t size)
+{
+    struct cursor cursor = cursor_of(input);
+    return inflate_rest(&cursor, BARE_DEFLATE, size);
 }
 
 struct inflated inflate_mini_debug_info(struct span section)

@@ -1,4 +1,4 @@
-/* The compression formats that ELF files use. */
+/* The compression formats that binaries use. */
 #pragma once
 
 #include "base/span.h"
@@ -17,5 +17,7 @@ struct inflated {
 struct inflated inflate_section(struct span section);
 /* The older kind, whose name starts with ".zdebug". */
 struct inflated inflate_zdebug_section(struct span section);
+/* Deflate with no header, which must give exactly `size` bytes. */
+struct inflated inflate_bare(struct span input, uint64_t size);
 /* The xz stream of .gnu_debugdata. */
 struct inflated inflate_mini_debug_info(struct span section);
