@@ -1,1 +1,3 @@
-sources += files()
+sources += files('code.c', 'functions.c', 'heap.c', 'shape.c', 'source_map.c', 'step.c', 'tables.c',
+                 'v8.c', 'walker.c')
+walkers += 'v8'

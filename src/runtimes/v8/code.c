@@ -1,0 +1,349 @@
+/*
+ * A closure's code, or its entry in the dispatch table, is only what its next call will run: after
+ * a deoptimization or an on-stack replacement, a frame runs something else. So code is found from
+ * the program counter, by the header that precedes its instructions.
+ */
+#include "runtimes/v8/code.h"
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "runtimes/v8/heap.h"
+#include "runtimes/v8/tables.h"
+
+enum {
+    ALIGNMENT = 32,
+    PAGE = 4096,
+    MAX_CODE = 4 << 20,
+    STREAM_CODE = 8,
+    WRAPPER_SHARED = 8,
+    KIND_MASK = 15,
+    INLINING_SIZE = 16,
+    SHAPE_WINDOW = 256,
+    /* Sparkplug's code loads two registers, and calls a builtin to build its frame. */
+    BASELINE_FRAMELESS = 20,
+};
+
+static size_t size_of(const struct v8_code *code)
+{
+    return sizeof(*code) + code->entries.capacity * sizeof(struct v8_code_entry) +
+           code->inlinings.capacity * sizeof(struct v8_inlining) +
+           code->exits.capacity * sizeof(uint32_t);
+}
+
+static void code_destroy(struct v8_code *code)
+{
+    vector_deinit(&code->entries);
+    vector_deinit(&code->inlinings);
+    vector_deinit(&code->exits);
+    map_deinit(&code->shapes);
+    free(code);
+}
+
+DEFINE_POINTER_CLEANUP(struct v8_code, code_destroy)
+
+void v8_forget_codes(struct v8_process *known)
+{
+    vector_for_each(code, &known->codes)
+        code_destroy(*code);
+    vector_deinit(&known->codes);
+    vector_deinit(&known->used_codes);
+}
+
+/* Reading. */
+
+static bool is_code_at(const struct v8_reader *reader, uint64_t object, uint64_t start)
+{
+    const struct v8_layout *layout = reader->layout;
+    return v8_word(reader, object, layout->code_start) == start &&
+           v8_word(reader, object, layout->code_stream) == start - layout->stream_header + 1 &&
+           v8_type_of(reader, object) == layout->type_code;
+}
+
+/* Searches backwards for a header whose Code points back at it. */
+static bool find_header(const struct v8_reader *reader, uint64_t address, struct v8_code *code)
+{
+    uint64_t words[PAGE / sizeof(uint64_t)];
+    uint64_t page = 0;
+    uint64_t header = (address & -(uint64_t)ALIGNMENT) - reader->layout->stream_header;
+    for (; address - header < MAX_CODE; header -= ALIGNMENT) {
+        if (page != (header & -(uint64_t)PAGE)) {
+            page = header & -(uint64_t)PAGE;
+            if (!view_read(reader->memory, page, words, PAGE))
+                return false;
+        }
+        const uint64_t *word = &words[header % PAGE / sizeof(uint64_t)];
+        code->start = header + reader->layout->stream_header;
+        code->object = word[STREAM_CODE / sizeof(uint64_t)];
+        if (v8_is_pointer(word[0]) && is_code_at(reader, code->object, code->start)) {
+            code->end =
+                code->start + (uint32_t)v8_word(reader, code->object, reader->layout->code_size);
+            return address < code->end && code->end - code->start <= MAX_CODE &&
+                   view_read(reader->memory, header, code->fingerprint, V8_FINGERPRINT_SIZE);
+        }
+    }
+    return false;
+}
+
+static const struct v8_function *read_literal(const struct v8_reader *reader, uint64_t object)
+{
+    const struct v8_function *function = v8_read_function(reader, object);
+    return function ? function : v8_read_function(reader, v8_word(reader, object, WRAPPER_SHARED));
+}
+
+static const struct v8_function *read_owner(const struct v8_reader *reader, uint64_t object)
+{
+    uint64_t data = v8_word(reader, object, reader->layout->code_data);
+    return read_literal(reader, v8_element(reader, data, reader->layout->data_shared));
+}
+
+static uint32_t find_line(const struct v8_code *code, struct v8_position position)
+{
+    const struct v8_function *function =
+        position.inlining < 0 ? code->function : code->inlinings.items[position.inlining].function;
+    return function ? v8_find_line(function, position.in_script) : 0;
+}
+
+static bool read_inlinings(const struct v8_reader *reader, struct v8_code *code)
+{
+    const struct v8_layout *layout = reader->layout;
+    uint64_t data = v8_word(reader, code->object, layout->code_data);
+    uint64_t literals = v8_element(reader, data, layout->data_literals);
+    CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
+    if (!v8_add_byte_array(reader, v8_element(reader, data, layout->data_inlinings), &bytes) ||
+        bytes.length % INLINING_SIZE || bytes.length / INLINING_SIZE > UINT16_MAX)
+        return false;
+    for (struct cursor cursor = cursor_of(strbuf_span(&bytes)); cursor_left(&cursor);) {
+        struct v8_position call = v8_unpack_position(cursor_u64(&cursor));
+        int32_t literal = (int32_t)cursor_u64(&cursor);
+        if (call.inlining >= (int32_t)code->inlinings.count)
+            return false;
+        const struct v8_function *function =
+            literal < 0 ? code->function
+                        : read_literal(reader, v8_element(reader, literals, (uint32_t)literal));
+        vector_push(&code->inlinings,
+                    (struct v8_inlining){function, find_line(code, call), call.inlining});
+    }
+    return true;
+}
+
+/* Exits are a run of `call [r13 + n]` at the end, where only a table of jumps may follow. */
+static bool read_exits(const struct v8_reader *reader, struct v8_code *code)
+{
+    static const char call[] = "\x41\xff\x55";
+    CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
+    if (!view_add(reader->memory, code->start, code->end - code->start, &bytes))
+        return false;
+    const char *end = bytes.data + bytes.length;
+    for (const char *at = bytes.data; (at = memmem(at, (size_t)(end - at), call, strlen(call)));)
+        vector_push(&code->exits, (uint32_t)(at++ - bytes.data));
+    return true;
+}
+
+static bool read_optimized(const struct v8_reader *reader, struct v8_code *code, struct span table)
+{
+    CLEANUP(vector_deinit) v8_position_vector positions = {0};
+    code->function = read_owner(reader, code->object);
+    if (!code->function || !read_inlinings(reader, code) || !read_exits(reader, code) ||
+        !v8_parse_positions(table, reader->layout->position_flag_bits, &positions))
+        return false;
+    vector_for_each(entry, &positions) {
+        if (entry->position.inlining >= (int32_t)code->inlinings.count)
+            return false;
+        struct v8_code_entry next = {entry->offset, find_line(code, entry->position),
+                                     entry->position.inlining};
+        if (!code->entries.count || vector_last(&code->entries).line != next.line ||
+            vector_last(&code->entries).inlining != next.inlining)
+            vector_push(&code->entries, next);
+    }
+    return true;
+}
+
+/* Without V8's table of sizes, there are no lines. */
+static bool read_baseline(const struct v8_reader *reader, struct v8_code *code, struct span table)
+{
+    CLEANUP(vector_deinit) v8_position_vector positions = {0};
+    CLEANUP(strbuf_deinit) struct strbuf bytecode = {0};
+    code->bytecode = v8_find_bytecode(reader, code->object);
+    if (!v8_add_bytes(reader, code->bytecode, reader->layout->bytecode_start, &bytecode))
+        return false;
+    if (!v8_parse_baseline(table, strbuf_span(&bytecode), reader->build->bytecode_sizes,
+                           &positions))
+        return true;
+    vector_for_each(entry, &positions)
+        vector_push(&code->entries,
+                    (struct v8_code_entry){entry->offset, (uint32_t)entry->position.in_script, -1});
+    return true;
+}
+
+static struct v8_code *read_code(const struct v8_reader *reader, uint64_t address)
+{
+    static const enum code_tier tiers[] = {TIER_SPARKPLUG, TIER_MAGLEV, TIER_TURBOFAN};
+    const struct v8_layout *layout = reader->layout;
+    CLEANUP(code_destroyp) struct v8_code *code = xcalloc(1, sizeof(*code));
+    if (!find_header(reader, address, code))
+        return NULL;
+    uint64_t kind = v8_word(reader, code->object, layout->code_flags) & KIND_MASK;
+    if (kind - layout->kind_baseline >= ARRAY_SIZE(tiers))
+        return MOVE(code);
+    code->tier = tiers[kind - layout->kind_baseline];
+    CLEANUP(strbuf_deinit) struct strbuf table = {0};
+    bool read =
+        v8_add_byte_array(reader, v8_word(reader, code->object, layout->code_positions), &table) &&
+        (code->tier == TIER_SPARKPLUG ? read_baseline(reader, code, strbuf_span(&table))
+                                      : read_optimized(reader, code, strbuf_span(&table)));
+    return read ? MOVE(code) : NULL;
+}
+
+/* Keeping. */
+
+/* The first that ends after `address`; or the count. */
+static size_t index_of(const struct v8_process *known, uint64_t address)
+{
+    size_t first = 0;
+    for (size_t end = known->codes.count; first < end;) {
+        size_t middle = first + (end - first) / 2;
+        if (known->codes.items[middle]->end <= address)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    return first;
+}
+
+static struct v8_code *look_up(const struct v8_process *known, uint64_t address)
+{
+    size_t i = index_of(known, address);
+    return i < known->codes.count && known->codes.items[i]->start <= address ? known->codes.items[i]
+                                                                             : NULL;
+}
+
+/* Replaces whatever it overlaps. */
+static void keep(struct v8_process *known, struct v8_code *code)
+{
+    vector_reserve(&known->codes, 1);
+    struct v8_code **codes = known->codes.items;
+    size_t first = index_of(known, code->start);
+    size_t end = first;
+    for (; end < known->codes.count && codes[end]->start < code->end; end++) {
+        known->size -= size_of(codes[end]);
+        code_destroy(codes[end]);
+    }
+    memmove(codes + first + 1, codes + end, (known->codes.count - end) * sizeof(struct v8_code *));
+    known->codes.count += 1 - (end - first);
+    codes[first] = code;
+    known->size += size_of(code);
+}
+
+/* What was needed in the last round is likely to be again, so it is all checked at once. */
+static void begin_round(const struct v8_reader *reader)
+{
+    struct v8_process *known = reader->known;
+    char found[TARGET_MAX_GATHERED][V8_FINGERPRINT_SIZE];
+    known->round = clock_monotonic();
+    size_t count = target_gather(reader->process->pid, known->used_codes.items,
+                                 known->used_codes.count, found, V8_FINGERPRINT_SIZE);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t start = known->used_codes.items[i] + reader->layout->stream_header;
+        struct v8_code *code = look_up(known, start);
+        if (code && code->start == start &&
+            memcmp(code->fingerprint, found[i], V8_FINGERPRINT_SIZE) == 0)
+            code->checked = known->round;
+    }
+    known->used_codes.count = 0;
+}
+
+static bool is_still_there(const struct v8_reader *reader, struct v8_code *code)
+{
+    struct v8_process *known = reader->known;
+    uint64_t header = code->start - reader->layout->stream_header;
+    char found[V8_FINGERPRINT_SIZE];
+    if (code->checked != known->round) {
+        if (!view_read(reader->memory, header, found, sizeof(found)) ||
+            memcmp(code->fingerprint, found, sizeof(found)) != 0)
+            return false;
+        code->checked = known->round;
+    }
+    if (code->used != known->round && known->used_codes.count < TARGET_MAX_GATHERED)
+        vector_push(&known->used_codes, header);
+    code->used = known->round;
+    return true;
+}
+
+/* A function keeps its stamp when it is moved. */
+static bool is_same(const struct v8_function *a, const struct v8_function *b)
+{
+    return a && b && a->stamp == b->stamp;
+}
+
+static bool may_run(const struct v8_code *code, const struct v8_function *function)
+{
+    return !function || !code->function || is_same(code->function, function);
+}
+
+static struct v8_code *adopt(struct v8_code *code, const struct v8_function *function)
+{
+    if (code->tier == TIER_SPARKPLUG && !code->function)
+        code->function = function;
+    return code;
+}
+
+struct v8_code *v8_find_code(const struct v8_reader *reader, uint64_t address,
+                             const struct v8_function *function)
+{
+    struct v8_process *known = reader->known;
+    if (known->round < reader->memory->since)
+        begin_round(reader);
+    struct v8_code *old = look_up(known, address);
+    /* Code of the same shape may have the same fingerprint, so its function must agree too. */
+    if (LIKELY(old && may_run(old, function) && is_still_there(reader, old)) &&
+        (function || !v8_code_is_optimized(old) ||
+         is_same(old->function, read_owner(reader, old->object))))
+        return adopt(old, function);
+    CLEANUP(code_destroyp) struct v8_code *code = read_code(reader, address);
+    if (!code || !may_run(code, function))
+        return old && is_same(old->function, function) ? old : NULL;
+    keep(known, code);
+    return adopt(MOVE(code), function);
+}
+
+const struct v8_code_entry *v8_code_entry_at(const struct v8_code *code, uint64_t address)
+{
+    size_t after = 0;
+    for (size_t end = code->entries.count; after < end;) {
+        size_t middle = after + (end - after) / 2;
+        if (code->entries.items[middle].offset <= address - code->start)
+            after = middle + 1;
+        else
+            end = middle;
+    }
+    return after ? &code->entries.items[after - 1] : NULL;
+}
+
+bool v8_code_is_exit(const struct v8_code *code, uint64_t address)
+{
+    vector_for_each(exit, &code->exits) {
+        if (*exit >= address - code->start)
+            return *exit == address - code->start;
+    }
+    return false;
+}
+
+struct v8_shape v8_code_shape(const struct v8_reader *reader, struct v8_code *code, uint64_t pc)
+{
+    if (code && code->tier == TIER_SPARKPLUG)
+        return (struct v8_shape){pc - code->start < BASELINE_FRAMELESS ? V8_ON_STACK : V8_FRAMED};
+    const struct map_entry *entry = code ? map_find(&code->shapes, pc) : NULL;
+    if (entry)
+        return (struct v8_shape){(uint8_t)(entry->value >> 8), (uint8_t)entry->value};
+    char bytes[SHAPE_WINDOW];
+    size_t size = MIN(sizeof(bytes), code ? code->end - pc : PAGE - pc % PAGE);
+    /* All that can be said of code that has gone is to look for a return address. */
+    if (!view_read(reader->memory, pc, bytes, size))
+        return (struct v8_shape){V8_ON_STACK};
+    struct v8_shape shape = v8_find_shape((struct region){{bytes, size}, pc}, pc, true);
+    if (code) {
+        map_put(&code->shapes, pc)->value = (uint64_t)shape.kind << 8 | shape.where;
+        reader->known->size += 2 * sizeof(struct map_entry);
+    }
+    return shape;
+}

@@ -1,0 +1,98 @@
+#include "runtimes/v8/tables.h"
+
+#include "base/cursor.h"
+
+enum {
+    SCRIPT_BITS = 30,
+    INLINING_BITS = 16,
+    /* Wide, ExtraWide, and their forms at a breakpoint, come before a bytecode to scale it. */
+    PREFIXES = 4,
+    SCALES = 3,
+};
+
+struct v8_position v8_unpack_position(uint64_t packed)
+{
+    /* The lowest bit marks a line of V8's own source. Both numbers are stored plus one. */
+    int32_t in_script = packed & 1 ? 0 : (int32_t)(packed >> 1 & ((1U << SCRIPT_BITS) - 1));
+    int32_t inlining = (int32_t)(packed >> (1 + SCRIPT_BITS) & ((1U << INLINING_BITS) - 1));
+    return (struct v8_position){in_script - 1, inlining - 1};
+}
+
+bool v8_parse_positions(struct span table, unsigned flag_bits, v8_position_vector *entries)
+{
+    struct cursor cursor = cursor_of(table);
+    uint64_t next = 0; /* offsets begin at -1, which stands for a function's entry */
+    uint64_t packed = 0;
+    while (cursor_left(&cursor)) {
+        next += cursor_uleb(&cursor) >> flag_bits;
+        uint64_t zigzag = cursor_uleb(&cursor);
+        packed += zigzag >> 1 ^ -(zigzag & 1);
+        if (cursor.failed || next > INT32_MAX || packed >> (1 + SCRIPT_BITS + INLINING_BITS))
+            return false;
+        vector_push(entries, (struct v8_position_entry){next ? (uint32_t)next - 1 : 0,
+                                                        v8_unpack_position(packed)});
+    }
+    return true;
+}
+
+static void skip_bytecode(struct cursor *bytecode, struct span sizes)
+{
+    size_t count = sizes.length / SCALES;
+    size_t opcode = cursor_u8(bytecode);
+    size_t scale = opcode < PREFIXES ? 1 + opcode % 2 : 0;
+    if (scale)
+        opcode = cursor_u8(bytecode);
+    uint8_t size = opcode < count ? (uint8_t)sizes.data[scale * count + opcode] : 0;
+    if (size)
+        cursor_skip(bytecode, size - 1U);
+    else
+        cursor_fail(bytecode);
+}
+
+bool v8_parse_baseline(struct span table, struct span bytecode, struct span sizes,
+                       v8_position_vector *entries)
+{
+    struct cursor lengths = cursor_of(table);
+    struct cursor bytecodes = cursor_of(bytecode);
+    /* The first is that of the prologue. */
+    uint64_t offset = cursor_uleb(&lengths);
+    while (cursor_left(&lengths) && offset <= INT32_MAX) {
+        vector_push(entries, (struct v8_position_entry){(uint32_t)offset,
+                                                        {(int32_t)cursor_offset(&bytecodes), -1}});
+        skip_bytecode(&bytecodes, sizes);
+        uint64_t length = cursor_uleb(&lengths);
+        offset += MIN(length, UINT32_MAX);
+    }
+    return offset <= INT32_MAX && !lengths.failed && !bytecodes.failed && !cursor_left(&bytecodes);
+}
+
+void v8_lines_add(struct v8_lines *lines, const uint16_t *units, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint16_t unit = units[i];
+        if (LIKELY(unit > '\r' && (unit | 1) != 0x2029))
+            continue;
+        uint32_t next = lines->length + (uint32_t)i + 1;
+        if (unit == '\n' && (i ? units[i - 1] == '\r' : lines->after_return))
+            vector_last(&lines->starts) = next;
+        else if (unit == '\n' || unit >= '\r')
+            vector_push(&lines->starts, next);
+    }
+    lines->length += (uint32_t)count;
+    lines->after_return = count ? units[count - 1] == '\r' : lines->after_return;
+}
+
+void v8_lines_find(const struct v8_lines *lines, uint32_t position, uint32_t *line,
+                   uint32_t *column)
+{
+    size_t before = 0;
+    for (size_t end = lines->starts.count; before < end;) {
+        size_t middle = before + (end - before) / 2;
+        if (lines->starts.items[middle] <= position)
+            before = middle + 1;
+        else
+            end = middle;
+    }
+    *line = (uint32_t)before;
+    *column = position - (before ? lines->starts.items[before - 1] : 0);
+}

@@ -1,0 +1,300 @@
+/* Recognises V8, and finds what is needed in its binary. */
+#include "runtimes/v8/v8.h"
+
+#include "base/cursor.h"
+#include "binary/symbol_lookup.h"
+#include "binary/symbol_table.h"
+
+static const struct {
+    uint32_t major, minor;
+    unsigned node;
+    struct v8_layout layout;
+} releases[] = {
+#define LAYOUT(major, minor, node, ...) {major, minor, node, {__VA_ARGS__}},
+#include "runtimes/v8/layouts.def"
+#undef LAYOUT
+};
+
+/* A symbol is v8dbg_NAME, or v8dbg_NAME__TYPE with a type that varies. */
+static const struct constant {
+    const char *name;
+    size_t field;
+} constants[] = {
+#define CONSTANT(name, field)                   \
+    {                                           \
+        name, offsetof(struct v8_layout, field) \
+    }
+    CONSTANT("class_JSFunction__shared", closure_shared),
+    CONSTANT("class_SharedFunctionInfo__name_or_scope_info", shared_name),
+    CONSTANT("class_SharedFunctionInfo__script", shared_script),
+    CONSTANT("class_SharedFunctionInfo__script_or_debug_info", shared_script),
+    CONSTANT("class_SharedFunctionInfo__flags", shared_flags),
+    CONSTANT("class_Map__instance_type", map_type),
+    CONSTANT("class_Script__source", script_source),
+    CONSTANT("class_Script__name", script_name),
+    CONSTANT("scopeinfo_idx_first_vars", scope_variables),
+    CONSTANT("class_BytecodeArray__data", bytecode_start),
+    CONSTANT("class_InstructionStream__instruction_start", stream_header),
+    CONSTANT("class_Code__instruction_stream", code_stream),
+    CONSTANT("class_Code__instruction_start", code_start),
+    CONSTANT("class_Code__flags", code_flags),
+    CONSTANT("class_Code__instruction_size", code_size),
+    CONSTANT("DeoptimizationDataLiteralArrayIndex", data_literals),
+    CONSTANT("DeoptimizationDataSharedFunctionInfoIndex", data_shared),
+    CONSTANT("DeoptimizationDataWrappedSharedFunctionInfoIndex", data_shared),
+    CONSTANT("DeoptimizationDataSharedFunctionInfoWrapperIndex", data_shared),
+    CONSTANT("DeoptimizationDataInliningPositionsIndex", data_inlinings),
+    CONSTANT("CodeKindBaseline", kind_baseline),
+    CONSTANT("frametype_WasmFrame", frame_wasm),
+    CONSTANT("frametype_IrregexpFrame", frame_regexp),
+    CONSTANT("type_JSFunction__JS_FUNCTION_TYPE", type_closure),
+    CONSTANT("type_SharedFunctionInfo", type_shared),
+    CONSTANT("type_Script", type_script),
+    CONSTANT("type_ScopeInfo", type_scope),
+    CONSTANT("type_BytecodeArray", type_bytecode),
+    CONSTANT("type_Code", type_code),
+    CONSTANT("type_InterpreterData", type_interpreter_data),
+#undef CONSTANT
+};
+
+/* How the symbols of the collector's entry points go on after INTERNAL, on any thread. */
+#define INTERNAL "_ZN2v88internal"
+static const char *const collectors[] = {
+    "4Heap14CollectGarbageE",
+    "18IncrementalMarking4StepE",
+    "21IncrementalMarkingJob4Task11RunInternalE",
+    "17ConcurrentMarking8RunM",
+    "18ScavengerCollector7JobTask3RunE",
+    "16ScavengerJobTask3RunE",
+    "17PageEvacuationJob3RunE",
+    "19PointersUpdatingJob3RunE",
+    "12_GLOBAL__N_119ParallelClearingJob3RunE",
+    "7Sweeper10SweeperJob3RunE",
+    "7Sweeper15MajorSweeperJob3RunE",
+    "7Sweeper15MinorSweeperJob3RunE",
+    "18ArrayBufferSweeper13SweepingState11SweepingJob3RunE",
+};
+
+bool v8_find_release(uint32_t major, uint32_t minor, struct v8_layout *layout, unsigned *node)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
+        if (releases[i].major == major && releases[i].minor == minor) {
+            *layout = releases[i].layout;
+            *node = releases[i].node;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool starts_with_any(struct span text, const char *const *prefixes, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (span_starts_with(text, prefixes[i]))
+            return true;
+    return false;
+}
+
+static bool take_prefix(struct span *text, const char *prefix)
+{
+    if (!span_starts_with(*text, prefix))
+        return false;
+    *text = (struct span){text->data + strlen(prefix), text->length - strlen(prefix)};
+    return true;
+}
+
+enum v8_builtin_role v8_role_of(struct span builtin)
+{
+    static const char *const plumbing[] = {
+        "Adaptor",
+        "Baseline",
+        "CEntry",
+        "Call",
+        "Construct",
+        "DirectCEntry",
+        "Interpreter",
+        "JSBuiltinsConstruct",
+        "JSConstruct",
+        "JSEntry",
+        "JSRunMicrotasks",
+        "JSToWasm",
+        "GenericJSToWasm",
+        "WasmToJs",
+        "Maglev",
+        "ResumeGenerator",
+        "RunMicrotasksTrampoline",
+    };
+    if (span_starts_with(builtin, "InterpreterEnt"))
+        return V8_BUILTIN_INTERPRETER;
+    if (span_ends_with(builtin, "Handler"))
+        return V8_BUILTIN_HANDLER;
+    return starts_with_any(builtin, plumbing, ARRAY_SIZE(plumbing)) ? V8_BUILTIN_PLUMBING
+                                                                    : V8_BUILTIN_WORK;
+}
+
+struct function *v8_create_label(struct span name)
+{
+    CLEANUP(function_draft_deinit) struct function_draft draft = {0};
+    strbuf_add_span(&draft.name, name);
+    return function_create(FRAME_JAVASCRIPT, &draft);
+}
+
+/* A variable that is zero takes no room in the file. */
+static uint32_t read_variable(struct binary *binary, uint64_t address)
+{
+    struct cursor cursor = cursor_of(binary_bytes_from(binary, address));
+    return cursor_u32(&cursor);
+}
+
+static uint32_t read_named(struct binary *binary, const char *name)
+{
+    Elf64_Sym symbol;
+    return binary_find_symbol(binary, name, STT_OBJECT, &symbol)
+               ? read_variable(binary, symbol.st_value)
+               : 0;
+}
+
+static uint32_t *field_of(struct v8_layout *layout, const struct constant *constant)
+{
+    return (uint32_t *)(void *)((char *)layout + constant->field);
+}
+
+static void note_constant(struct v8_layout *layout, struct span name, uint32_t value)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(constants); i++) {
+        struct span rest = name;
+        if (take_prefix(&rest, constants[i].name) && (!rest.length || span_starts_with(rest, "__")))
+            *field_of(layout, &constants[i]) = value;
+    }
+}
+
+static void note_symbol(struct v8_build *build, struct binary *binary, struct span name,
+                        const Elf64_Sym *symbol)
+{
+    if (take_prefix(&name, INTERNAL)) {
+        struct span bytes = binary_bytes_from(binary, symbol->st_value);
+        if (starts_with_any(name, collectors, ARRAY_SIZE(collectors)))
+            map_put(&build->collectors, symbol->st_value);
+        else if (span_is(name, "11interpreter9Bytecodes14kBytecodeSizesE"))
+            build->bytecode_sizes = (struct span){bytes.data, MIN(bytes.length, symbol->st_size)};
+    } else if (take_prefix(&name, "v8dbg_")) {
+        note_constant(&build->layout, name, read_variable(binary, symbol->st_value));
+    } else if (take_prefix(&name, "Builtins_") && name.length) {
+        vector_push(&build->builtins,
+                    (struct v8_builtin){symbol->st_value, name, v8_role_of(name)});
+        build->base.guided_end = MAX(build->base.guided_end, symbol->st_value + symbol->st_size);
+    }
+}
+
+static int compare_builtins(const void *a, const void *b)
+{
+    return COMPARE(((const struct v8_builtin *)a)->start, ((const struct v8_builtin *)b)->start);
+}
+
+static void read_symbols(struct v8_build *build, struct binary *binary)
+{
+    struct elf_symbols symbols = elf_symbols_in_section(binary, ".symtab");
+    if (!symbols.entries.length)
+        symbols = elf_symbols_dynamic(binary);
+    for (uint64_t i = 1; i < symbols.entries.length / sizeof(Elf64_Sym); i++) {
+        Elf64_Sym symbol = elf_symbols_get(&symbols, i);
+        if (symbol.st_shndx != SHN_UNDEF)
+            note_symbol(build, binary, elf_symbols_name(&symbols, i), &symbol);
+    }
+    if (build->builtins.count) {
+        qsort(build->builtins.items, build->builtins.count, sizeof(struct v8_builtin),
+              compare_builtins);
+        build->base.guided_start = build->builtins.items[0].start;
+    } else {
+        /* Builtins are then told from the rest by their lack of unwind rules. */
+        build->base.guided_end = UINT64_MAX;
+    }
+}
+
+static struct error *find_layout(struct v8_build *build, struct binary *binary)
+{
+    uint32_t major = read_named(binary, INTERNAL "7Version6major_E");
+    uint32_t minor = read_named(binary, INTERNAL "7Version6minor_E");
+    unsigned node;
+    if (!major)
+        return error_create(ERROR_UNSUPPORTED, "this is V8, but its version cannot be found");
+    if (!v8_find_release(major, minor, &build->layout, &node))
+        return error_create(ERROR_UNSUPPORTED,
+                            "V8 %u.%u is not supported (those of Node.js %u to %u are)", major,
+                            minor, releases[0].node, releases[ARRAY_SIZE(releases) - 1].node);
+    char *version = build->base.version;
+    snprintf(version, sizeof(build->base.version), "V8 %u.%u", major, minor);
+    if (read_named(binary, "v8dbg_TaggedSize") != sizeof(uint64_t))
+        return error_create(ERROR_UNSUPPORTED,
+                            "this build of %s compresses pointers, which is not supported",
+                            version);
+    read_symbols(build, binary);
+    for (size_t i = 0; i < ARRAY_SIZE(constants); i++) {
+        if (!*field_of(&build->layout, &constants[i]))
+            return error_create(ERROR_UNSUPPORTED, "this build of %s lacks the symbol v8dbg_%s",
+                                version, constants[i].name);
+    }
+    return NULL;
+}
+
+static void destroy_build(struct runtime_build *base)
+{
+    struct v8_build *build = (struct v8_build *)base;
+    vector_for_each(builtin, &build->builtins)
+        function_release(builtin->function);
+    vector_deinit(&build->builtins);
+    map_deinit(&build->collectors);
+    map_deinit(&build->builtin_sites);
+    function_release(build->collection);
+    function_release(build->regexp);
+    function_release(build->wasm);
+    free(build);
+}
+
+static struct error *recognise(struct module *module, struct runtime_build **result)
+{
+    Elf64_Sym symbol;
+    if (!binary_find_mark(module->binary, "v8dbg_frametype_EntryFrame", STT_OBJECT, &symbol))
+        return NULL;
+    struct v8_build *build = xcalloc(1, sizeof(*build));
+    struct error *error = find_layout(build, module->binary);
+    if (error) {
+        destroy_build(&build->base);
+        return error;
+    }
+    build->base.layout = (struct span){(const char *)&build->layout, sizeof(build->layout)};
+    build->collection = v8_create_label(span_of(MARKER_GC));
+    build->regexp = v8_create_label(span_of("[regular expression]"));
+    build->wasm = v8_create_label(span_of("[WebAssembly]"));
+    *result = &build->base;
+    return NULL;
+}
+
+/* Most of the binary is worth seeing: Node's own C++, zlib, the parser. These only pass calls on.
+ */
+static bool is_machinery(const struct runtime_build *build UNUSED, const struct site *site UNUSED,
+                         const char *symbol)
+{
+    static const char *const passers[] = {
+        "v8::internal::Execution::",
+        "v8::internal::(anonymous namespace)::Invoke",
+        "v8::internal::(anonymous namespace)::HandleApiCallHelper",
+        "v8::internal::Builtin_HandleApiCall",
+        "v8::internal::FunctionCallbackArguments::Call",
+        "v8::Function::Call",
+    };
+    return symbol && starts_with_any(span_of(symbol), passers, ARRAY_SIZE(passers));
+}
+
+const struct runtime_type v8_runtime = {
+    .kind = FRAME_JAVASCRIPT,
+    .recognise = recognise,
+    .destroy_build = destroy_build,
+    .destroy_state = v8_destroy_process,
+    .is_urgent = true,
+    .maps_itself_again = true,
+    .walker = &v8_walker,
+    .step = v8_step,
+    .place = v8_place,
+    .is_machinery = is_machinery,
+};

@@ -1,0 +1,3 @@
+#include "runtimes/v8/walk.h"
+
+#include "capture/bpf/walker_program.bpf.h"
