@@ -17,6 +17,9 @@
 /* The same, for a while after a runtime's snapshot that needed the live process. */
 #define URGENT_INTERVAL (20 * MILLISECOND)
 #define URGENT_TIME (10 * SECOND)
+/* And after one that came too late even so. */
+#define HURRIED_INTERVAL (2 * MILLISECOND)
+#define HURRIED_TIME (2 * SECOND)
 #define SWEEP_INTERVAL SECOND
 
 struct recorder {
@@ -44,6 +47,15 @@ static void unlockp(struct recorder **recorder)
     pthread_mutex_lock(&(recorder)->lock); \
     CLEANUP(unlockp) UNUSED struct recorder *locked_ = (recorder)
 
+static int64_t choose_interval(const struct tracer *tracer)
+{
+    int64_t now = clock_monotonic();
+    if (tracer->trace.late_at && now - tracer->trace.late_at < HURRIED_TIME)
+        return HURRIED_INTERVAL;
+    return tracer->urgent_at && now - tracer->urgent_at < URGENT_TIME ? URGENT_INTERVAL
+                                                                      : DRAIN_INTERVAL;
+}
+
 static void *run_collector(void *context)
 {
     struct recorder *recorder = context;
@@ -60,9 +72,7 @@ static void *run_collector(void *context)
         if (recorder->closing)
             return NULL;
         sampler->type->drain(sampler);
-        int64_t urgent_at = recorder->collector.tracer.urgent_at;
-        interval = urgent_at && clock_monotonic() - urgent_at < URGENT_TIME ? URGENT_INTERVAL
-                                                                            : DRAIN_INTERVAL;
+        interval = choose_interval(&recorder->collector.tracer);
         if (clock_monotonic() - swept >= SWEEP_INTERVAL) {
             process_table_sweep(&recorder->collector.processes);
             swept = clock_monotonic();

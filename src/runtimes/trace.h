@@ -41,6 +41,11 @@ struct trace {
     const struct address_space *space;
     struct span report; /* what `step` has not yet taken of the walker's; empty if none ran */
     bool managed_cut;   /* the walker did not reach the root; `place` may know better */
+    /*
+     * A runtime sets this to the snapshot's time if it lost a name because code was freed before we
+     * looked. For a while after, snapshots wait less.
+     */
+    int64_t late_at;
 };
 
 void trace_deinit(struct trace *trace);
