@@ -5,7 +5,8 @@ from collections import defaultdict
 
 from harness import smolder
 
-KINDS = ["unknown", "native", "kernel", "jit", "marker"]
+KINDS = ["unknown", "native", "kernel", "jit", "marker", "python", "ruby", "php", "javascript",
+         "java", "dotnet"]
 
 
 def take_varint(data, at):

@@ -113,6 +113,7 @@ static bool read_blob(struct jvm *jvm, uint64_t address, const char *header, str
     uint64_t words = jvm_field_of(own, layout->frame_size);
     *blob = (struct blob){
         .checked_at = jvm->memory->since,
+        .found_at = clock_monotonic(),
         .tier = TIER_STUB,
         .frame_size = words >= 2 && words < MAX_FRAME_WORDS ? (int32_t)words * 8 : 0,
         .address = address,
@@ -145,8 +146,13 @@ static void date_blob(struct jvm *jvm, struct blob *blob)
         return;
     }
     const struct method *method = jvm_compiled_method(jvm, blob->method);
-    if (!method || !method->is_lasting)
-        blob->since = clock_monotonic();
+    blob->may_be_new = !method || !method->is_lasting;
+}
+
+static void set_checked(const struct jvm *jvm, struct blob *blob, int64_t time)
+{
+    blob->checked_at = time;
+    blob->unloads = jvm->unloads;
 }
 
 static void set_gone(struct jvm *jvm, struct blob *blob)
@@ -191,7 +197,7 @@ void jvm_check_blobs(struct jvm *jvm, struct blob *const *blobs, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (is_read ? is_header_of(layout, headers + i * size, blobs[i])
                     : blobs[i]->kind < BLOB_COMPILED || jvm_may_recall(jvm, blobs[i]->checked_at))
-            blobs[i]->checked_at = now;
+            set_checked(jvm, blobs[i], now);
         else
             set_gone(jvm, blobs[i]);
     }

@@ -3,10 +3,15 @@
 enum {
     TERM_MOVED =
         TERM_UNKNOWN + 1, /* the stack pointer, since it took a value that we do not know */
+    RDX = 1,
     MAX_STORES = 40,
     MAX_FORKS = 6,
     MAX_JUMPS = 32,
-    MAX_PROLOGUE = 64, /* instructions */
+    /* Numbers of instructions. */
+    MAX_PROLOGUE = 64,
+    MAX_BODY = 96,
+    MAX_QUIET = 8, /* in a row that leave the stack pointer alone */
+    STACK_PROBE_SIZE = 7,
     MAX_OFFSET = 1 << 24,
 };
 
@@ -21,6 +26,7 @@ struct machine {
     } stores[MAX_STORES];
     unsigned store_count;
     bool is_lost;
+    bool has_popped_pc; /* into RDX, where a handler of exceptions expects it */
 };
 
 bool follow_decode(struct target_view *memory, uint64_t address, struct instruction *instruction)
@@ -204,17 +210,17 @@ static enum ending finish_jump(struct machine *machine, enum code_style style,
 {
     switch (style) {
     case STYLE_STUB:
-        return finish_return(machine, way);
+        return machine->has_popped_pc ? finish(machine, ENDING_RETURN, machine->registers[RDX],
+                                               machine->registers[RSP], way)
+                                      : finish_return(machine, way);
     case STYLE_ADAPTER:
         return finish(machine, ENDING_RETURN, load(machine, machine->registers[RSP]),
                       machine->registers[R13], way);
-    case STYLE_INTERPRETER:
+    default:
         if (register_of(target) < 0)
             return ENDING_UNKNOWN;
         return finish(machine, ENDING_RETURN, value_of(machine, target), machine->registers[RSP],
                       way);
-    default:
-        return ENDING_UNKNOWN;
     }
 }
 
@@ -223,6 +229,14 @@ static bool sets_frame_pointer(const struct instruction *instruction)
     return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV &&
            register_of(&instruction->operands[0]) == RBP &&
            register_of(&instruction->operands[1]) == RSP;
+}
+
+static bool is_reload_of(const struct instruction *instruction, int number)
+{
+    return instruction->info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+           register_of(&instruction->operands[0]) == number &&
+           instruction->operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           instruction->operands[1].mem.base == ZYDIS_REGISTER_RSP;
 }
 
 static bool is_dead_end(ZydisMnemonic mnemonic)
@@ -273,10 +287,13 @@ static enum ending follow_path(struct search *search, struct machine *machine, s
             machine->registers[RBP] = pop(machine);
             return finish(machine, ENDING_ENTER, pop(machine), machine->registers[R13], way);
         }
-        /* Compiled code has calls that never return, with another block straight after. */
-        if (code->style == STYLE_COMPILED && mnemonic == ZYDIS_MNEMONIC_CALL)
-            break;
-        execute(machine, &instruction);
+        /* An adapter, too, saves every register around a call. */
+        if (code->style == STYLE_ADAPTER && is_reload_of(&instruction, R13))
+            machine->pc = instruction.next;
+        else
+            execute(machine, &instruction);
+        machine->has_popped_pc =
+            mnemonic == ZYDIS_MNEMONIC_POP && register_of(&instruction.operands[0]) == RDX;
         if (mnemonic == ZYDIS_MNEMONIC_JMP) {
             if (!is_new_target(search, target))
                 break;
@@ -304,15 +321,67 @@ enum ending follow_to_end(const struct code_range *code, uint64_t pc, unsigned b
     return ending;
 }
 
+struct way_out follow_body(const struct code_range *code, uint64_t pc, int32_t frame_size)
+{
+    struct machine machine;
+    machine_init(&machine, pc);
+    struct instruction instruction;
+    struct way_out way;
+    int32_t highest = 0; /* where the stack pointer rests */
+    bool has_left = false;
+    for (int i = 0, quiet = 0; i < MAX_BODY && quiet < MAX_QUIET; i++) {
+        if (!follow_decode(code->memory, machine.pc, &instruction))
+            break;
+        ZydisMnemonic mnemonic = instruction.info.mnemonic;
+        bool is_jump = mnemonic == ZYDIS_MNEMONIC_JMP;
+        bool jumps_out =
+            is_jump && (instruction.target < code->start || instruction.target >= code->end);
+        if ((mnemonic == ZYDIS_MNEMONIC_RET || (jumps_out && has_left)) &&
+            finish_return(&machine, &way) == ENDING_RETURN)
+            return way;
+        if (mnemonic == ZYDIS_MNEMONIC_RET || jumps_out || is_dead_end(mnemonic))
+            break;
+        struct term before = machine.registers[RSP];
+        execute(&machine, &instruction);
+        machine.pc = is_jump ? instruction.target : machine.pc;
+        has_left |=
+            mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+            (mnemonic == ZYDIS_MNEMONIC_POP && register_of(&instruction.operands[0]) == RBP);
+        struct term sp = machine.registers[RSP];
+        quiet = is_same(before, sp) ? quiet + 1 : 0;
+        if (sp.base == RSP && !sp.is_loaded)
+            highest = MAX(highest, sp.offset);
+    }
+    return way_out_of_frame(RSP, frame_size + highest);
+}
+
+/* Code that is out of date gets a jump over its first instruction, which mostly probes the stack.
+ */
+static uint64_t skip_patch(struct target_view *memory, uint64_t entry)
+{
+    struct instruction first;
+    struct instruction second;
+    bool is_patched = follow_decode(memory, entry, &first) &&
+                      first.info.mnemonic == ZYDIS_MNEMONIC_JMP &&
+                      follow_decode(memory, entry + STACK_PROBE_SIZE, &second) &&
+                      second.info.mnemonic == ZYDIS_MNEMONIC_PUSH;
+    return is_patched ? entry + STACK_PROBE_SIZE : entry;
+}
+
 bool follow_prologue(struct target_view *memory, uint64_t entry, uint64_t pc, struct way_out *way)
 {
     struct machine machine;
-    machine_init(&machine, entry);
+    machine_init(&machine, skip_patch(memory, entry));
     struct instruction instruction;
     for (int i = 0; i < MAX_PROLOGUE && machine.pc < pc; i++) {
-        if (!follow_decode(memory, machine.pc, &instruction))
+        if (!follow_decode(memory, machine.pc, &instruction) ||
+            (machine.pc == entry && instruction.info.mnemonic == ZYDIS_MNEMONIC_JMP))
             return false;
-        execute(&machine, &instruction);
+        /* A quick way out may come before the frame is made. */
+        if (instruction.info.mnemonic == ZYDIS_MNEMONIC_RET)
+            machine.pc = instruction.next;
+        else
+            execute(&machine, &instruction);
     }
     struct term sp = machine.registers[RSP];
     if (machine.pc != pc || sp.base != RSP || sp.is_loaded || sp.offset > 0)

@@ -31,8 +31,7 @@ enum ending {
 };
 
 enum code_style {
-    STYLE_COMPILED,    /* a jump through a register goes to a case of a switch */
-    STYLE_STUB,        /* it is a tail call */
+    STYLE_STUB,        /* a jump through a register is a tail call */
     STYLE_ADAPTER,     /* it is a tail call, with a compiled caller's stack pointer in R13 */
     STYLE_INTERPRETER, /* it returns; and any path that still has a frame is of no interest */
 };
@@ -47,6 +46,11 @@ bool follow_decode(struct target_view *memory, uint64_t address, struct instruct
 /* Runs at most `budget` instructions from `pc`. Sets `way` unless the ending is unknown. */
 enum ending follow_to_end(const struct code_range *code, uint64_t pc, unsigned budget,
                           struct way_out *way);
+/*
+ * For a `pc` beyond the prologue of a method with a frame of that size. It may be in an epilogue,
+ * or have pushed something for a moment.
+ */
+struct way_out follow_body(const struct code_range *code, uint64_t pc, int32_t frame_size);
 /* For a `pc` that the code from `entry` comes straight to. False if it does not. */
 bool follow_prologue(struct target_view *memory, uint64_t entry, uint64_t pc, struct way_out *way);
 

@@ -113,14 +113,24 @@ static void check_ahead(struct jvm *jvm, const struct walk *from, struct blob *f
         if (!spot)
             break;
         struct blob *blob = spot->blob;
-        if (blob && blob != blobs[count - 1] && !blob->is_gone &&
-            blob->checked_at < jvm->memory->since)
+        if (blob && blob != blobs[count - 1] && !blob->is_gone && !jvm_is_fresh(jvm, blob))
             blobs[count++] = blob;
         const struct way_out *way = spot->way_count ? &spot->ways[0] : &out_of_interpreted;
         if ((!spot->way_count && spot->kind != SPOT_INTERPRETED) || !take_way(jvm, &walk, way))
             break;
     }
     jvm_check_blobs(jvm, blobs, count);
+}
+
+/*
+ * For code that has gone. If it was there just before the sample, it may have gone only after;
+ * unless classes were unloaded in between, and none since.
+ */
+static bool may_have_run(const struct jvm *jvm, const struct blob *blob)
+{
+    int64_t time = jvm->memory->since;
+    return time - blob->checked_at < JVM_RECENT &&
+           (blob->unloads == jvm->unloads || time < jvm->calm_since);
 }
 
 static const struct spot *renew_spot(struct jvm *jvm, const struct walk *walk,
@@ -133,9 +143,8 @@ static const struct spot *renew_spot(struct jvm *jvm, const struct walk *walk,
     if (jvm->is_gone || !is_generated(jvm, walk->pc))
         return NULL;
     const struct spot *spot = jvm_add_spot(jvm, walk->pc, walk->exact);
-    /* Code that was there just before the sample may have been replaced only after it. */
-    if (spot && spot->blob && known && jvm->memory->since - known->blob->checked_at < JVM_RECENT)
-        spot->blob->since = clock_monotonic();
+    if (spot && spot->blob && known && may_have_run(jvm, known->blob))
+        spot->blob->may_be_new = true;
     return spot;
 }
 
@@ -143,8 +152,7 @@ static const struct spot *renew_spot(struct jvm *jvm, const struct walk *walk,
 static inline const struct spot *find_spot(struct jvm *jvm, const struct walk *walk)
 {
     const struct spot *spot = map_get(&jvm->spots, spot_key(walk->pc, walk->exact));
-    if (LIKELY(spot && (!spot->blob ||
-                        (spot->blob->checked_at >= jvm->memory->since && !spot->blob->is_gone))))
+    if (LIKELY(spot && (!spot->blob || jvm_is_fresh(jvm, spot->blob))))
         return spot;
     return renew_spot(jvm, walk, spot);
 }
@@ -245,7 +253,7 @@ static enum step step_out_of_java(struct jvm *jvm, struct walk *walk)
 
 static void add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace)
 {
-    if (UNLIKELY(jvm->memory->since < spot->blob->since)) {
+    if (UNLIKELY(spot->blob->may_be_new && jvm->memory->since < spot->blob->found_at)) {
         mark_unread(trace);
         return;
     }
@@ -293,7 +301,12 @@ static enum step step(struct runtime_process *process, struct walk *walk, struct
         jvm_refresh(jvm, &trace->memory);
     if (UNLIKELY(!is_generated(jvm, walk->pc)))
         return jvm->heap_count ? STEP_DECLINED : mark_unread(trace);
-    return step_from(jvm, walk, trace);
+    size_t count = trace->managed.count;
+    enum step step = step_from(jvm, walk, trace);
+    if (UNLIKELY(trace->managed.count > count && !trace->managed.items[count].function) &&
+        jvm->calm_since > trace->memory.since)
+        trace->late_at = trace->memory.since;
+    return step;
 }
 
 /* The rest of the JVM is work that Java code asked for, and is shown beneath it. */

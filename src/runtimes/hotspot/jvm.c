@@ -41,6 +41,7 @@ static void read_heaps(struct jvm *jvm)
         uint64_t address = view_u64(memory, items + i * sizeof(uint64_t));
         uint64_t space = address + layout->heap_memory.offset;
         struct code_heap heap = {
+            address,
             jvm_field_read(memory, space, layout->space_low),
             jvm_field_read(memory, space, layout->space_high),
             jvm_field_read(memory, address + layout->heap_segments.offset, layout->space_low),
@@ -96,22 +97,49 @@ static void read_start(struct jvm *jvm)
     /* Only a collection that begins after a class was in use can unload it. */
     uint64_t counter = find_counter(jvm, "java.cls.unloadedClasses");
     jvm->unloads_address = counter ? counter : java_heap + layout->collections.offset;
+    jvm->compiles_address = counter ? find_counter(jvm, "sun.ci.totalCompiles") : 0;
     /* The interpreter gives back its spare room once it is made, which is before Java runs. */
     jvm->is_started = jvm->methods.count || jvm->newest_id;
 }
 
-static void read_unloads(struct jvm *jvm)
+static void note_unloads(struct jvm *jvm, uint32_t unloads)
 {
-    uint32_t unloads = 0;
-    jvm->unloads_read_at = clock_monotonic();
-    jvm->is_gone = jvm->unloads_address &&
-                   !target_read(jvm->memory->pid, jvm->unloads_address, &unloads, sizeof(unloads));
-    if (jvm->is_gone || unloads == jvm->unloads)
+    if (unloads == jvm->unloads)
         return;
     jvm->earlier_unloads = jvm->unloads;
     jvm->unloads = unloads;
-    jvm->calm_since = clock_monotonic();
+    jvm->calm_since = jvm->still_since = clock_monotonic();
     jvm->has_freed = true;
+}
+
+/*
+ * Each heap counts its blobs and its free space. Those can come out the same if one method takes
+ * the place of another, but then the count of compilations has moved.
+ */
+static void read_signs(struct jvm *jvm)
+{
+    uint64_t addresses[2 + JVM_MAX_HEAPS] = {jvm->unloads_address, jvm->compiles_address};
+    size_t count = jvm->compiles_address ? 2 + jvm->heap_count : 1;
+    size_t size = jvm->compiles_address ? MAX(jvm->layout->heap_size, 4) : 4;
+    for (size_t i = 0; i < jvm->heap_count; i++)
+        addresses[2 + i] = jvm->heaps[i].address;
+    char signs[ARRAY_SIZE(addresses) * HOTSPOT_MAX_STRUCT];
+    jvm->signs_read_at = clock_monotonic();
+    size_t read =
+        jvm->unloads_address ? target_gather(jvm->memory->pid, addresses, count, signs, size) : 0;
+    jvm->is_gone = jvm->unloads_address && !read;
+    struct cursor cursor = cursor_of((struct span){signs, read * size});
+    if (read)
+        note_unloads(jvm, cursor_u32(&cursor));
+    if (read < MAX(count, 2)) {
+        jvm->still_since = INT64_MAX;
+        return;
+    }
+    cursor_skip(&cursor, size - 4);
+    uint64_t sign = cursor_u32(&cursor) + hash_bytes(signs + 2 * size, (count - 2) * size);
+    if (sign != jvm->code_sign || jvm->still_since == INT64_MAX)
+        jvm->still_since = clock_monotonic();
+    jvm->code_sign = sign;
 }
 
 void jvm_refresh(struct jvm *jvm, struct target_view *memory)
@@ -120,17 +148,19 @@ void jvm_refresh(struct jvm *jvm, struct target_view *memory)
     size_t entries = jvm->blobs.capacity + jvm->methods.capacity + jvm->spots.capacity;
     if (jvm->arena.size + jvm->function_bytes + entries * sizeof(struct map_entry) > CACHE_SIZE)
         forget_all(jvm);
-    if (jvm->unloads_read_at >= memory->since)
+    if (jvm->signs_read_at >= memory->since)
         return;
     if (!jvm->is_started && !jvm->is_gone)
         read_start(jvm);
-    read_unloads(jvm);
+    read_signs(jvm);
 }
 
 bool jvm_is_calm(struct jvm *jvm)
 {
-    if (jvm->calm_since <= jvm->memory->since)
-        read_unloads(jvm);
+    uint32_t unloads;
+    if (jvm->calm_since <= jvm->memory->since &&
+        target_read(jvm->memory->pid, jvm->unloads_address, &unloads, sizeof(unloads)))
+        note_unloads(jvm, unloads);
     return jvm->calm_since <= jvm->memory->since;
 }
 

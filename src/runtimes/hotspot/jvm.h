@@ -4,7 +4,8 @@
  * The process is read up to some tens of milliseconds after a sample, and anything in it may have
  * been freed and replaced, before the sample or since. So:
  *
- * - A blob of code serves a sample only if it was still there at some time after that sample.
+ * - A blob of code serves a sample only if it was still there at some time after that sample. While
+ *   the code cache as a whole stands still, that needs no look at the blob itself.
  * - A method serves only while the JVM's count of unloaded classes stands where it stood.
  * - If that count may have moved since the sample, what we see for the first time may have come
  *   after it. Unless something shows that it did not, the frame goes without a name.
@@ -35,6 +36,7 @@ struct jvm_build {
 };
 
 struct code_heap {
+    uint64_t address; /* of the JVM's account of it */
     uint64_t start, end;
     uint64_t segments; /* a byte each, which leads back to the start of its block */
     unsigned shift;
@@ -51,7 +53,9 @@ enum blob_kind {
 /* One allocation in the code cache. */
 struct blob {
     int64_t checked_at; /* it was there at some time after this */
-    int64_t since;      /* for a sample before this, other code may have been there */
+    int64_t found_at;
+    bool may_be_new;  /* for a sample before that, other code may have been there */
+    uint64_t unloads; /* the JVM's count, as of `checked_at` */
     bool is_gone;
     uint8_t kind, tier;
     int32_t frame_size; /* with the return address; 0 if it is not fixed */
@@ -103,7 +107,7 @@ struct spot {
     uint8_t kind, tier;
     uint8_t way_count;
     uint16_t frame_count;
-    struct way_out ways[3];
+    struct way_out ways[2];
     struct spot_frame frames[]; /* the innermost first */
 };
 
@@ -121,12 +125,15 @@ struct jvm {
     uint64_t interpreter_start, interpreter_end, call_stub_return;
     bool is_dense; /* compiled code has debug information between its safepoints */
 
-    uint64_t unloads_address;
+    /* Signs of change, which are read once for all the samples that are waiting. */
+    uint64_t unloads_address, compiles_address; /* the second may be 0 */
+    int64_t signs_read_at;
     uint64_t unloads, earlier_unloads;
-    int64_t unloads_read_at;
     int64_t calm_since; /* `unloads` has not changed since then */
-    uint32_t newest_id; /* of the code that we have seen for sure */
-    bool has_freed;     /* we have seen it free code, or unload a class */
+    uint64_t code_sign;
+    int64_t still_since; /* no code has come or gone since then */
+    uint32_t newest_id;  /* of the code that we have seen for sure */
+    bool has_freed;      /* we have seen it free code, or unload a class */
     bool is_gone;
 
     /* The cache. All of it is forgotten when it is full. */
@@ -153,6 +160,16 @@ struct function *jvm_label(struct jvm *jvm, const char *name);
 
 /* The blob that holds the address now; or NULL. */
 struct blob *jvm_find_blob(struct jvm *jvm, uint64_t address);
+/* Whether it is known, without another look, to have been there after the sample. */
+static inline bool jvm_is_fresh(const struct jvm *jvm, struct blob *blob)
+{
+    if (blob->checked_at < jvm->memory->since && blob->checked_at >= jvm->still_since) {
+        blob->checked_at = jvm->signs_read_at;
+        blob->unloads = jvm->unloads;
+    }
+    return blob->checked_at >= jvm->memory->since && !blob->is_gone;
+}
+
 /* Sets `is_gone` or `checked_at` of each, with one system call. */
 void jvm_check_blobs(struct jvm *jvm, struct blob *const *blobs, size_t count);
 /* The name of the stub at that address; or NULL. */

@@ -3,7 +3,6 @@
 
 /* How many instructions to follow. */
 enum {
-    EPILOGUE_BUDGET = 5,
     INTERPRETER_BUDGET = 64,
     STUB_BUDGET = 400,
 };
@@ -73,6 +72,16 @@ static void plan_stub(struct jvm *jvm, uint64_t pc, bool is_exact, struct spot *
         add_way(spot, way_out_of_frame(RBP, 16));
 }
 
+static void plan_body(struct jvm *jvm, uint64_t pc, struct spot *spot)
+{
+    const struct blob *blob = spot->blob;
+    struct code_range code = {jvm->memory, blob->start, blob->end};
+    spot->kind = SPOT_TRIED;
+    add_way(spot, follow_body(&code, pc, blob->frame_size));
+    if (blob->kind == BLOB_NATIVE)
+        add_way(spot, way_out_of_frame(RBP, 16));
+}
+
 static void plan_interrupted(struct jvm *jvm, uint64_t pc, struct spot *spot)
 {
     const struct blob *blob = spot->blob;
@@ -84,12 +93,7 @@ static void plan_interrupted(struct jvm *jvm, uint64_t pc, struct spot *spot)
         if (follow_prologue(jvm->memory, blob->entry, pc, &way))
             add_way(spot, way);
     } else {
-        struct code_range code = {jvm->memory, blob->start, blob->end, STYLE_COMPILED};
-        /* A jump out may be to a stub that expects the frame, so the usual way stays. */
-        add_followed_way(spot, code, pc, EPILOGUE_BUDGET);
-        add_way(spot, way_out_of_frame(RSP, blob->frame_size));
-        if (blob->kind == BLOB_NATIVE)
-            add_way(spot, way_out_of_frame(RBP, 16));
+        plan_body(jvm, pc, spot);
     }
 }
 
@@ -105,13 +109,7 @@ static void plan_method(struct jvm *jvm, uint64_t pc, bool is_exact, struct spot
         add_way(spot, way_out_of_frame(RSP, blob->frame_size));
     } else if (blob->frame_size && follows_call(jvm, pc)) {
         /* A call that cannot stop the thread has no point, and may have pushed registers. */
-        spot->kind = SPOT_TRIED;
-        add_way(spot, way_out_of_frame(RSP, blob->frame_size));
-        struct code_range code = {jvm->memory, blob->start, blob->end, STYLE_COMPILED};
-        if (blob->kind == BLOB_NATIVE)
-            add_way(spot, way_out_of_frame(RBP, 16));
-        else
-            add_followed_way(spot, code, pc, STUB_BUDGET);
+        plan_body(jvm, pc, spot);
     }
 }
 
