@@ -82,6 +82,9 @@ struct walker {
 #include "capture/walker_host.h"
 #endif
 
+/* Both hosts have `__u64 walker_thread(walker)`, which unlike a thread pointer is not soon reused.
+ */
+
 #define WALKER_ENTER(walker) \
     if (!(walker))           \
     return 0

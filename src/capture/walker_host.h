@@ -26,6 +26,11 @@ static inline __u64 walker_word_at(const __u8 *bytes)
     return word;
 }
 
+static inline __u64 walker_thread(const struct walker *walker)
+{
+    return walker->host[WALKER_HOST_PID];
+}
+
 static inline bool walker_is_known(__u64 code UNUSED)
 {
     return false;

@@ -1,5 +1,7 @@
 #include "runtimes/trace.h"
 
+#include "capture/sampler.h"
+
 const char *code_tier_name(enum code_tier tier)
 {
     static const char *const names[] = {
@@ -42,6 +44,12 @@ void trace_keep_managed(struct trace *trace, size_t count)
 {
     while (trace->managed.count > count)
         function_release(trace->managed.items[--trace->managed.count].function);
+}
+
+void trace_set_known(const struct trace *trace, uint64_t code)
+{
+    if (trace->sampler)
+        trace->sampler->type->set_known(trace->sampler, code);
 }
 
 uint32_t trace_find_host(const struct trace *trace, uint32_t first, uint64_t address)

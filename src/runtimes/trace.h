@@ -39,8 +39,9 @@ struct trace {
     /* For a runtime's `step` and `place`. */
     struct target_view memory; /* no older than the snapshot */
     const struct address_space *space;
-    struct span report; /* what `step` has not yet taken of the walker's; empty if none ran */
-    bool managed_cut;   /* the walker did not reach the root; `place` may know better */
+    struct sampler *sampler; /* borrowed; may be NULL */
+    struct span report;      /* what `step` has not yet taken of the walker's; empty if none ran */
+    bool managed_cut;        /* the walker did not reach the root; `place` may know better */
     /*
      * A runtime sets this to the snapshot's time if it lost a name because code was freed before we
      * looked. For a while after, snapshots wait less.
@@ -57,6 +58,9 @@ void trace_add(struct trace *trace, struct managed_frame frame);
 void trace_add_here(struct trace *trace, struct managed_frame frame);
 /* Keeps only that many managed frames, from the leaf. */
 void trace_keep_managed(struct trace *trace, size_t count);
+
+/* Has walker_is_known say yes to `code`, for as long as there is room; or with 0, to nothing. */
+void trace_set_known(const struct trace *trace, uint64_t code);
 
 /* The native frame, from `first` outwards, whose part of the stack holds `address`; or the count.
  */

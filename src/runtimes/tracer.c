@@ -21,12 +21,6 @@ void tracer_deinit(struct tracer *tracer)
         strbuf_deinit(&tracer->parts[i]);
 }
 
-static void set_known(const struct tracer *tracer, uint64_t code)
-{
-    if (tracer->sampler)
-        tracer->sampler->type->set_known(tracer->sampler, code);
-}
-
 static void forget_parts(struct tracer *tracer)
 {
     for (size_t i = 0; i < REPORT_PARTS; i++)
@@ -51,7 +45,7 @@ static void learn(struct tracer *tracer, struct runtime_process *process, uint64
         }
     }
     if (function && !function->is_partial)
-        set_known(tracer, code);
+        trace_set_known(&tracer->trace, code);
     forget_parts(tracer);
 }
 
@@ -170,7 +164,7 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
 {
     struct trace *trace = &tracer->trace;
     if (function_cache_age(&tracer->functions))
-        set_known(tracer, 0);
+        trace_set_known(&tracer->trace, 0);
     enum walker_status status = read_report(tracer, process, snapshot->report);
     judge_layout(process, trace, status == WALKER_TORN);
     bool found_nothing = status == WALKER_DONE && !trace->managed.count && trace->whole;
@@ -203,6 +197,7 @@ bool tracer_run(struct tracer *tracer, struct runtime_process *process,
     struct trace *trace = &tracer->trace;
     trace_clear(trace);
     trace->space = space;
+    trace->sampler = tracer->sampler;
     const struct runtime_type *type =
         process && !process->build->distrusted ? process->build->type : NULL;
     struct guidance guidance = {process, trace};

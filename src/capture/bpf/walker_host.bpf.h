@@ -29,6 +29,11 @@ WALKER_INLINE __u64 walker_word_at(const __u8 *bytes)
     return *(const __u64 *)bytes;
 }
 
+WALKER_INLINE __u64 walker_thread(const struct walker *walker __attribute__((unused)))
+{
+    return bpf_get_current_pid_tgid();
+}
+
 WALKER_INLINE bool walker_is_known(__u64 code)
 {
     const struct wire_walker_tables *shared = value_of(&tables);
