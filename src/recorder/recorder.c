@@ -17,6 +17,7 @@
 /* The same, for a while after a runtime's snapshot that needed the live process. */
 #define URGENT_INTERVAL (20 * MILLISECOND)
 #define URGENT_TIME (10 * SECOND)
+#define LEARNING_TIME (500 * MILLISECOND)
 /* And after one that came too late even so. */
 #define HURRIED_INTERVAL (2 * MILLISECOND)
 #define HURRIED_TIME (2 * SECOND)
@@ -52,6 +53,8 @@ static int64_t choose_interval(const struct tracer *tracer)
     int64_t now = clock_monotonic();
     if (tracer->trace.late_at && now - tracer->trace.late_at < HURRIED_TIME)
         return HURRIED_INTERVAL;
+    if (tracer->trace.learnt_at && now - tracer->trace.learnt_at < LEARNING_TIME)
+        return URGENT_INTERVAL;
     return tracer->urgent_at && now - tracer->urgent_at < URGENT_TIME ? URGENT_INTERVAL
                                                                       : DRAIN_INTERVAL;
 }

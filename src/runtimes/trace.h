@@ -47,6 +47,11 @@ struct trace {
      * looked. For a while after, snapshots wait less.
      */
     int64_t late_at;
+    /*
+     * In place of `is_urgent`, for a runtime that needs the live process only for code that is new
+     * to it: the time of the last snapshot that had any.
+     */
+    int64_t learnt_at;
 };
 
 void trace_deinit(struct trace *trace);

@@ -177,6 +177,7 @@ struct blob *jvm_find_blob(struct jvm *jvm, uint64_t address)
         if (!read_blob(jvm, block + layout->block_size, header, &found))
             return NULL;
         date_blob(jvm, &found);
+        jvm->lessons++;
         blob = memcpy(arena_alloc(&jvm->arena, sizeof(found)), &found, sizeof(found));
         map_put(&jvm->blobs, block)->pointer = blob;
     }

@@ -151,7 +151,15 @@ static const struct spot *renew_spot(struct jvm *jvm, const struct walk *walk,
 /* NULL if the walk is not in the JVM's code, or not at an address that a call returns to. */
 static inline const struct spot *find_spot(struct jvm *jvm, const struct walk *walk)
 {
-    const struct spot *spot = map_get(&jvm->spots, spot_key(walk->pc, walk->exact));
+    uint64_t key = spot_key(walk->pc, walk->exact);
+    struct spot *last = jvm->last_spot;
+    struct spot *spot = last ? last->next : NULL;
+    if (UNLIKELY(!spot || spot->key != key || (spot->blob && spot->blob->is_gone))) {
+        spot = map_get(&jvm->spots, key);
+        if (last && last != spot)
+            last->next = spot;
+    }
+    jvm->last_spot = spot;
     if (LIKELY(spot && (!spot->blob || jvm_is_fresh(jvm, spot->blob))))
         return spot;
     return renew_spot(jvm, walk, spot);
@@ -206,7 +214,7 @@ static void add_entering(struct jvm *jvm, struct walk *walk, struct trace *trace
     add_interpreted(trace, is_known ? jvm_interpreted_method(jvm, &clues) : NULL, 0);
 }
 
-static enum step leave(struct jvm *jvm, struct walk *walk, const struct way_out *way)
+static inline enum step leave(struct jvm *jvm, struct walk *walk, const struct way_out *way)
 {
     return take_way(jvm, walk, way) && is_generated(jvm, walk->pc) ? STEP_ON : STEP_STUCK;
 }
@@ -251,7 +259,7 @@ static enum step step_out_of_java(struct jvm *jvm, struct walk *walk)
     return STEP_ON;
 }
 
-static void add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace)
+static inline void add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace)
 {
     if (UNLIKELY(spot->blob->may_be_new && jvm->memory->since < spot->blob->found_at)) {
         mark_unread(trace);
@@ -261,6 +269,15 @@ static void add_frames(const struct jvm *jvm, const struct spot *spot, struct tr
         trace_add_here(trace, (struct managed_frame){spot->frames[i].function, spot->frames[i].line,
                                                      .inlined = i + 1 < spot->frame_count,
                                                      .tier = spot->tier});
+}
+
+/* The same as `leave`, but quicker, for the usual frame. */
+static inline enum step leave_fixed(struct jvm *jvm, struct walk *walk, const struct spot *spot)
+{
+    uint64_t sp = walk->sp + (uint64_t)spot->blob->frame_size;
+    walk->known = walk->deferred = 0;
+    walk_defer(walk, RBP, sp - 2 * sizeof(uint64_t));
+    return walk_return(walk, sp) == STEP_ON && is_generated(jvm, walk->pc) ? STEP_ON : STEP_STUCK;
 }
 
 static enum step step_from(struct jvm *jvm, struct walk *walk, struct trace *trace)
@@ -275,7 +292,7 @@ static enum step step_from(struct jvm *jvm, struct walk *walk, struct trace *tra
     switch (spot ? spot->kind : SPOT_BAD) {
     case SPOT_FIXED:
         add_frames(jvm, spot, trace);
-        return leave(jvm, walk, &spot->ways[0]);
+        return leave_fixed(jvm, walk, spot);
     case SPOT_TRIED:
     case SPOT_PARKED:
         add_frames(jvm, spot, trace);
@@ -302,7 +319,10 @@ static enum step step(struct runtime_process *process, struct walk *walk, struct
     if (UNLIKELY(!is_generated(jvm, walk->pc)))
         return jvm->heap_count ? STEP_DECLINED : mark_unread(trace);
     size_t count = trace->managed.count;
+    size_t lessons = jvm->lessons;
     enum step step = step_from(jvm, walk, trace);
+    if (UNLIKELY(jvm->lessons != lessons))
+        trace->learnt_at = trace->memory.since;
     if (UNLIKELY(trace->managed.count > count && !trace->managed.items[count].function) &&
         jvm->calm_since > trace->memory.since)
         trace->late_at = trace->memory.since;
@@ -321,7 +341,6 @@ const struct runtime_type hotspot_runtime = {
     .kind = FRAME_JAVA,
     .recognise = recognise,
     .destroy_state = destroy_state,
-    .is_urgent = true,
     .step = step,
     .is_machinery = is_machinery,
 };

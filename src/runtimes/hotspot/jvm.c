@@ -15,6 +15,7 @@ static void forget_all(struct jvm *jvm)
     map_deinit(&jvm->spots);
     map_deinit(&jvm->labels);
     arena_deinit(&jvm->arena);
+    jvm->last_spot = NULL;
 }
 
 void jvm_deinit(struct jvm *jvm)

@@ -103,6 +103,8 @@ struct spot_frame {
 
 /* All that follows from an address, and from whether it is a return address. */
 struct spot {
+    uint64_t key;
+    struct spot *next; /* what came after it last time, which mostly spares a search */
     struct blob *blob; /* NULL in the interpreter, which never changes */
     uint8_t kind, tier;
     uint8_t way_count;
@@ -136,8 +138,11 @@ struct jvm {
     bool has_freed;      /* we have seen it free code, or unload a class */
     bool is_gone;
 
+    size_t lessons; /* how many blobs and methods have been read */
+
     /* The cache. All of it is forgotten when it is full. */
     struct map blobs, methods, spots, labels;
+    struct spot *last_spot; /* in `spots` */
     struct arena arena;
     VECTOR(struct function *) functions;
     size_t function_bytes;

@@ -54,6 +54,7 @@ static bool read_method(struct jvm *jvm, uint64_t address, const struct method *
     const struct jvm_layout *layout = jvm->layout;
     struct target_view *memory = jvm->memory;
     memory->failed = false;
+    jvm->lessons++;
     uint64_t body = jvm_field_read(memory, address, layout->method_body);
     uint64_t pool = jvm_field_read(memory, body, layout->body_pool);
     uint64_t class = jvm_field_read(memory, pool, layout->pool_class);

@@ -152,7 +152,7 @@ static size_t plan(struct jvm *jvm, uint64_t pc, bool is_exact, struct spot *spo
 
 const struct spot *jvm_add_spot(struct jvm *jvm, uint64_t pc, bool is_exact)
 {
-    struct spot planned = {0};
+    struct spot planned = {spot_key(pc, is_exact)};
     struct spot_frame frames[JVM_MAX_INLINED];
     size_t count = plan(jvm, pc, is_exact, &planned, frames);
     if (planned.kind == SPOT_BAD)
@@ -171,6 +171,6 @@ const struct spot *jvm_add_spot(struct jvm *jvm, uint64_t pc, bool is_exact)
         is_named &= frames[i].function != NULL;
     }
     if (is_named)
-        map_put(&jvm->spots, spot_key(pc, is_exact))->pointer = spot;
+        map_put(&jvm->spots, spot->key)->pointer = spot;
     return spot;
 }
