@@ -165,6 +165,17 @@ static struct module *find_vdso(struct module_cache *cache, const struct code_ma
     return module ? module : add(cache, key, code->path, binary);
 }
 
+/* Whether the offset lies beyond all that the ELF file loads, as do the assemblies of a bundle. */
+static bool is_appended(const struct binary *binary, uint64_t offset)
+{
+    const Elf64_Phdr *header;
+    for (size_t i = 0; (header = binary_program_header(binary, i)); i++) {
+        if (offset < header->p_offset || offset - header->p_offset < header->p_filesz)
+            return false;
+    }
+    return true;
+}
+
 struct mapping module_cache_map(struct module_cache *cache, uint32_t pid, uint32_t parent,
                                 const struct code_mapping *code)
 {
@@ -185,6 +196,8 @@ struct mapping module_cache_map(struct module_cache *cache, uint32_t pid, uint32
     /* JIT compilers map files too, to see their code both writable and executable. */
     if (!module && !code->build_id.length &&
         (search.is_not_elf || span_starts_with(span_of(code->path), "/memfd:")))
+        return mapping;
+    if (module && module->binary && is_appended(module->binary, code->offset))
         return mapping;
 
     uint64_t address = code->offset;

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -24,7 +25,7 @@ ENVIRONMENT = {
 
 
 def latest(paths):
-    return max(paths, key=lambda path: [int(part) for part in path.name.split(".") if part.isdigit()])
+    return max(paths, key=lambda path: list(map(int, re.findall(r"\d+", path.name))))
 
 
 class Sdk:

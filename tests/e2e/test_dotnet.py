@@ -226,7 +226,8 @@ class DotnetCases(Cases):
         hidden = sdk.compile("cases").parent
         script = f"mount --bind {app.parent} inside && mount -t tmpfs none {hidden} && " \
                  f"mount -t tmpfs none {tmp_path / 'published'} && exec inside/app split 1"
-        self.record([need_program("unshare"), "--pid", "--fork", "--mount-proc", "sh", "-c", script])
+        unshare = need_program("unshare")
+        self.record([unshare, "--pid", "--fork", "--mount-proc", "sh", "-c", script])
         self.check_split()
         self.check_lines()
         shutil.rmtree(tmp_path / "published")
