@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "formats/jfr_chunk.h"
 #include "formats/reader.h"
+#include "profile/java_name.h"
 
 /* What async-profiler means by an interval of 0. */
 #define DEFAULT_CPU_INTERVAL (10 * MILLISECOND)
@@ -153,6 +154,7 @@ static uint32_t read_method(struct parser *parser, struct jfr_value value)
         frame.module = profile_add_string(profile, text_of(parser, method.of[JFR_TYPE]));
         strbuf_set_length(&parser->text, 0);
     } else if (dotted_text_of(parser, method.of[JFR_TYPE]).length) {
+        strbuf_set_length(&parser->text, java_stable_class(strbuf_span(&parser->text)).length);
         strbuf_add_char(&parser->text, '.');
     }
     jfr_add_text(&parser->chunk, method.of[JFR_NAME], &parser->text);

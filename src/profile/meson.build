@@ -4,6 +4,7 @@ sources += files(
   'function_name.c',
   'comparison.c',
   'diff_tree.c',
+  'java_name.c',
   'matching.c',
   'measure.c',
   'merge.c',

@@ -100,9 +100,15 @@ def output_of(program, *arguments):
                           text=True, timeout=120).stdout
 
 
+def stable(name):
+    """A class's name, without what differs from run to run."""
+    name = re.sub(r"([+.]0x[0-9a-f]+)?(\.\d+)?$", "", name.replace("/", "."))
+    return re.sub(r"(\$\$Lambda)\$\d+$|(\.\$Proxy|reflect\.Generated\D+)\d+$", r"\1\2", name)
+
+
 def printed_stack(trace):
     trace = trace or {"truncated": False, "frames": []}
-    frames = [f"{each['method']['type']['name'].replace('/', '.')}.{each['method']['name']}"
+    frames = [f"{stable(each['method']['type']['name'])}.{each['method']['name']}"
               f":{max(each['lineNumber'], 0)}" for each in reversed(trace["frames"])]
     return tuple(["[truncated]:0"] * trace["truncated"] + frames)
 

@@ -71,6 +71,17 @@ def share_made(function, module, is_inlined=False):
     return counts[module, is_inlined] / counts.total()
 
 
+def java_shares(path, root):
+    """Each function's share of the samples beneath `root` whose innermost frame is Java's."""
+    counts = Counter()
+    for frames, _, values in read_samples(path):
+        functions = {frame.split(":")[0] for frame in frames}
+        if root in functions and frames[-1].split()[1] in ["java", "jit"]:
+            counts.update(dict.fromkeys(functions, values["samples"]))
+    return Counter({name: count / counts[root] for name, count in counts.items()
+                    if name.startswith(("com.", "java."))})
+
+
 class JavaCases(Cases):
     """A test class derives from this, and has a fixture `home`."""
 
@@ -204,6 +215,32 @@ class JavaCases(Cases):
     @pytest.mark.parametrize("flags", [[], ["-XX:-UsePerfData"]], ids=["counters", "no-counters"])
     def test_not_even_if_classes_go_faster_than_we_read(self, run, flags):
         self.churn(run, 0.8, 2, *flags)
+
+    def test_javac_is_whole_and_agrees_with_the_flight_recorder(self, home):
+        """JFR sees only Java code, so of our samples only those count that end there."""
+        methods = "".join(f"int m{i}(List<String> l) {{ return (int) l.stream().map(s -> s + {i})"
+                          ".filter(s -> !s.isEmpty()).count(); }\n" for i in range(30))
+        sources = [Path(f"C{i}.java") for i in range(60)]
+        for path in sources:
+            path.write_text(f"import java.util.*; class {path.stem} {{ {methods} }}")
+        Path("often.jfc").write_text(
+            '<configuration version="2.0"><event name="jdk.ExecutionSample">'
+            '<setting name="enabled">true</setting><setting name="period">1 ms</setting>'
+            '</event></configuration>')
+        everything = record(
+            home / "bin" / "javac", "-J-XX:FlightRecorderOptions:stackdepth=2048",
+            "-J-XX:StartFlightRecording:filename=javac.jfr,settings=often.jfc", "-d", "classes",
+            *sources, flags=["-F", "1999"])
+        assert everything.share(is_sound) >= 0.98, everything
+        main = "com.sun.tools.javac.Main.main"
+        assert everything.count(lambda stack: main in stack and is_sound(stack)) >= 0.98 * (
+            everything.count(lambda stack: main in stack or stack[0] == "[truncated]"))
+
+        ours = java_shares("smolder.pb.gz", main)
+        theirs = java_shares("javac.jfr", main)
+        for one, other in [(ours, theirs), (theirs, ours)]:
+            differences = [abs(share - other[name]) for name, share in one.most_common(100)]
+            assert max(differences) < 0.15 and sum(differences) / 100 < 0.06, differences
 
     def test_a_running_process_is_dumped(self, run):
         with stuck(*run("stuck", 0), busy=None) as process:

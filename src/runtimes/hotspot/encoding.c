@@ -1,6 +1,6 @@
 #include "runtimes/hotspot/encoding.h"
 
-#include <ctype.h>
+#include "profile/java_name.h"
 
 enum {
     FIRST_CONTINUING_BYTE = 192,
@@ -58,27 +58,6 @@ void jvm_read_lines(struct span table, unsigned release, struct function_draft *
         function_draft_add_line(draft, sorted->position, sorted->line);
 }
 
-static struct span without_trailing(struct span text, int (*is_dropped)(int))
-{
-    while (text.length && is_dropped((uint8_t)text.data[text.length - 1]))
-        text.length--;
-    return text;
-}
-
-/* A hidden class's name ends in its address, and some generated ones are numbered as they come. */
-static struct span stable_part(struct span class)
-{
-    struct span rest = without_trailing(class, isxdigit);
-    if (span_ends_with(rest, "+0x") || span_ends_with(rest, "/0x"))
-        class.length = rest.length - strlen("+0x");
-    rest = without_trailing(class, isdigit);
-    if (span_ends_with(rest, "$$Lambda$"))
-        return (struct span){rest.data, rest.length - 1};
-    bool is_numbered =
-        span_starts_with(rest, "jdk/internal/reflect/Generated") || span_ends_with(rest, "/$Proxy");
-    return is_numbered ? rest : class;
-}
-
 /* The JVM writes a character beyond 16 bits as two surrogates, of three bytes each. */
 static bool add_surrogates(struct cursor *text, struct strbuf *out)
 {
@@ -120,7 +99,7 @@ void jvm_spell(struct span class, struct span method, struct span file,
 {
     if (!is_name(class) || !is_name(method))
         return;
-    class = stable_part(class);
+    class = java_stable_class(class);
     add_symbol(&draft->name, class, '.');
     strbuf_add_char(&draft->name, '.');
     add_symbol(&draft->name, method, '/');

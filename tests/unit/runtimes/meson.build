@@ -1,3 +1,4 @@
 unit_tests += ['runtimes/python', 'runtimes/source_map', 'runtimes/walker']
 unit_tests += 'runtimes/php'
 unit_tests += 'runtimes/ruby'
+unit_tests += 'runtimes/hotspot'
