@@ -50,7 +50,8 @@ def installed_home():
 
 
 def release_of(home):
-    return int(re.search(r'JAVA_VERSION="(\d+)', (home / "release").read_text())[1])
+    return int(re.search(r"\d+", subprocess.check_output([home / "bin" / "java", "--version"],
+                                                         text=True))[0])
 
 
 def is_sound(stack):
@@ -146,6 +147,20 @@ class JavaCases(Cases):
         assert stacks.share(is_sound) >= 0.99, stacks
         assert stacks.share(lambda stack: stack[-2] == "Cases.copy"
                             and "arraycopy" in stack[-1]) > 0.4, stacks
+
+    def test_the_jvm_can_be_asked_to_record_all_that_it_inlines(self, run):
+        flags = [*C2, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
+        stacks = self.record(run("copies", 0.3, flags=flags))
+        assert stacks.share(lambda stack: stack[-2] == "Cases.copy"
+                            and "arraycopy" in stack[-1]) > 0.4, stacks
+        assert share_made("Cases.copy", "[c2]", True) > 0.8
+
+    @pytest.mark.parametrize("collector", ["Parallel", "Z", "Shenandoah"])
+    def test_stacks_are_whole_under_each_collector(self, run, collector):
+        flags = [f"-XX:+Use{collector}GC", "-Xmx64m"]
+        stacks = record(*run("garbage", 0.3, flags=flags), flags=["-F", "2999"])
+        assert stacks.share(is_sound) >= 0.99, stacks
+        assert stacks.count(lambda stack: "Cases.allocate" in stack) > 100, stacks
 
     def test_the_jvm_shows_beneath_java_and_in_its_own_threads(self, run):
         stacks = record(*run("garbage", 0.4, flags=["-XX:+UseG1GC"]), flags=["-F", "2999"])

@@ -77,7 +77,10 @@ static uint64_t find_counter(struct jvm *jvm, const char *name)
     uint32_t name_offset = cursor_u32(&header);
     cursor_skip(&header, 8);
     uint32_t value_offset = cursor_u32(&header);
-    return name_offset == HEADER && value_offset < length ? start + entry + value_offset : 0;
+    /* It is gathered with the heaps, and so with as many bytes. */
+    bool is_sound = name_offset == HEADER && value_offset < length &&
+                    entry + value_offset + jvm->layout->heap_size <= size;
+    return is_sound ? start + entry + value_offset : 0;
 }
 
 static void read_start(struct jvm *jvm)
