@@ -31,7 +31,7 @@ attach() {
 interpret() {
     "$@" &
     local pid=$!
-    sleep 3
+    sleep 5
     record -p $pid -d 1s
     local status=$?
     kill -9 $pid
@@ -116,6 +116,9 @@ run ruby interpret ruby --disable-gems -e 'def inner = 1
 def outer = (inner while true)
 outer'
 run php interpret php -n -r 'function inner() {} function outer() { while (true) inner(); } outer();'
+run node interpret node -e 'function outer() { for (;;); }
+function caller() { outer(); }
+caller()'
 
 run dump dump stuck mixed
 run dump-many dump stuck many

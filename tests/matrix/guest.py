@@ -37,9 +37,10 @@ def install_program(source, root, path):
 
 
 def install_interpreters(root):
-    """Debian's, with only what each needs to start."""
+    """Those that have a walker, with only what each needs to start."""
     for name in "python3", "ruby", "php":
         install_program(f"/usr/bin/{name}", root, f"/usr/bin/{name}")
+    install_program(need_program("node"), root, "/usr/bin/node")
     for pattern in "python3.*/os.py", "python3.*/encodings/*.py":
         for path in Path("/usr/lib").glob(pattern):
             install(path, root, str(path))

@@ -46,6 +46,7 @@ def test_a_known_split_is_reported_with_whole_stacks(guest, case, depth, main, d
     ("python", "<module>", "outer"),
     ("ruby", "<main>", "Object#outer"),
     ("php", "{main:Command line code}", "outer"),
+    ("node", "caller", "outer"),
 ])
 def test_the_verifier_accepts_each_walker(guest, case, caller, callee):
     assert guest.stacks(case).through(caller, callee) >= 0.98, guest.output(case)
