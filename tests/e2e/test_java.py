@@ -177,7 +177,8 @@ class JavaCases(Cases):
         flags = [*C2, *command("dontinline", "trusting"), *command("exclude", "upset"),
                  "-XX:+UnlockDiagnosticVMOptions", "-XX:+LogCompilation", "-XX:LogFile=log.xml"]
         stacks = self.record(run("deoptimised", 0.4, flags=flags))
-        assert re.search(r"<deoptimized .*\n<jvms [^>]*'Cases trusting ", Path("log.xml").read_text())
+        log = Path("log.xml").read_text()
+        assert re.search(r"<deoptimized .*\n<jvms [^>]*'Cases trusting ", log)
         assert stacks.through(*self.names("deoptimised", "trusting", "upset", "spin")) > 0.7, stacks
         assert stacks.share(is_sound) >= 0.99, stacks
         assert share_made("Cases.trusting", "[c2]") > 0.9
