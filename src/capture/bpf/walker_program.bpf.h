@@ -35,10 +35,13 @@ static __always_inline void prepare(struct walker *walker, const struct tick *ti
                                     const struct wire_walker_tables *shared)
 {
     /* Layouts never change, so the last one may still be here. */
-    __u64 layout = tick->target.layout % WIRE_LAYOUTS;
-    if (walker->host[0] != layout + 1)
-        bpf_probe_read_kernel(walker->layout, sizeof(walker->layout), shared->layouts[layout]);
-    walker->host[0] = layout + 1;
+    __u64 layout = tick->target.layout;
+    if (walker->host[0] != layout) {
+        walker->host[0] = layout;
+        WALKER_OPAQUE(layout);
+        bpf_probe_read_kernel(walker->layout, sizeof(walker->layout),
+                              shared->layouts[layout % WIRE_LAYOUTS]);
+    }
     walker->bias = tick->target.bias;
     walker->thread_pointer = tick->thread_pointer;
     walker->salt = tick->salt;

@@ -314,8 +314,9 @@ static struct error *read_end(int script, struct strbuf *text)
     off_t start = fstat(script, &status) == 0 ? MAX(status.st_size - TAIL_SIZE, 0) : 0;
     ssize_t size = pread(script, strbuf_reserve(text, TAIL_SIZE), TAIL_SIZE, start);
     strbuf_set_length(text, (size_t)MAX(size, 0));
-    for (size_t i = 0; i < TAIL_SIZE / 2; i++) {
-        if (i == text->length || base64_digit(text->data[i]) < 0)
+    /* The tail may begin anywhere in the comment, and end in padding and blanks. */
+    for (size_t i = TAIL_SIZE / 4; i < TAIL_SIZE / 2; i++) {
+        if (i >= text->length || base64_digit(text->data[i]) < 0)
             return NULL;
     }
     strbuf_set_length(text, 0);

@@ -102,11 +102,8 @@ TEST(a_scripts_map_is_named_held_or_beside_it)
     CLEANUP(strbuf_deinit) struct strbuf script = {0};
     strbuf_add_text(&script, "f()\n//# sourceMappingURL=data:application/json;base64,"
                              "eyJzb3VyY2VzIjpbIngiXSwibWFwcGluZ3MiOiJBQUFBIn0g");
-    for (int length = 0; length < 2; length++) {
+    for (; script.length < 4400; strbuf_add_text(&script, "ICAgICAg"))
         assert_string_equal(find_for_script("/main.js", script.data), "/x:0:0 ");
-        for (int i = 0; i < 3000; i++)
-            strbuf_add_text(&script, "ICAg");
-    }
 }
 
 int main(void)
