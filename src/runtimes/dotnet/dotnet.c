@@ -142,7 +142,6 @@ const struct runtime_type dotnet_runtime = {
     .recognise = recognise,
     .destroy_build = destroy_build,
     .destroy_state = dotnet_destroy_state,
-    .is_urgent = true,
     .step = dotnet_step,
     .place = place,
     .is_machinery = is_machinery,

@@ -58,6 +58,7 @@ struct dotnet_state {
     VECTOR(struct method *) methods; /* sorted and disjoint */
     VECTOR(struct method *) gone;    /* sites may still point to these */
     struct map sites;
+    struct code_site *last_site; /* of this walk; or NULL */
     struct arena site_memory;
     size_t methods_size;
 

@@ -27,12 +27,18 @@ enum {
     TRIAL_SOUND = 20,
 };
 
+/* A walk begins with cold caches, so this has all that the usual frame needs. */
 struct code_site {
-    struct method *method;
+    uint64_t key;
+    struct code_site *caller; /* the site that came next, the last time */
+    struct function *function;
     uint32_t line;
+    uint8_t tier;
     bool in_funclet;
     bool follows_call;
+    bool is_settled; /* it is named, can be left, and is never freed */
     struct frame_rules rules;
+    struct method *method;
 };
 
 static void forget_methods(struct dotnet_state *state)
@@ -46,6 +52,7 @@ static void forget_methods(struct dotnet_state *state)
     map_deinit(&state->sites);
     arena_deinit(&state->site_memory);
     state->methods_size = 0;
+    state->last_site = NULL;
 }
 
 void dotnet_destroy_state(void *state)
@@ -258,13 +265,18 @@ static bool fill_site(const struct look *look, const struct walk *walk, struct c
     return code.bytes.length;
 }
 
+static uint64_t key_of(const struct walk *walk)
+{
+    return walk->pc << 1 | walk->exact;
+}
+
 /* For CODE_METHOD, sets `method`; and `result`, unless the frame's rules cannot be read. */
 static enum code_kind find_site(const struct look *look, const struct walk *walk,
-                                struct method **method, const struct code_site **result)
+                                struct method **method, struct code_site **result)
 {
     struct dotnet_state *state = look->state;
-    uint64_t key = walk->pc << 1 | walk->exact;
-    const struct code_site *known = map_get(&state->sites, key);
+    uint64_t key = key_of(walk);
+    struct code_site *known = map_get(&state->sites, key);
     *result = known;
     if (LIKELY(known && is_current(look, known->method))) {
         *method = known->method;
@@ -273,11 +285,15 @@ static enum code_kind find_site(const struct look *look, const struct walk *walk
     enum code_kind kind = find_method(look, walk->pc - !walk->exact, method);
     if (kind != CODE_METHOD || (known && known->method == *method))
         return kind;
-    struct code_site site = {*method};
+    struct code_site site = {key, .function = (*method)->function, .tier = (uint8_t)(*method)->tier,
+                             .method = *method};
     *result = NULL;
-    if (fill_site(look, walk, &site))
-        *result = map_put(&state->sites, key)->pointer =
-            memcpy(arena_alloc(&state->site_memory, sizeof(site)), &site, sizeof(site));
+    if (!fill_site(look, walk, &site))
+        return CODE_METHOD;
+    site.is_settled =
+        site.function && !site.method->can_be_freed && (walk->exact || site.follows_call);
+    *result = map_put(&state->sites, key)->pointer =
+        memcpy(arena_alloc(&state->site_memory, sizeof(site)), &site, sizeof(site));
     return CODE_METHOD;
 }
 
@@ -313,7 +329,7 @@ static bool is_return_address(const struct look *look, struct walk *walk)
     if (!point.mapping || point.site)
         return point.call.kind != CALL_NONE;
     struct method *method;
-    const struct code_site *site;
+    struct code_site *site;
     return find_site(look, walk, &method, &site) == CODE_METHOD && site && site->follows_call;
 }
 
@@ -369,12 +385,21 @@ static enum step leave_doubtful(struct walk *walk, const struct code_site *site)
                : STEP_STUCK;
 }
 
-/* A method calls its own `finally` blocks, which does not make two frames of it. */
-static bool is_parent_of_last(const struct trace *trace, const struct method *method)
+static inline enum step leave_method(struct walk *walk, struct trace *trace,
+                                     const struct code_site *site)
 {
-    const struct managed_frame *last = trace->managed.count ? &vector_last(&trace->managed) : NULL;
-    return last && UNLIKELY(last->flags & IN_FUNCLET) && last->function == method->function &&
-           last->host + 2 == trace->native.count;
+    struct managed_frame frame = {site->function, site->line,
+                                  .flags = site->in_funclet ? IN_FUNCLET : 0, .tier = site->tier};
+    struct managed_frame *last = trace->managed.count ? &vector_last(&trace->managed) : NULL;
+    /* A method calls its own `finally` blocks, which does not make two frames of it. */
+    if (last && UNLIKELY(last->flags & IN_FUNCLET) && last->function == site->function &&
+        last->host + 2 == trace->native.count) {
+        last->host++;
+        last->flags = frame.flags;
+    } else {
+        trace_add_here(trace, frame);
+    }
+    return step_by_frame_rules(walk, &site->rules);
 }
 
 /*
@@ -403,6 +428,43 @@ static bool has_faulted(const struct look *look, struct walk *walk, const struct
            walk_read(walk, walk->sp - sizeof(pushed), &pushed) && pushed != walk->pc;
 }
 
+/* Most frames have the caller that they had before, which saves a lookup. */
+static const struct code_site *find_settled(struct dotnet_state *state, uint64_t key)
+{
+    struct code_site *last = state->last_site;
+    struct code_site *site = last ? last->caller : NULL;
+    if (!site || site->key != key) {
+        site = map_get(&state->sites, key);
+        site = site && site->is_settled ? site : NULL;
+        if (last)
+            last->caller = site;
+    }
+    if (site)
+        __builtin_prefetch(site->caller);
+    return state->last_site = site;
+}
+
+static __attribute__((noinline)) enum step leave_unsettled(const struct look *look,
+                                                           struct walk *walk, struct trace *trace)
+{
+    struct method *method;
+    struct code_site *site;
+    trace->learnt_at = walk->snapshot->time;
+    enum code_kind kind = find_site(look, walk, &method, &site);
+    if (kind != CODE_METHOD)
+        return leave_other_code(look, walk, trace, kind);
+    if (method->can_be_freed && !was_sampled(look, walk, method, site)) {
+        trace_add_here(trace, (struct managed_frame){0});
+        trace->late_at = walk->snapshot->time;
+        return leave_doubtful(walk, site);
+    }
+    if (site)
+        return walk->exact || site->follows_call ? leave_method(walk, trace, site)
+                                                 : leave_unnamed(trace);
+    trace_add_here(trace, (struct managed_frame){method->function, .tier = (uint8_t)method->tier});
+    return STEP_STUCK;
+}
+
 enum step dotnet_step(struct runtime_process *process, struct walk *walk, struct trace *trace)
 {
     if (UNLIKELY(!process->state))
@@ -411,36 +473,16 @@ enum step dotnet_step(struct runtime_process *process, struct walk *walk, struct
     struct look look = {process, build, &build->layout, process->state, &trace->memory};
     if (!trace->managed.count) {
         keep_within_limits(look.state);
+        look.state->last_site = NULL;
         if (look.state->counts_collections)
             count_collections(&look);
     }
-
     bool was_exact = walk->exact;
     walk->exact |= has_faulted(&look, walk, trace);
-
-    struct method *method;
-    const struct code_site *site;
-    enum code_kind kind = find_site(&look, walk, &method, &site);
-    if (UNLIKELY(kind != CODE_METHOD)) {
-        enum step step = leave_other_code(&look, walk, trace, kind);
-        walk->exact = step == STEP_DECLINED && was_exact;
-        return step;
-    }
-    enum step step;
-    if (UNLIKELY(method->can_be_freed) && !was_sampled(&look, walk, method, site)) {
-        trace_add_here(trace, (struct managed_frame){0});
-        trace->late_at = walk->snapshot->time;
-        step = leave_doubtful(walk, site);
-    } else {
-        if (UNLIKELY(site && !walk->exact && !site->follows_call))
-            return leave_unnamed(trace);
-        if (is_parent_of_last(trace, method))
-            vector_last(&trace->managed).host++;
-        else
-            trace_add_here(trace, (struct managed_frame){method->function, site ? site->line : 0,
-                                                         .tier = (uint8_t)method->tier});
-        vector_last(&trace->managed).flags = site && site->in_funclet ? IN_FUNCLET : 0;
-        step = site ? step_by_frame_rules(walk, &site->rules) : STEP_STUCK;
-    }
+    const struct code_site *site = find_settled(look.state, key_of(walk));
+    enum step step =
+        LIKELY(site) ? leave_method(walk, trace, site) : leave_unsettled(&look, walk, trace);
+    if (UNLIKELY(step == STEP_DECLINED))
+        walk->exact = was_exact;
     return step == STEP_ON && is_hijacked(&look, walk) ? STEP_STUCK : step;
 }

@@ -273,6 +273,6 @@ public static unsafe class Cases
             default: throw new ArgumentException(arguments[0]);
         }
         // Names are read from the live process.
-        Thread.Sleep(100);
+        Thread.Sleep(150);
     }
 }
