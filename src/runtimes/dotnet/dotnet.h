@@ -34,7 +34,7 @@ struct dotnet_build {
 /* How many garbage collections there have been, of two kinds. Each is of one or both. */
 struct collections {
     uint64_t promoting, compacting;
-    int64_t time; /* from after they were counted; 0 if they could not be */
+    int64_t time; /* from after they were counted; `{0}` is the start of the process */
 };
 
 /* One compilation of a method. */
@@ -112,7 +112,7 @@ enum {
 };
 
 /* For the JIT's code of a MethodDesc that is not dynamic. */
-enum code_tier dotnet_find_tier(const struct look *look, uint64_t descriptor, uint64_t code);
+enum code_tier dotnet_find_tier(const struct look *outer, uint64_t descriptor, uint64_t code);
 
 /*
  * Fills in an empty draft from a MethodDesc, with lines by IL offset; or returns false, if it

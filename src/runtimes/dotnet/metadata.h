@@ -35,7 +35,7 @@ struct metadata {
 /* False if it is damaged. */
 bool metadata_read(struct extent bytes, struct metadata *metadata);
 
-uint32_t metadata_cell(struct metadata *metadata, enum metadata_table table, uint32_t row,
+uint32_t metadata_cell(struct metadata *metadata, enum metadata_table number, uint32_t row,
                        unsigned column);
 struct cursor metadata_blob(const struct metadata *metadata, uint32_t index);
 /* The compressed numbers of blobs. */

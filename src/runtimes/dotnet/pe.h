@@ -17,7 +17,7 @@ struct pe {
     uint32_t embedded_pdb_size;
 };
 
-/* How many bytes the image may span in either layout; 0 if it is no PE image, or too large. */
-size_t pe_measure(struct span headers);
+/* From its first bytes, how many it may span in either layout; 0 if it is no PE, or too large. */
+size_t pe_measure(struct span bytes);
 /* False if it is damaged, or no assembly. */
 bool pe_read(struct extent image, struct pe *pe);

@@ -102,7 +102,7 @@ static void count_collections(const struct look *look)
 
 static bool could_free_code(struct collections from, struct collections to)
 {
-    return !from.time || to.promoting - from.promoting >= 2 || to.compacting - from.compacting >= 2;
+    return to.promoting - from.promoting >= 2 || to.compacting - from.compacting >= 2;
 }
 
 /* The position of the first method that ends after `address`. */
@@ -198,7 +198,7 @@ static enum code_kind find_method(const struct look *look, uint64_t address, str
     if (kind == CODE_UNREADABLE || (found && !found->can_be_freed))
         judge_layout(look, found && found->function);
     if (!found)
-        return kind;
+        return kind == CODE_METHOD ? CODE_UNREADABLE : kind;
     if (known && is_same_method(known, found)) {
         method_destroy(found);
     } else {
@@ -311,10 +311,10 @@ static bool was_sampled(const struct look *look, const struct walk *walk, struct
 {
     const struct dotnet_state *state = look->state;
     int64_t time = look->view->since;
-    bool is_counted = state->earlier.time && state->earlier.time <= time;
+    bool is_counted = state->earlier.time <= time;
     bool none_freed =
         is_counted && state->latest.time > time && !could_free_code(state->earlier, state->latest);
-    /* There is no earlier count for the first such snapshot, as in a dump. */
+    /* The first such snapshot, as in a dump, has only the process's start to count from. */
     if (method->found_at > time && !none_freed &&
         (state->earlier.time || !is_still_running(look, *walk, site)))
         return false;
