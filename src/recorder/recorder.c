@@ -20,7 +20,7 @@
 #define LEARNING_TIME (500 * MILLISECOND)
 /* And after one that came too late even so. */
 #define HURRIED_INTERVAL (2 * MILLISECOND)
-#define HURRIED_TIME (2 * SECOND)
+#define HURRIED_TIME (5 * SECOND)
 #define SWEEP_INTERVAL SECOND
 
 struct recorder {

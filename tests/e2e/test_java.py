@@ -150,10 +150,9 @@ class JavaCases(Cases):
 
     def test_the_jvm_can_be_asked_to_record_all_that_it_inlines(self, run):
         flags = [*C2, "-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"]
-        stacks = self.record(run("copies", 0.3, flags=flags))
-        assert stacks.share(lambda stack: stack[-2] == "Cases.copy"
-                            and "arraycopy" in stack[-1]) > 0.4, stacks
-        assert share_made("Cases.copy", "[c2]", True) > 0.8
+        stacks = self.record(run("straight", 0.3, flags=flags))
+        assert stacks.through("Cases.straight", "Cases.mix") > 0.6, stacks
+        assert share_made("Cases.mix", "[c2]", True) > 0.8
 
     @pytest.mark.parametrize("collector", ["Parallel", "Z", "Shenandoah"])
     def test_stacks_are_whole_under_each_collector(self, run, collector):
@@ -225,7 +224,7 @@ class JavaCases(Cases):
         return stacks
 
     def test_freed_code_lends_its_name_to_no_other(self, run):
-        stacks = self.churn(run, 2, 200)
+        stacks = self.churn(run, 3, 100)
         assert stacks.share(is_sound) > 0.99, stacks
 
     @pytest.mark.parametrize("flags", [[], ["-XX:-UsePerfData"]], ids=["counters", "no-counters"])

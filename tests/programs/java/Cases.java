@@ -141,6 +141,20 @@ public class Cases {
             sink = batch(shapes);
     }
 
+    // It has no call and no loop, and so no safepoint.
+    static long mix(long value) {
+        return value / (value >>> 40 | 3) * 6364136223846793005L ^ value;
+    }
+
+    static void straight() {
+        while (running()) {
+            long value = round();
+            for (int i = 0; i < 200_000; i++)
+                value = mix(value);
+            sink = value;
+        }
+    }
+
     static void copy(long[] from, long[] to) {
         System.arraycopy(from, 0, to, 0, from.length);
     }
@@ -287,6 +301,7 @@ public class Cases {
             case "compress" -> compress();
             case "recursion" -> recursion();
             case "calls" -> calls();
+            case "straight" -> straight();
             case "copies" -> copies();
             case "garbage" -> garbage();
             case "lambdas" -> lambdas();
