@@ -5,7 +5,6 @@
  */
 #include "runtimes/v8/code.h"
 
-#include "base/clock.h"
 #include "base/cursor.h"
 #include "runtimes/v8/heap.h"
 #include "runtimes/v8/tables.h"
@@ -46,7 +45,6 @@ void v8_forget_codes(struct v8_process *known)
     vector_for_each(code, &known->codes)
         code_destroy(*code);
     vector_deinit(&known->codes);
-    vector_deinit(&known->used_codes);
 }
 
 /* Reading. */
@@ -234,39 +232,12 @@ static void keep(struct v8_process *known, struct v8_code *code)
     known->size += size_of(code);
 }
 
-/* What was needed in the last round is likely to be again, so it is all checked at once. */
-static void begin_round(const struct v8_reader *reader)
+static bool is_still_there(const struct v8_reader *reader, const struct v8_code *code)
 {
-    struct v8_process *known = reader->known;
-    char found[TARGET_MAX_GATHERED][V8_FINGERPRINT_SIZE];
-    known->round = clock_monotonic();
-    size_t count = target_gather(reader->process->pid, known->used_codes.items,
-                                 known->used_codes.count, found, V8_FINGERPRINT_SIZE);
-    for (size_t i = 0; i < count; i++) {
-        uint64_t start = known->used_codes.items[i] + reader->layout->stream_header;
-        struct v8_code *code = look_up(known, start);
-        if (code && code->start == start &&
-            memcmp(code->fingerprint, found[i], V8_FINGERPRINT_SIZE) == 0)
-            code->checked = known->round;
-    }
-    known->used_codes.count = 0;
-}
-
-static bool is_still_there(const struct v8_reader *reader, struct v8_code *code)
-{
-    struct v8_process *known = reader->known;
-    uint64_t header = code->start - reader->layout->stream_header;
     char found[V8_FINGERPRINT_SIZE];
-    if (code->checked != known->round) {
-        if (!view_read(reader->memory, header, found, sizeof(found)) ||
-            memcmp(code->fingerprint, found, sizeof(found)) != 0)
-            return false;
-        code->checked = known->round;
-    }
-    if (code->used != known->round && known->used_codes.count < TARGET_MAX_GATHERED)
-        vector_push(&known->used_codes, header);
-    code->used = known->round;
-    return true;
+    return view_read(reader->memory, code->start - reader->layout->stream_header, found,
+                     sizeof(found)) &&
+           memcmp(code->fingerprint, found, sizeof(found)) == 0;
 }
 
 /* A function keeps its stamp when it is moved. */
@@ -280,10 +251,13 @@ static bool may_run(const struct v8_code *code, const struct v8_function *functi
     return !function || !code->function || is_same(code->function, function);
 }
 
-static struct v8_code *adopt(struct v8_code *code, const struct v8_function *function)
+static struct v8_code *confirm(const struct v8_reader *reader, struct v8_code *code,
+                               const struct v8_function *function)
 {
     if (code->tier == TIER_SPARKPLUG && !code->function)
         code->function = function;
+    if (function)
+        code->epoch = reader->known->sample.settled_epoch;
     return code;
 }
 
@@ -291,19 +265,19 @@ struct v8_code *v8_find_code(const struct v8_reader *reader, uint64_t address,
                              const struct v8_function *function)
 {
     struct v8_process *known = reader->known;
-    if (known->round < reader->memory->since)
-        begin_round(reader);
     struct v8_code *old = look_up(known, address);
+    if (LIKELY(old && old->epoch && old->epoch == known->sample.epoch))
+        return may_run(old, function) ? old : NULL;
     /* Code of the same shape may have the same fingerprint, so its function must agree too. */
-    if (LIKELY(old && may_run(old, function) && is_still_there(reader, old)) &&
+    if (old && may_run(old, function) && is_still_there(reader, old) &&
         (function || !v8_code_is_optimized(old) ||
          is_same(old->function, read_owner(reader, old->object))))
-        return adopt(old, function);
+        return confirm(reader, old, function);
     CLEANUP(code_destroyp) struct v8_code *code = read_code(reader, address);
     if (!code || !may_run(code, function))
         return old && is_same(old->function, function) ? old : NULL;
     keep(known, code);
-    return adopt(MOVE(code), function);
+    return confirm(reader, MOVE(code), function);
 }
 
 const struct v8_code_entry *v8_code_entry_at(const struct v8_code *code, uint64_t address)

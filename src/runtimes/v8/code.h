@@ -35,7 +35,7 @@ struct v8_code {
     struct map shapes; /* by offset */
 
     char fingerprint[V8_FINGERPRINT_SIZE]; /* its header, and its first instructions */
-    int64_t checked, used;                 /* in which rounds */
+    uint64_t epoch;                        /* one in which it is known to be there; or 0 */
 };
 
 static inline bool v8_code_is_optimized(const struct v8_code *code)

@@ -27,6 +27,7 @@ enum {
 struct v8_layout {
     /* From the root register. */
     __u32 exit_frame, first_entry_frame;
+    __u32 collections; /* the count of full ones; or 0, if it was not found */
 
     __u32 closure_shared;
     __u32 shared_name, shared_script;
@@ -74,9 +75,21 @@ static inline __u32 v8_stamp_of(__u32 script_id, __u32 number_in_script)
 }
 
 /*
- * The walker reports a REPORT_FRAME for each frame that has a closure. `number` is the stamp, and
- * `value` the SharedFunctionInfo. The frame pointer's height above the stack pointer, in words, is
- * split between `detail` and the top of `value`.
+ * Only a full collection moves or frees code and bytecode. An epoch is the time between two, in one
+ * thread. Within it a return address always means the same, as does one in the interpreter together
+ * with the frame's bytecode. Such a site is read once, and from then on known by this key.
+ */
+static inline __u64 v8_site_key(__u64 epoch, __u64 pc, __u64 bytecode)
+{
+    __u64 key = (epoch ^ pc) * 0x9e3779b97f4a7c15;
+    return (key ^ key >> 32 ^ bytecode) * 0x9e3779b97f4a7c15 | 1;
+}
+
+/*
+ * The walker's report begins with a REPORT_ANCHOR whose value is the epoch, if it can tell. It has
+ * a REPORT_FRAME for each frame that has a closure, unless its site is known. `number` is the
+ * stamp, and `value` the SharedFunctionInfo. The frame pointer's height above the stack pointer, in
+ * words, is split between `detail` and the top of `value`.
  */
 enum {
     V8_ADDRESS_BITS = 48,

@@ -17,6 +17,7 @@ enum {
     SMALLEST_COPY = 1 << 20,
     LARGEST_COPY = 4 << 20,
     MAX_COPIES = 4096,
+    MAX_SITE_FRAMES = 1 << 16,
     CLOSURE_TYPES = 17, /* constructors have their own */
     BYTECODE_OFFSET_REGISTER = 9,
     BYTECODE_REGISTER = R12,
@@ -39,8 +40,15 @@ struct v8_frame {
     uint64_t marker; /* 0 if that has not been pushed yet */
 };
 
+static void forget_sites(struct v8_process *known)
+{
+    map_deinit(&known->sites);
+    vector_deinit(&known->site_frames);
+}
+
 static void forget(struct v8_process *known)
 {
+    forget_sites(known);
     v8_forget_codes(known);
     v8_forget_functions(known);
     known->size = 0;
@@ -123,6 +131,55 @@ static void add_label(const struct v8_frame *frame, struct function *label, enum
     trace_add_here(frame->trace, (struct managed_frame){.function = label, .tier = tier});
 }
 
+/* Sites; see v8_site_key. */
+
+static uint64_t site_key(const struct v8_frame *frame, uint64_t bytecode)
+{
+    return v8_site_key(frame->reader.known->sample.epoch, frame->walk->pc, bytecode);
+}
+
+/* Keeps the managed frames from `first` on, which must be those of a function that was noted. */
+static void keep_site(const struct v8_frame *frame, uint64_t bytecode, size_t first)
+{
+    struct v8_process *known = frame->reader.known;
+    const struct trace *trace = frame->trace;
+    if (!known->sample.settled_epoch || frame->walk->exact || first == trace->managed.count ||
+        vector_last(&trace->managed).inlined)
+        return;
+    for (size_t i = first; i < trace->managed.count; i++)
+        if (!trace->managed.items[i].function)
+            return;
+    map_put(&known->sites, site_key(frame, bytecode))->value = known->site_frames.count;
+    for (size_t i = first; i < trace->managed.count; i++) {
+        const struct managed_frame *kept = &trace->managed.items[i];
+        vector_push(&known->site_frames,
+                    (struct v8_site_frame){kept->function, kept->line, kept->tier, kept->inlined});
+    }
+    trace_set_known(trace, site_key(frame, bytecode));
+}
+
+static const struct v8_site_frame *find_site(const struct v8_frame *frame, uint64_t bytecode)
+{
+    const struct v8_process *known = frame->reader.known;
+    if (!known->sample.epoch || frame->walk->exact)
+        return NULL;
+    const struct map_entry *entry = map_find(&known->sites, site_key(frame, bytecode));
+    /* If the walker is still taking notes, its own table may have lost the site. */
+    if (entry && frame->trace->report.length > 2 * sizeof(struct report_item))
+        trace_set_known(frame->trace, entry->key);
+    return entry ? &known->site_frames.items[entry->value] : NULL;
+}
+
+static void add_site(const struct v8_frame *frame, const struct v8_site_frame *site)
+{
+    do {
+        trace_add_here(frame->trace, (struct managed_frame){.function = site->function,
+                                                            .line = site->line,
+                                                            .inlined = site->inlined,
+                                                            .tier = site->tier});
+    } while (site++->inlined);
+}
+
 /* The function that the walker saw in this frame; or NULL. */
 static const struct v8_function *take_note(const struct v8_frame *frame)
 {
@@ -168,20 +225,19 @@ static bool has_closure(const struct v8_frame *frame)
 }
 
 /* A frame is told its offset only before a call, while a handler keeps it in a register. */
-static uint32_t find_interpreted_line(const struct v8_frame *frame,
-                                      const struct v8_function *function)
+static uint32_t find_interpreted_line(const struct v8_frame *frame, const struct function *function)
 {
     const struct snapshot *snapshot = frame->walk->snapshot;
     uint64_t slot = read_slot(frame, V8_FP_BYTECODE_OFFSET);
     uint64_t offset = slot >> 32;
     if (!slot || (uint32_t)slot)
         return 0;
-    if (frame->reader.known->is_in_handler && frame->trace->native.count == 2 &&
+    if (frame->reader.known->sample.is_in_handler && frame->trace->native.count == 2 &&
         snapshot->registers[BYTECODE_REGISTER] == read_slot(frame, V8_FP_BYTECODE))
         offset = snapshot->registers[BYTECODE_OFFSET_REGISTER];
     /* It counts from the tagged pointer, and is one less at the function's entry. */
     uint64_t first = frame->reader.layout->bytecode_start - 1;
-    return function_find_line(function->function, (uint32_t)(MAX(offset, first) - first));
+    return function_find_line(function, (uint32_t)(MAX(offset, first) - first));
 }
 
 static void add_optimized(const struct v8_frame *frame, const struct v8_code *code)
@@ -218,9 +274,9 @@ static void add_baseline(const struct v8_frame *frame, const struct v8_code *cod
         TIER_SPARKPLUG, false);
 }
 
-static void add_compiled(const struct v8_frame *frame)
+/* `function` is the noted one, or NULL. */
+static void add_compiled(const struct v8_frame *frame, const struct v8_function *function)
 {
-    const struct v8_function *function = take_note(frame);
     const struct v8_code *code =
         v8_find_code(&frame->reader, frame->walk->pc - !frame->walk->exact, function);
     if (v8_code_is_optimized(code)) {
@@ -241,6 +297,15 @@ static void add_compiled(const struct v8_frame *frame)
 }
 
 /* Generated code. */
+
+static void add_and_keep_compiled(const struct v8_frame *frame)
+{
+    size_t first = frame->trace->managed.count;
+    const struct v8_function *function = take_note(frame);
+    add_compiled(frame, function);
+    if (function)
+        keep_site(frame, 0, first);
+}
 
 /* Whether it is worth finding out if the frame has been built. */
 static bool may_be_frameless(const struct v8_frame *frame)
@@ -274,7 +339,7 @@ static enum step step_in_generated(const struct v8_frame *frame)
     else if (is_of_type(frame, reader->layout->frame_regexp))
         add_label(frame, reader->build->regexp, TIER_REGEXP);
     else if (has_closure(frame))
-        add_compiled(frame);
+        add_and_keep_compiled(frame);
     else if (frame->marker && !v8_is_marker(frame->marker) && !v8_is_pointer(frame->marker))
         return STEP_DECLINED;
     return leave_frame(frame);
@@ -314,18 +379,29 @@ static void add_builtin(const struct v8_frame *frame, struct v8_builtin *builtin
 /* The frame is an interpreted function's, a builtin function's, or one that a builtin works on. */
 static void add_called(const struct v8_frame *frame, struct v8_builtin *builtin)
 {
-    const struct v8_function *function = take_note(frame);
-    function = function ? function : read_closure(frame);
+    bool is_interpreted =
+        builtin->role == V8_BUILTIN_INTERPRETER || builtin->role == V8_BUILTIN_UNKNOWN;
+    uint64_t bytecode = is_interpreted ? read_slot(frame, V8_FP_BYTECODE) : 0;
+    const struct v8_site_frame *site = bytecode ? find_site(frame, bytecode) : NULL;
+    if (LIKELY(site)) {
+        add_site(frame, site);
+        vector_last(&frame->trace->managed).line = find_interpreted_line(frame, site->function);
+        return;
+    }
+    const struct v8_function *noted = take_note(frame);
+    const struct v8_function *function = noted ? noted : read_closure(frame);
     if (builtin->role == V8_BUILTIN_WORK && (!function || function->script))
         add_builtin(frame, builtin);
     if (builtin->role == V8_BUILTIN_WORK && !function)
         return;
-    bool is_interpreted =
-        builtin->role == V8_BUILTIN_INTERPRETER || builtin->role == V8_BUILTIN_UNKNOWN;
-    if (function && function->script && is_interpreted)
-        add(frame, function, find_interpreted_line(frame, function), TIER_IGNITION, false);
-    else
+    if (!function || !function->script || !is_interpreted) {
         add(frame, function, 0, TIER_NONE, false);
+        return;
+    }
+    size_t first = frame->trace->managed.count;
+    add(frame, function, find_interpreted_line(frame, function->function), TIER_IGNITION, false);
+    if (noted && v8_is_pointer(bytecode) && builtin->role == V8_BUILTIN_INTERPRETER)
+        keep_site(frame, bytecode, first);
 }
 
 /* `pc` is by the binary's addresses. */
@@ -338,7 +414,7 @@ static enum step step_in_builtin(const struct v8_frame *frame, uint64_t pc)
         build->builtins.count ? &build->builtins.items[site.index] : &unknown;
     uint64_t caller = find_return(frame->walk, site.shape);
     if (frame->walk->exact)
-        frame->reader.known->is_in_handler = caller && builtin->role == V8_BUILTIN_HANDLER;
+        frame->reader.known->sample.is_in_handler = caller && builtin->role == V8_BUILTIN_HANDLER;
     if (!caller && has_closure(frame))
         add_called(frame, builtin);
     else
@@ -383,6 +459,35 @@ static uint64_t find_in_copy(const struct v8_frame *frame)
     return original ? original + (frame->walk->pc - mapping->start) : 0;
 }
 
+/* The frame after the outermost of the collector's, which never calls JavaScript; or 0. */
+static uint32_t find_collection(const struct runtime_process *process, const struct trace *trace)
+{
+    const struct v8_build *build = (const struct v8_build *)process->build;
+    uint32_t host = 0;
+    for (uint32_t i = 0; i < trace->native.count && !trace->native.items[i].guided; i++) {
+        const struct site *site = trace->native.items[i].site;
+        if (site && site->module == process->module &&
+            map_find(&build->collectors, site->function_start))
+            host = i + 1;
+    }
+    return host;
+}
+
+static void begin_sample(const struct runtime_process *process, struct trace *trace,
+                         struct v8_sample *sample)
+{
+    struct cursor cursor = cursor_of(trace->report);
+    struct report_item item;
+    cursor_read(&cursor, &item, sizeof(item));
+    sample->has_begun = true;
+    sample->collection = find_collection(process, trace);
+    if (item.kind != REPORT_ANCHOR)
+        return;
+    trace->report = cursor_bytes(&cursor, cursor_left(&cursor));
+    sample->epoch = item.value;
+    sample->settled_epoch = sample->collection ? 0 : item.value;
+}
+
 enum step v8_step(struct runtime_process *process, struct walk *walk, struct trace *trace)
 {
     const struct site *site = vector_last(&trace->native).site;
@@ -397,6 +502,13 @@ enum step v8_step(struct runtime_process *process, struct walk *walk, struct tra
         trace};
     if (!walk_register(walk, RBP, &frame.fp))
         return STEP_STUCK;
+    if (!frame.reader.known->sample.has_begun)
+        begin_sample(process, trace, &frame.reader.known->sample);
+    const struct v8_site_frame *kept = site ? NULL : find_site(&frame, 0);
+    if (kept) {
+        add_site(&frame, kept);
+        return leave_frame(&frame);
+    }
     frame.marker = read_slot(&frame, V8_FP_MARKER);
     if (site) {
         bool is_before = !walk->exact || (trace->native.count == 1 && walk->snapshot->in_syscall);
@@ -408,19 +520,8 @@ enum step v8_step(struct runtime_process *process, struct walk *walk, struct tra
 
 /* After the walk. */
 
-/* The label goes above the outermost of the collector's frames. It never calls JavaScript. */
-static void mark_collection(const struct runtime_process *process, struct trace *trace)
+static void mark_collection(const struct v8_build *build, struct trace *trace, uint32_t host)
 {
-    const struct v8_build *build = (const struct v8_build *)process->build;
-    uint32_t host = 0;
-    for (uint32_t i = 0; i < trace->native.count && !trace->native.items[i].guided; i++) {
-        const struct site *site = trace->native.items[i].site;
-        if (site && site->module == process->module &&
-            map_find(&build->collectors, site->function_start))
-            host = i + 1;
-    }
-    if (!host)
-        return;
     struct managed_frame label = {.function = build->collection, .host = host};
     trace_add(trace, label);
     memmove(trace->managed.items + 1, trace->managed.items,
@@ -430,12 +531,17 @@ static void mark_collection(const struct runtime_process *process, struct trace 
 
 void v8_place(struct runtime_process *process, const struct snapshot *snapshot, struct trace *trace)
 {
-    mark_collection(process, trace);
     struct v8_process *known = process->state;
-    if (known) {
-        known->is_in_handler = false;
-        if (known->size > KNOWN_SIZE)
-            forget(known);
+    uint32_t collection = known && known->sample.has_begun ? known->sample.collection
+                                                           : find_collection(process, trace);
+    if (collection)
+        mark_collection((const struct v8_build *)process->build, trace, collection);
+    if (!known)
+        return;
+    known->sample = (struct v8_sample){0};
+    if (UNLIKELY(known->size > KNOWN_SIZE || known->site_frames.count > MAX_SITE_FRAMES)) {
+        (known->size > KNOWN_SIZE ? forget : forget_sites)(known);
+        trace_set_known(trace, 0);
     }
     struct runtime_build *build = process->build;
     char byte;

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "binary/symbol_lookup.h"
 #include "binary/symbol_table.h"
+#include "unwind/arch/x86_64_decode.h"
 
 static const struct {
     uint32_t major, minor;
@@ -59,20 +60,15 @@ static const struct constant {
 
 /* How the symbols of the collector's entry points go on after INTERNAL, on any thread. */
 #define INTERNAL "_ZN2v88internal"
+#define MARK_COMPACT "4Heap11MarkCompactEv"
 static const char *const collectors[] = {
-    "4Heap14CollectGarbageE",
-    "18IncrementalMarking4StepE",
-    "21IncrementalMarkingJob4Task11RunInternalE",
-    "17ConcurrentMarking8RunM",
-    "18ScavengerCollector7JobTask3RunE",
-    "16ScavengerJobTask3RunE",
-    "17PageEvacuationJob3RunE",
-    "19PointersUpdatingJob3RunE",
-    "12_GLOBAL__N_119ParallelClearingJob3RunE",
-    "7Sweeper10SweeperJob3RunE",
-    "7Sweeper15MajorSweeperJob3RunE",
-    "7Sweeper15MinorSweeperJob3RunE",
-    "18ArrayBufferSweeper13SweepingState11SweepingJob3RunE",
+    "4Heap14CollectGarbageE",         MARK_COMPACT,
+    "18IncrementalMarking4StepE",     "21IncrementalMarkingJob4Task11RunInternalE",
+    "17ConcurrentMarking8RunM",       "18ScavengerCollector7JobTask3RunE",
+    "16ScavengerJobTask3RunE",        "17PageEvacuationJob3RunE",
+    "19PointersUpdatingJob3RunE",     "12_GLOBAL__N_119ParallelClearingJob3RunE",
+    "7Sweeper10SweeperJob3RunE",      "7Sweeper15MajorSweeperJob3RunE",
+    "7Sweeper15MinorSweeperJob3RunE", "18ArrayBufferSweeper13SweepingState11SweepingJob3RunE",
 };
 
 bool v8_find_release(uint32_t major, uint32_t minor, struct v8_layout *layout, unsigned *node)
@@ -211,6 +207,62 @@ static void read_symbols(struct v8_build *build, struct binary *binary)
     }
 }
 
+static struct region find_code(struct binary *binary, const char *name)
+{
+    Elf64_Sym symbol;
+    if (!binary_find_symbol(binary, name, STT_FUNC, &symbol))
+        return (struct region){0};
+    struct span bytes = binary_bytes_from(binary, symbol.st_value);
+    return (struct region){{bytes.data, MIN(bytes.length, symbol.st_size)}, symbol.st_value};
+}
+
+uint32_t v8_find_counter(struct region code)
+{
+    uint32_t found = 0;
+    size_t count = 0;
+    struct instruction at = {.next = code.address};
+    while (x86_64_decode(code, at.next, &at)) {
+        const ZydisDecodedOperand *target = &at.operands[0];
+        const ZydisDecodedOperand *source = &at.operands[1];
+        bool adds_one = at.info.mnemonic == ZYDIS_MNEMONIC_INC ||
+                        (at.info.mnemonic == ZYDIS_MNEMONIC_ADD &&
+                         source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE && source->imm.value.u == 1);
+        if (adds_one && target->type == ZYDIS_OPERAND_TYPE_MEMORY && target->size == 32) {
+            bool is_field = x86_64_number_of(target->mem.base) >= 0 && !target->mem.index &&
+                            target->mem.disp.value > 0;
+            found = is_field ? (uint32_t)target->mem.disp.value : 0;
+            count++;
+        }
+    }
+    return count == 1 ? found : 0;
+}
+
+/* This function only finds the isolate's heap, and jumps to the heap's function of that name. */
+static uint32_t find_heap(struct binary *binary)
+{
+    struct region code = find_code(binary, "_ZN2v87Isolate24AddNearHeapLimitCallbackEPFmPvmmES1_");
+    struct instruction at = {.next = code.address};
+    uint32_t offset = 0;
+    while (x86_64_decode(code, at.next, &at) && at.info.mnemonic != ZYDIS_MNEMONIC_JMP) {
+        if (at.info.mnemonic == ZYDIS_MNEMONIC_ADD &&
+            at.operands[0].reg.value == ZYDIS_REGISTER_RDI &&
+            at.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+            offset += (uint32_t)at.operands[1].imm.value.u;
+    }
+    return offset;
+}
+
+/* Its place differs from build to build. Without it, each frame of each sample is read afresh. */
+static uint32_t find_collections(struct binary *binary)
+{
+    enum {
+        ROOT_REGISTER_BIAS = 128,
+    };
+    uint32_t heap = find_heap(binary);
+    uint32_t counter = v8_find_counter(find_code(binary, INTERNAL MARK_COMPACT));
+    return heap && counter ? heap + counter - ROOT_REGISTER_BIAS : 0;
+}
+
 static struct error *find_layout(struct v8_build *build, struct binary *binary)
 {
     uint32_t major = read_named(binary, INTERNAL "7Version6major_E");
@@ -229,6 +281,7 @@ static struct error *find_layout(struct v8_build *build, struct binary *binary)
                             "this build of %s compresses pointers, which is not supported",
                             version);
     read_symbols(build, binary);
+    build->layout.collections = find_collections(binary);
     for (size_t i = 0; i < ARRAY_SIZE(constants); i++) {
         if (!*field_of(&build->layout, &constants[i]))
             return error_create(ERROR_UNSUPPORTED, "this build of %s lacks the symbol v8dbg_%s",

@@ -40,17 +40,34 @@ struct v8_build {
     struct function *collection, *regexp, *wasm;
 };
 
+/* A site's frames run from the innermost to the first that is not inlined. */
+struct v8_site_frame {
+    struct function *function; /* borrowed from a struct v8_function */
+    uint32_t line;
+    uint8_t tier;
+    bool inlined;
+};
+
+/* What is known of the sample that is being walked. */
+struct v8_sample {
+    bool has_begun;
+    bool is_in_handler;  /* of a bytecode, which has no frame */
+    uint32_t collection; /* the native frame that set one off; or 0 */
+    uint64_t epoch;      /* see v8_site_key; or 0 */
+    /* The same; but 0 in a collection, which begins the next epoch before it moves anything. */
+    uint64_t settled_epoch;
+};
+
 /* What is known of one process. It is all forgotten at once when it grows too large. */
 struct v8_process {
     struct map scripts, functions;
     VECTOR(struct v8_code *) codes; /* sorted and disjoint */
     size_t size, source_maps_size;
-    /* Generated code is checked in rounds, each with one system call. */
-    u64_vector used_codes; /* where those begin that were needed in this round */
-    int64_t round;         /* when it began */
-    struct map copies;     /* by a mapping's start, the address of the builtins that it copies */
-    bool has_warned;       /* of a source map */
-    bool is_in_handler;    /* the sample being walked is in a bytecode handler with no frame */
+    struct map sites; /* by v8_site_key: where each one's frames begin in `site_frames` */
+    VECTOR(struct v8_site_frame) site_frames;
+    struct map copies; /* by a mapping's start, the address of the builtins that it copies */
+    bool has_warned;   /* of a source map */
+    struct v8_sample sample;
 };
 
 /* All that is needed to read the process on behalf of one sample. */
@@ -67,6 +84,8 @@ extern const struct walker_type v8_walker;
 
 /* The row of layouts.def, and the version of Node.js that has it; or false. */
 bool v8_find_release(uint32_t major, uint32_t minor, struct v8_layout *layout, unsigned *node);
+/* The field that Heap::MarkCompact counts up, given its code; or 0 unless there is just one. */
+uint32_t v8_find_counter(struct region code);
 enum v8_builtin_role v8_role_of(struct span builtin);
 /* A function that has only a name. */
 struct function *v8_create_label(struct span name);

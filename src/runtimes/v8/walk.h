@@ -13,6 +13,7 @@
 enum {
     /* The first four slots are used as one. */
     V8_STACK_WINDOW = 2048,
+    V8_SLOT_ISOLATE = 0, /* before the stack is */
     V8_SLOT_CLOSURES = 4,
     V8_SLOT_SHARED = 5,
     /* Functions that call each other were often made together, so one read may bring several. */
@@ -26,7 +27,8 @@ struct v8_window {
 };
 
 struct v8_walk {
-    __u64 fp;
+    __u64 fp, pc;
+    __u64 epoch;
     struct v8_window stack, closures, shareds;
     __u64 script, script_id;
 };
@@ -66,8 +68,6 @@ WALKER_FUNCTION int v8_load_frame(struct walker *walker)
 {
     V8_ENTER(walker);
     __u64 start = walk->fp + V8_FP_OUTER_EXIT;
-    if (v8_window_holds(&walk->stack, start, V8_FRAME_HEAD))
-        return true;
     walk->stack = (struct v8_window){start, V8_STACK_WINDOW};
     if (walker_read(walker, walker->objects, V8_STACK_WINDOW, start))
         return true;
@@ -114,28 +114,60 @@ WALKER_INLINE bool v8_is_above(__u64 fp, __u64 floor)
     return fp - floor < V8_LARGEST_STACK && !(fp & 7);
 }
 
-/*
- * Native code may use the frame pointer for something else, but the isolate knows which frame
- * called it. The hint is the thread's isolate, as its root register had it in an earlier sample.
- */
+/* Whether the hint is an isolate that is running JavaScript on this thread's stack. */
+WALKER_INLINE bool v8_load_isolate(struct walker *walker, const struct v8_layout *layout)
+{
+    __u64 sp = walker->registers[ARCH_SP];
+    __u64 span = layout->first_entry_frame - layout->exit_frame;
+    if (!walker->hint ||
+        !walker_load(walker, V8_SLOT_ISOLATE, walker->hint + layout->exit_frame, span + 8))
+        return false;
+    __u64 entry = walker_u64(walker, V8_SLOT_ISOLATE, span);
+    return v8_is_above(entry, sp) &&
+           (walker->thread_pointer < sp || entry < walker->thread_pointer);
+}
+
+/* The hint is the thread's isolate, as its root register had it in an earlier sample. */
 WALKER_FUNCTION int walker_begin(struct walker *walker)
 {
     V8_ENTER(walker);
     __u64 sp = walker->registers[ARCH_SP];
-    __u64 exit = walker->hint ? walker_read_u64(walker, walker->hint + layout->exit_frame) : 0;
-    walk->fp = v8_is_above(exit, sp) ? exit : walker->registers[ARCH_FP];
+    walk->fp = walker->registers[ARCH_FP];
+    walk->pc = walker->pc;
+    if (!v8_load_isolate(walker, layout))
+        return v8_is_above(walk->fp, sp) ? WALKER_ON : WALKER_DONE;
+    /* Native code may use the frame pointer for something else. */
+    __u64 exit = walker_u64(walker, V8_SLOT_ISOLATE, 0);
+    if (v8_is_above(exit, sp))
+        walk->fp = exit;
+    __u32 collections;
+    if (layout->collections && walker_read(walker, &collections, sizeof(collections),
+                                           walker->hint + layout->collections)) {
+        __u64 isolate = walker_mix(walker_mix(walker->salt, walker_thread(walker)), walker->hint);
+        walk->epoch = walker_mix(isolate, collections) | 1;
+        walker_add_anchor(walker, walk->epoch);
+    }
     return v8_is_above(walk->fp, sp) ? WALKER_ON : WALKER_DONE;
+}
+
+WALKER_INLINE bool v8_is_site_known(const struct walker *walker, const struct v8_walk *walk)
+{
+    __u64 bytecode = v8_frame_word(walker, walk, V8_FP_BYTECODE);
+    return walk->epoch && (walker_is_known(v8_site_key(walk->epoch, walk->pc, 0)) ||
+                           (v8_is_pointer(bytecode) &&
+                            walker_is_known(v8_site_key(walk->epoch, walk->pc, bytecode))));
 }
 
 WALKER_FUNCTION int walker_step(struct walker *walker)
 {
     V8_ENTER(walker);
-    if (!v8_load_frame(walker))
+    if (!v8_window_holds(&walk->stack, walk->fp + V8_FP_OUTER_EXIT, V8_FRAME_HEAD) &&
+        !v8_load_frame(walker))
         return WALKER_DONE;
     __u64 marker = v8_frame_word(walker, walk, V8_FP_MARKER);
     __u64 closure = v8_frame_word(walker, walk, V8_FP_CLOSURE);
     __u64 next = v8_frame_word(walker, walk, v8_is_entry(marker) ? V8_FP_OUTER_EXIT : 0);
-    if (v8_is_pointer(marker) && v8_is_pointer(closure))
+    if (v8_is_pointer(marker) && v8_is_pointer(closure) && !v8_is_site_known(walker, walk))
         v8_note_closure(walker, closure);
     __u64 root = walker->registers[V8_ROOT_REGISTER];
     if (v8_is_entry(marker) && !next && root != walker->hint &&
@@ -143,6 +175,7 @@ WALKER_FUNCTION int walker_step(struct walker *walker)
         walker->hint = root;
     if (!v8_is_above(next, walk->fp + 16))
         return WALKER_DONE;
+    walk->pc = v8_frame_word(walker, walk, V8_FP_RETURN);
     walk->fp = next;
     return WALKER_ON;
 }
