@@ -273,6 +273,7 @@ struct v8_code *v8_find_code(const struct v8_reader *reader, uint64_t address,
         (function || !v8_code_is_optimized(old) ||
          is_same(old->function, read_owner(reader, old->object))))
         return confirm(reader, old, function);
+    known->sample.has_learnt = true;
     CLEANUP(code_destroyp) struct v8_code *code = read_code(reader, address);
     if (!code || !may_run(code, function))
         return old && is_same(old->function, function) ? old : NULL;

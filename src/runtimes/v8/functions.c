@@ -370,6 +370,7 @@ const struct v8_function *v8_find_function(const struct v8_reader *reader, uint6
     struct v8_function *function = map_get(&reader->known->functions, key);
     if (LIKELY(function))
         return function;
+    reader->known->sample.has_learnt = true;
     struct v8_function read = {.stamp = stamp};
     if (v8_type_of(reader, shared) != reader->layout->type_shared ||
         read_stamp(reader, shared) != stamp || !describe(reader, shared, &read))

@@ -21,6 +21,7 @@ enum {
 
     V8_ROOT_REGISTER = 13,
     V8_SCRIPT_ID = 64,
+    V8_KEY_HASH_BITS = 49,
 };
 
 /* Offsets count from an object's first byte, which is one less than a pointer to it. */
@@ -81,8 +82,11 @@ static inline __u32 v8_stamp_of(__u32 script_id, __u32 number_in_script)
  */
 static inline __u64 v8_site_key(__u64 epoch, __u64 pc, __u64 bytecode)
 {
-    __u64 key = (epoch ^ pc) * 0x9e3779b97f4a7c15;
-    return (key ^ key >> 32 ^ bytecode) * 0x9e3779b97f4a7c15 | 1;
+    __u64 hash = (epoch ^ pc) * 0x9e3779b97f4a7c15;
+    hash = (hash ^ hash >> 32 ^ bytecode) * 0x9e3779b97f4a7c15;
+    /* The top bits choose a place in the walker's table, where neighbours should stay together. */
+    return (epoch + ((pc + bytecode) >> 4 << V8_KEY_HASH_BITS)) ^
+           (hash >> (64 - V8_KEY_HASH_BITS) & ~1ULL);
 }
 
 /*

@@ -119,6 +119,8 @@ static void add(const struct v8_frame *frame, const struct v8_function *function
     struct runtime_build *build = &frame->reader.build->base;
     build->sound_walks += function != NULL;
     build->torn_walks += !function;
+    if (!function)
+        frame->trace->late_at = frame->walk->snapshot->time;
     trace_add_here(frame->trace, (struct managed_frame){
                                      .function = function ? function->function : NULL,
                                      .line = line,
@@ -153,31 +155,63 @@ static void keep_site(const struct v8_frame *frame, uint64_t bytecode, size_t fi
     for (size_t i = first; i < trace->managed.count; i++) {
         const struct managed_frame *kept = &trace->managed.items[i];
         vector_push(&known->site_frames,
-                    (struct v8_site_frame){kept->function, kept->line, kept->tier, kept->inlined});
+                    (struct v8_site_frame){i == first ? site_key(frame, bytecode) : 0,
+                                           kept->function, kept->line, kept->tier, kept->inlined});
     }
     trace_set_known(trace, site_key(frame, bytecode));
 }
 
-static const struct v8_site_frame *find_site(const struct v8_frame *frame, uint64_t bytecode)
+/* `guess` may be NULL, or just beyond the last. */
+static inline const struct v8_site_frame *find_site(const struct v8_frame *frame, uint64_t key,
+                                                    const struct v8_site_frame *guess)
 {
     const struct v8_process *known = frame->reader.known;
     if (!known->sample.epoch || frame->walk->exact)
         return NULL;
-    const struct map_entry *entry = map_find(&known->sites, site_key(frame, bytecode));
+    if (!guess || guess == known->site_frames.items + known->site_frames.count ||
+        guess->key != key) {
+        const struct map_entry *entry = map_find(&known->sites, key);
+        if (!entry)
+            return NULL;
+        guess = &known->site_frames.items[entry->value];
+    }
     /* If the walker is still taking notes, its own table may have lost the site. */
-    if (entry && frame->trace->report.length > 2 * sizeof(struct report_item))
-        trace_set_known(frame->trace, entry->key);
-    return entry ? &known->site_frames.items[entry->value] : NULL;
+    if (frame->trace->report.length > 2 * sizeof(struct report_item))
+        trace_set_known(frame->trace, key);
+    return guess;
 }
 
-static void add_site(const struct v8_frame *frame, const struct v8_site_frame *site)
+/* Returns the site that was kept after it, which is often its caller. */
+static inline const struct v8_site_frame *add_site(struct trace *trace,
+                                                   const struct v8_site_frame *site)
 {
     do {
-        trace_add_here(frame->trace, (struct managed_frame){.function = site->function,
-                                                            .line = site->line,
-                                                            .inlined = site->inlined,
-                                                            .tier = site->tier});
+        vector_reserve(&trace->managed, 1);
+        trace->managed.items[trace->managed.count++] =
+            (struct managed_frame){.function = site->function,
+                                   .line = site->line,
+                                   .host = (uint32_t)trace->native.count - 1,
+                                   .inlined = site->inlined,
+                                   .tier = site->tier};
+        site->function->users++;
     } while (site++->inlined);
+    return site;
+}
+
+/* The hot path: takes a whole run of frames whose sites are known, as one native frame. */
+static enum step step_through_sites(const struct v8_frame *frame, const struct v8_site_frame *site)
+{
+    struct walk *walk = frame->walk;
+    uint64_t fp = frame->fp;
+    walk->known = 0;
+    while (site) {
+        const struct v8_site_frame *next = add_site(frame->trace, site);
+        if (fp < walk->sp || walk_return(walk, fp + V8_FP_RETURN + sizeof(fp)) != STEP_ON)
+            return STEP_STUCK;
+        walk_defer(walk, RBP, fp);
+        site = walk_read(walk, fp, &fp) ? find_site(frame, site_key(frame, 0), next) : NULL;
+    }
+    return STEP_ON;
 }
 
 /* The function that the walker saw in this frame; or NULL. */
@@ -382,9 +416,10 @@ static void add_called(const struct v8_frame *frame, struct v8_builtin *builtin)
     bool is_interpreted =
         builtin->role == V8_BUILTIN_INTERPRETER || builtin->role == V8_BUILTIN_UNKNOWN;
     uint64_t bytecode = is_interpreted ? read_slot(frame, V8_FP_BYTECODE) : 0;
-    const struct v8_site_frame *site = bytecode ? find_site(frame, bytecode) : NULL;
+    const struct v8_site_frame *site =
+        bytecode ? find_site(frame, site_key(frame, bytecode), NULL) : NULL;
     if (LIKELY(site)) {
-        add_site(frame, site);
+        add_site(frame->trace, site);
         vector_last(&frame->trace->managed).line = find_interpreted_line(frame, site->function);
         return;
     }
@@ -504,11 +539,9 @@ enum step v8_step(struct runtime_process *process, struct walk *walk, struct tra
         return STEP_STUCK;
     if (!frame.reader.known->sample.has_begun)
         begin_sample(process, trace, &frame.reader.known->sample);
-    const struct v8_site_frame *kept = site ? NULL : find_site(&frame, 0);
-    if (kept) {
-        add_site(&frame, kept);
-        return leave_frame(&frame);
-    }
+    const struct v8_site_frame *kept = site ? NULL : find_site(&frame, site_key(&frame, 0), NULL);
+    if (kept)
+        return step_through_sites(&frame, kept);
     frame.marker = read_slot(&frame, V8_FP_MARKER);
     if (site) {
         bool is_before = !walk->exact || (trace->native.count == 1 && walk->snapshot->in_syscall);
@@ -538,6 +571,8 @@ void v8_place(struct runtime_process *process, const struct snapshot *snapshot, 
         mark_collection((const struct v8_build *)process->build, trace, collection);
     if (!known)
         return;
+    if (known->sample.has_begun && (!known->sample.epoch || known->sample.has_learnt))
+        trace->learnt_at = snapshot->time;
     known->sample = (struct v8_sample){0};
     if (UNLIKELY(known->size > KNOWN_SIZE || known->site_frames.count > MAX_SITE_FRAMES)) {
         (known->size > KNOWN_SIZE ? forget : forget_sites)(known);

@@ -344,7 +344,6 @@ const struct runtime_type v8_runtime = {
     .recognise = recognise,
     .destroy_build = destroy_build,
     .destroy_state = v8_destroy_process,
-    .is_urgent = true,
     .maps_itself_again = true,
     .walker = &v8_walker,
     .step = v8_step,

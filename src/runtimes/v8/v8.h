@@ -42,6 +42,7 @@ struct v8_build {
 
 /* A site's frames run from the innermost to the first that is not inlined. */
 struct v8_site_frame {
+    uint64_t key;              /* in a site's first; else 0 */
     struct function *function; /* borrowed from a struct v8_function */
     uint32_t line;
     uint8_t tier;
@@ -51,6 +52,7 @@ struct v8_site_frame {
 /* What is known of the sample that is being walked. */
 struct v8_sample {
     bool has_begun;
+    bool has_learnt;     /* a function or code was new */
     bool is_in_handler;  /* of a bytecode, which has no frame */
     uint32_t collection; /* the native frame that set one off; or 0 */
     uint64_t epoch;      /* see v8_site_key; or 0 */
