@@ -197,7 +197,7 @@ function workers() {
 }
 
 function waitForInput() {
-  fs.writeSync(1, '\n');
+  fs.writeSync(1, 'stuck\n');
   fs.readSync(0, Buffer.alloc(1)); // blocks
 }
 

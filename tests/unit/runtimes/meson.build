@@ -3,3 +3,4 @@ unit_tests += ['runtimes/dotnet', 'runtimes/dotnet_images']
 unit_tests += 'runtimes/php'
 unit_tests += 'runtimes/ruby'
 unit_tests += 'runtimes/hotspot'
+unit_tests += 'runtimes/v8'
