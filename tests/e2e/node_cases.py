@@ -82,11 +82,19 @@ class NodeCases(Cases):
         found = modules_of("spin")
         assert found[f"[{tier}]"] + found["[builtin]"] > 0.9 and found[f"[{tier}]"] > 0.1, found
 
-    @pytest.mark.parametrize("compiler", ["maglev", "turbofan"])
-    def test_a_split_that_is_inlined(self, node, run, compiler):
-        self.need_tier(node, compiler)
-        only = ["--maglev", "--no-turbofan"] if compiler == "maglev" else ["--no-maglev"]
-        stacks = self.record(run("inlined", 1, compiler, flags=["--allow-natives-syntax", *only]))
+    @pytest.fixture(params=["maglev", "turbofan"])
+    def run_optimized(self, request, node, run):
+        self.need_tier(node, request.param)
+        only = ["--maglev", "--no-turbofan"] if request.param == "maglev" else ["--no-maglev"]
+        return lambda *case: run(*case, request.param, flags=["--allow-natives-syntax", *only])
+
+    def test_a_deoptimized_caller_keeps_its_inlined_call(self, run_optimized):
+        stacks = self.record(run_optimized("deoptimized", 0.4))
+        assert stacks.through("deoptimizedRound", "firstHalf", "waitDeoptimized", "spin") > 0.8, stacks
+        assert inlined_share("firstHalf") > 0.9
+
+    def test_a_split_that_is_inlined(self, run_optimized):
+        stacks = self.record(run_optimized("inlined", 0.8))
         self.check_split(stacks, "inlined", "inlinedRound")
         for function, _ in SHARES:
             assert inlined_share(function) > 0.9
@@ -177,7 +185,7 @@ class NodeCases(Cases):
         """Both profile the same run, so that both see the same work."""
         lib = typescript()
         record(node, "--cpu-prof", "--cpu-prof-name=own.cpuprofile", lib / "tsc.js", "--noEmit",
-               "--target", "es2020", lib / "typescript.d.ts", flags=["-F", "1999"])
+               "--lib", "es2020", lib / "typescript.d.ts", flags=["-F", "1999"])
         everything = Stacks()
         assert everything.share(is_named) >= 0.98, everything
         theirs = totals_in(folded_stacks("own.cpuprofile"))

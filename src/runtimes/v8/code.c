@@ -7,7 +7,6 @@
 
 #include "base/cursor.h"
 #include "runtimes/v8/heap.h"
-#include "runtimes/v8/tables.h"
 
 enum {
     ALIGNMENT = 32,
@@ -26,7 +25,7 @@ static size_t size_of(const struct v8_code *code)
 {
     return sizeof(*code) + code->entries.capacity * sizeof(struct v8_code_entry) +
            code->inlinings.capacity * sizeof(struct v8_inlining) +
-           code->exits.capacity * sizeof(uint32_t);
+           code->exits.capacity * sizeof(struct v8_exit);
 }
 
 static void code_destroy(struct v8_code *code)
@@ -124,17 +123,16 @@ static bool read_inlinings(const struct v8_reader *reader, struct v8_code *code)
     return true;
 }
 
-/* Exits are a run of `call [r13 + n]` at the end, where only a table of jumps may follow. */
+/* The table of safepoints follows the instructions, and the size of all such tables follows theirs.
+ */
 static bool read_exits(const struct v8_reader *reader, struct v8_code *code)
 {
-    static const char call[] = "\x41\xff\x55";
+    const struct v8_layout *layout = reader->layout;
+    uint64_t size = v8_word(reader, code->object, layout->code_size) >> 32;
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
-    if (!view_add(reader->memory, code->start, code->end - code->start, &bytes))
-        return false;
-    const char *end = bytes.data + bytes.length;
-    for (const char *at = bytes.data; (at = memmem(at, (size_t)(end - at), call, strlen(call)));)
-        vector_push(&code->exits, (uint32_t)(at++ - bytes.data));
-    return true;
+    return size <= MAX_CODE && view_add(reader->memory, code->end, size, &bytes) &&
+           v8_parse_exits(strbuf_span(&bytes), layout->safepoint_count, code->tier == TIER_MAGLEV,
+                          (uint32_t)(code->end - code->start), &code->exits);
 }
 
 static bool read_optimized(const struct v8_reader *reader, struct v8_code *code, struct span table)
@@ -294,13 +292,13 @@ const struct v8_code_entry *v8_code_entry_at(const struct v8_code *code, uint64_
     return after ? &code->entries.items[after - 1] : NULL;
 }
 
-bool v8_code_is_exit(const struct v8_code *code, uint64_t address)
+uint64_t v8_code_undivert(const struct v8_code *code, uint64_t address)
 {
     vector_for_each(exit, &code->exits) {
-        if (*exit >= address - code->start)
-            return *exit == address - code->start;
+        if (code->start + exit->diverted == address)
+            return code->start + exit->original;
     }
-    return false;
+    return address;
 }
 
 struct v8_shape v8_code_shape(const struct v8_reader *reader, struct v8_code *code, uint64_t pc)

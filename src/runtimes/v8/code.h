@@ -3,6 +3,7 @@
 
 #include "runtimes/v8/functions.h"
 #include "runtimes/v8/shape.h"
+#include "runtimes/v8/tables.h"
 
 enum {
     V8_FINGERPRINT_SIZE = 64,
@@ -31,7 +32,7 @@ struct v8_code {
     uint64_t bytecode; /* if it is Sparkplug's */
     VECTOR(struct v8_code_entry) entries;
     VECTOR(struct v8_inlining) inlinings;
-    u32_vector exits;  /* offsets of calls that may be the deoptimizer's */
+    v8_exit_vector exits;
     struct map shapes; /* by offset */
 
     char fingerprint[V8_FINGERPRINT_SIZE]; /* its header, and its first instructions */
@@ -51,8 +52,8 @@ struct v8_code *v8_find_code(const struct v8_reader *reader, uint64_t address,
                              const struct v8_function *function);
 /* NULL if the address comes before the first entry. */
 const struct v8_code_entry *v8_code_entry_at(const struct v8_code *code, uint64_t address);
-/* Whether the deoptimizer has diverted a return to `address`. */
-bool v8_code_is_exit(const struct v8_code *code, uint64_t address);
+/* Where a return to `address` went before the deoptimizer diverted it, if it did. */
+uint64_t v8_code_undivert(const struct v8_code *code, uint64_t address);
 /* `code` may be NULL. */
 struct v8_shape v8_code_shape(const struct v8_reader *reader, struct v8_code *code, uint64_t pc);
 

@@ -44,6 +44,7 @@ struct v8_layout {
     __u32 code_data, code_positions, code_stream, code_start, code_flags, code_size;
     __u32 data_literals, data_shared, data_inlinings; /* indexes in deoptimization data */
     __u32 position_flag_bits;
+    __u32 safepoint_count; /* where their table has it */
 
     __u32 kind_baseline; /* Maglev's and TurboFan's follow */
     __u32 frame_wasm, frame_regexp;
@@ -78,7 +79,8 @@ static inline __u32 v8_stamp_of(__u32 script_id, __u32 number_in_script)
 /*
  * Only a full collection moves or frees code and bytecode. An epoch is the time between two, in one
  * thread. Within it a return address always means the same, as does one in the interpreter together
- * with the frame's bytecode. Such a site is read once, and from then on known by this key.
+ * with the frame's bytecode. Such a site is read once, and from then on known by this key. An
+ * instruction that was interrupted counts as a return to its second byte.
  */
 static inline __u64 v8_site_key(__u64 epoch, __u64 pc, __u64 bytecode)
 {

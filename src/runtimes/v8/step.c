@@ -119,8 +119,6 @@ static void add(const struct v8_frame *frame, const struct v8_function *function
     struct runtime_build *build = &frame->reader.build->base;
     build->sound_walks += function != NULL;
     build->torn_walks += !function;
-    if (!function)
-        frame->trace->late_at = frame->walk->snapshot->time;
     trace_add_here(frame->trace, (struct managed_frame){
                                      .function = function ? function->function : NULL,
                                      .line = line,
@@ -137,7 +135,8 @@ static void add_label(const struct v8_frame *frame, struct function *label, enum
 
 static uint64_t site_key(const struct v8_frame *frame, uint64_t bytecode)
 {
-    return v8_site_key(frame->reader.known->sample.epoch, frame->walk->pc, bytecode);
+    return v8_site_key(frame->reader.known->sample.epoch, frame->walk->pc + frame->walk->exact,
+                       bytecode);
 }
 
 /* Keeps the managed frames from `first` on, which must be those of a function that was noted. */
@@ -145,7 +144,7 @@ static void keep_site(const struct v8_frame *frame, uint64_t bytecode, size_t fi
 {
     struct v8_process *known = frame->reader.known;
     const struct trace *trace = frame->trace;
-    if (!known->sample.settled_epoch || frame->walk->exact || first == trace->managed.count ||
+    if (!known->sample.settled_epoch || first == trace->managed.count ||
         vector_last(&trace->managed).inlined)
         return;
     for (size_t i = first; i < trace->managed.count; i++)
@@ -166,7 +165,7 @@ static inline const struct v8_site_frame *find_site(const struct v8_frame *frame
                                                     const struct v8_site_frame *guess)
 {
     const struct v8_process *known = frame->reader.known;
-    if (!known->sample.epoch || frame->walk->exact)
+    if (!known->sample.epoch)
         return NULL;
     if (!guess || guess == known->site_frames.items + known->site_frames.count ||
         guess->key != key) {
@@ -277,16 +276,7 @@ static uint32_t find_interpreted_line(const struct v8_frame *frame, const struct
 static void add_optimized(const struct v8_frame *frame, const struct v8_code *code)
 {
     const struct walk *walk = frame->walk;
-    uint64_t address = walk->pc - !walk->exact;
-    if (!walk->exact && code->inlinings.count && v8_code_is_exit(code, walk->pc)) {
-        /* Only TurboFan says which call an exit stands for. */
-        if (code->tier != TIER_TURBOFAN) {
-            add(frame, NULL, 0, TIER_NONE, true);
-            add(frame, code->function, 0, code->tier, false);
-            return;
-        }
-        address = walk->pc;
-    }
+    uint64_t address = walk->exact ? walk->pc : v8_code_undivert(code, walk->pc) - 1;
     const struct v8_code_entry *entry = v8_code_entry_at(code, address);
     uint32_t line = entry ? entry->line : code->function->function->start_line;
     for (int32_t i = entry ? entry->inlining : -1; i >= 0;) {
@@ -325,6 +315,7 @@ static void add_compiled(const struct v8_frame *frame, const struct v8_function 
         return;
     }
     /* The code has gone, and may have had functions inlined. */
+    frame->trace->late_at = frame->walk->snapshot->time;
     if (function)
         add(frame, NULL, 0, TIER_NONE, true);
     add(frame, function, 0, TIER_NONE, false);
@@ -332,12 +323,12 @@ static void add_compiled(const struct v8_frame *frame, const struct v8_function 
 
 /* Generated code. */
 
-static void add_and_keep_compiled(const struct v8_frame *frame)
+static void add_and_keep_compiled(const struct v8_frame *frame, bool is_always_framed)
 {
     size_t first = frame->trace->managed.count;
     const struct v8_function *function = take_note(frame);
     add_compiled(frame, function);
-    if (function)
+    if (function && is_always_framed)
         keep_site(frame, 0, first);
 }
 
@@ -356,6 +347,7 @@ static enum step step_in_generated(const struct v8_frame *frame)
 {
     const struct v8_reader *reader = &frame->reader;
     struct walk *walk = frame->walk;
+    bool is_always_framed = !walk->exact;
     if (may_be_frameless(frame)) {
         const struct v8_function *noted = has_closure(frame) ? take_note(frame) : NULL;
         struct v8_code *code = v8_find_code(reader, walk->pc, noted);
@@ -367,13 +359,14 @@ static enum step step_in_generated(const struct v8_frame *frame)
             add(frame, code->function, code->function->function->start_line, code->tier, false);
         if (pc)
             return leave_frameless(walk, shape, pc);
+        is_always_framed = shape.kind == V8_FRAMED;
     }
     if (is_of_type(frame, reader->layout->frame_wasm))
         add_label(frame, reader->build->wasm, TIER_WASM);
     else if (is_of_type(frame, reader->layout->frame_regexp))
         add_label(frame, reader->build->regexp, TIER_REGEXP);
     else if (has_closure(frame))
-        add_and_keep_compiled(frame);
+        add_and_keep_compiled(frame, is_always_framed);
     else if (frame->marker && !v8_is_marker(frame->marker) && !v8_is_pointer(frame->marker))
         return STEP_DECLINED;
     return leave_frame(frame);

@@ -8,6 +8,7 @@ enum {
     /* Wide, ExtraWide, and their forms at a breakpoint, come before a bytecode to scale it. */
     PREFIXES = 4,
     SCALES = 3,
+    MAGLEV_SAFEPOINTS = 16,
 };
 
 struct v8_position v8_unpack_position(uint64_t packed)
@@ -64,6 +65,36 @@ bool v8_parse_baseline(struct span table, struct span bytecode, struct span size
         offset += MIN(length, UINT32_MAX);
     }
     return offset <= INT32_MAX && !lengths.failed && !bytecodes.failed && !cursor_left(&bytecodes);
+}
+
+bool v8_parse_exits(struct span table, uint32_t count_at, bool is_maglev, uint32_t code_size,
+                    v8_exit_vector *exits)
+{
+    struct cursor cursor = cursor_at(table, count_at);
+    uint32_t count = cursor_u32(&cursor);
+    uint32_t form = cursor_u32(&cursor);
+    size_t registers_size = form >> 1 & 7;
+    size_t offset_size = form >> 4 & 7;
+    size_t index_size = form >> 7 & 7;
+    bool has_exits = form & 1;
+    if (cursor.failed || !has_exits)
+        return !cursor.failed;
+    /* Maglev's has more about the stack, both in its header and in each entry. */
+    if (is_maglev)
+        cursor = cursor_at(table, MAGLEV_SAFEPOINTS);
+    for (uint64_t last = 0; count; count--) {
+        uint64_t original = cursor_uint(&cursor, offset_size);
+        cursor_skip(&cursor, index_size);
+        uint64_t after = cursor_uint(&cursor, offset_size); /* one more than it is; or 0 */
+        cursor_skip(&cursor, registers_size + is_maglev);
+        if (cursor.failed || !original || original < last || MAX(original, after) > code_size ||
+            (after && after <= original))
+            return false;
+        if (after)
+            vector_push(exits, (struct v8_exit){(uint32_t)after - 1, (uint32_t)original});
+        last = original;
+    }
+    return true;
 }
 
 void v8_lines_add(struct v8_lines *lines, const uint16_t *units, size_t count)

@@ -31,6 +31,17 @@ bool v8_parse_positions(struct span table, unsigned flag_bits, v8_position_vecto
 bool v8_parse_baseline(struct span table, struct span bytecode, struct span sizes,
                        v8_position_vector *entries);
 
+/* When running code is deoptimized, each return to it is diverted to an exit. These are offsets. */
+struct v8_exit {
+    uint32_t diverted, original;
+};
+
+typedef VECTOR(struct v8_exit) v8_exit_vector;
+
+/* Reads the exits from a table of safepoints, which has its count at `count_at`. */
+bool v8_parse_exits(struct span table, uint32_t count_at, bool is_maglev, uint32_t code_size,
+                    v8_exit_vector *exits);
+
 /* Finds where a script's lines begin, a piece at a time. `{0}` is a new one. */
 struct v8_lines {
     u32_vector starts; /* of all but the first */

@@ -19,6 +19,7 @@ enum {
     /* Functions that call each other were often made together, so one read may bring several. */
     V8_LOOK_BEHIND = 256,
     V8_FRAME_HEAD = 16 - V8_FP_OUTER_EXIT,
+    V8_FRAMES_A_STEP = 8,
     V8_LARGEST_STACK = 64 << 20,
 };
 
@@ -133,7 +134,7 @@ WALKER_FUNCTION int walker_begin(struct walker *walker)
     V8_ENTER(walker);
     __u64 sp = walker->registers[ARCH_SP];
     walk->fp = walker->registers[ARCH_FP];
-    walk->pc = walker->pc;
+    walk->pc = walker->pc + 1;
     if (!v8_load_isolate(walker, layout))
         return v8_is_above(walk->fp, sp) ? WALKER_ON : WALKER_DONE;
     /* Native code may use the frame pointer for something else. */
@@ -158,9 +159,18 @@ WALKER_INLINE bool v8_is_site_known(const struct walker *walker, const struct v8
                             walker_is_known(v8_site_key(walk->epoch, walk->pc, bytecode))));
 }
 
-WALKER_FUNCTION int walker_step(struct walker *walker)
+WALKER_FUNCTION int v8_take_hint(struct walker *walker)
 {
     V8_ENTER(walker);
+    __u64 root = walker->registers[V8_ROOT_REGISTER];
+    if (root != walker->hint &&
+        walker_read_u64(walker, root + layout->first_entry_frame) == walk->fp)
+        walker->hint = root;
+    return 0;
+}
+
+WALKER_INLINE int v8_take_frame(struct walker *walker, struct v8_walk *walk)
+{
     if (!v8_window_holds(&walk->stack, walk->fp + V8_FP_OUTER_EXIT, V8_FRAME_HEAD) &&
         !v8_load_frame(walker))
         return WALKER_DONE;
@@ -169,13 +179,22 @@ WALKER_FUNCTION int walker_step(struct walker *walker)
     __u64 next = v8_frame_word(walker, walk, v8_is_entry(marker) ? V8_FP_OUTER_EXIT : 0);
     if (v8_is_pointer(marker) && v8_is_pointer(closure) && !v8_is_site_known(walker, walk))
         v8_note_closure(walker, closure);
-    __u64 root = walker->registers[V8_ROOT_REGISTER];
-    if (v8_is_entry(marker) && !next && root != walker->hint &&
-        walker_read_u64(walker, root + layout->first_entry_frame) == walk->fp)
-        walker->hint = root;
+    if (!next && v8_is_entry(marker))
+        v8_take_hint(walker);
     if (!v8_is_above(next, walk->fp + 16))
         return WALKER_DONE;
     walk->pc = v8_frame_word(walker, walk, V8_FP_RETURN);
     walk->fp = next;
+    return WALKER_ON;
+}
+
+/* A call costs more than a known frame does, so a step takes several. */
+WALKER_FUNCTION int walker_step(struct walker *walker)
+{
+    V8_ENTER(walker);
+    WALKER_LOOP
+    for (int i = 0; i < V8_FRAMES_A_STEP; i++)
+        if (v8_take_frame(walker, walk) != WALKER_ON)
+            return WALKER_DONE;
     return WALKER_ON;
 }

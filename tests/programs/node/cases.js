@@ -51,14 +51,43 @@ function inlinedRound(size) {
   ten(size);
 }
 
-// Needs --allow-natives-syntax. The argument is the compiler.
+// Needs --allow-natives-syntax.
+function native(call) {
+  return new Function('f', `%${call}(f)`);
+}
+
+function optimize(f) {
+  native(argument === 'maglev' ? 'OptimizeMaglevOnNextCall' : 'OptimizeFunctionOnNextCall')(f);
+}
+
 function inlined() {
-  const native = (call) => new Function('f', `%${call}(f)`);
   [spin, sixty, thirty, ten, inlinedRound].forEach(native('PrepareFunctionForOptimization'));
   for (let i = 0; i < 50; i++) inlinedRound(1);
-  native(argument === 'maglev' ? 'OptimizeMaglevOnNextCall' : 'OptimizeFunctionOnNextCall')(
-    inlinedRound);
+  optimize(inlinedRound);
   while (busy()) inlinedRound(4 * roundSize());
+}
+
+// The round is deoptimized while it waits, so its return address is no longer its call's.
+function waitDeoptimized(count) {
+  deoptimize(deoptimizedRound);
+  spin(count);
+}
+function firstHalf(count) { waitDeoptimized(count); }
+function secondHalf() { waitNot(); }
+function waitNot() {}
+function deoptimizedRound(count) {
+  firstHalf(count);
+  secondHalf();
+}
+let deoptimize = () => {};
+
+function deoptimized() {
+  [waitDeoptimized, waitNot].forEach(native('NeverOptimizeFunction'));
+  [firstHalf, secondHalf, deoptimizedRound].forEach(native('PrepareFunctionForOptimization'));
+  for (let i = 0; i < 50; i++) deoptimizedRound(1);
+  optimize(deoptimizedRound);
+  deoptimize = native('DeoptimizeFunction');
+  deoptimizedRound(1e8 * Number(seconds));
 }
 
 function compress() {
@@ -210,8 +239,8 @@ function attached() {
 }
 
 const cases = {
-  split, inlined, compress, callback, lines, leaf, recursion, calls, churn, garbage, builtin,
-  regexp, wasm, fast, names, inWorker, workers, attached,
+  split, inlined, deoptimized, compress, callback, lines, leaf, recursion, calls, churn, garbage,
+  builtin, regexp, wasm, fast, names, inWorker, workers, attached,
 };
 
 function main() {

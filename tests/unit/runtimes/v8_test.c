@@ -68,6 +68,26 @@ TEST(baseline_code_is_matched_to_bytecodes_of_every_width)
     assert_false(v8_parse_baseline(BYTES("\x20\3"), BYTES("\4"), BYTES(""), &entries));
 }
 
+TEST(exits_are_read_from_both_compilers_safepoints)
+{
+    struct span turbofan = BYTES("\2\0\0\0\xa1\4\0\0"
+                                 "\x59\0\x0c\xd4\1"
+                                 "\xdb\0\0\0\0");
+    struct span maglev = BYTES("\x08\0\0\0\2\0\0\0\xa1\0\0\0\0\0\0\0"
+                               "\x20\0\0\0\0\1"
+                               "\x68\0\x0d\xfe\2\0");
+    CLEANUP(vector_deinit) v8_exit_vector exits = {0};
+    assert_true(v8_parse_exits(turbofan, 0, false, 0x1e4, &exits));
+    assert_true(v8_parse_exits(maglev, 4, true, 0x30c, &exits));
+    const struct v8_exit wanted[] = {{0x1d3, 0x59}, {0x2fd, 0x68}};
+    assert_int_equal(exits.count, ARRAY_SIZE(wanted));
+    assert_memory_equal(exits.items, wanted, sizeof(wanted));
+
+    assert_false(v8_parse_exits(turbofan, 0, false, 0x100, &exits));
+    for (size_t length = 0; length < maglev.length; length++)
+        assert_false(v8_parse_exits((struct span){maglev.data, length}, 4, true, 0x30c, &exits));
+}
+
 TEST(lines_end_in_five_ways_wherever_the_text_is_cut)
 {
     static const uint16_t text[] = {'a',  '\n',   '\t',   '\r', '\n', 'c',
@@ -151,6 +171,10 @@ TEST(any_bytes_are_parsed_without_harm)
             v8_parse_baseline(bytes, bytes, SIZES, &entries);
         for (size_t i = 1; i < entries.count; i++)
             assert_true(entries.items[i - 1].offset <= entries.items[i].offset);
+        CLEANUP(vector_deinit) v8_exit_vector exits = {0};
+        v8_parse_exits(bytes, 0, round % 7, 1000, &exits);
+        vector_for_each(exit, &exits)
+            assert_in_range(exit->diverted, exit->original, 1000);
         struct v8_shape shape = v8_find_shape((struct region){bytes, 64}, 64, round % 5);
         assert_true(shape.kind != V8_IN_REGISTER || shape.where < 16);
     }
@@ -226,8 +250,8 @@ static void add_code(struct heap *heap)
     uint64_t *header = &heap->words[HEAP_WORDS / 2 + 4];
     heap->start = (uintptr_t)(header + 4);
     header[0] = (uintptr_t)heap->words + 1;
-    header[1] =
-        OBJECT(heap, CODE, data, positions, 0, (uintptr_t)header + 1, heap->start, SMI(12), 200);
+    header[1] = OBJECT(heap, CODE, data, positions, 0, (uintptr_t)header + 1, heap->start, SMI(12),
+                       SMI(8) | 200);
 }
 
 static struct heap *heap_create(void)
@@ -375,6 +399,7 @@ int main(void)
         cmocka_unit_test(positions_are_read_in_both_encodings),
         cmocka_unit_test(damaged_positions_are_refused),
         cmocka_unit_test(baseline_code_is_matched_to_bytecodes_of_every_width),
+        cmocka_unit_test(exits_are_read_from_both_compilers_safepoints),
         cmocka_unit_test(lines_end_in_five_ways_wherever_the_text_is_cut),
         cmocka_unit_test(every_instruction_of_a_function_has_a_shape),
         cmocka_unit_test(a_tail_call_drops_its_frame_without_popping),
