@@ -1,6 +1,7 @@
 /* Unwinds one frame of V8's builtins or generated code, and names what runs in it. */
 #include "base/cursor.h"
 #include "runtimes/v8/code.h"
+#include "runtimes/v8/frame.h"
 #include "runtimes/v8/heap.h"
 #include "unwind/arch/x86_64.h"
 
@@ -12,11 +13,6 @@ enum {
     TRIAL_UNNAMED = 2000,
     TRIAL_NAMED = 20,
 
-    PAGE = 4096,
-    /* The builtins of any version take between these. */
-    SMALLEST_COPY = 1 << 20,
-    LARGEST_COPY = 4 << 20,
-    MAX_COPIES = 4096,
     MAX_SITE_FRAMES = 1 << 16,
     CLOSURE_TYPES = 17, /* constructors have their own */
     BYTECODE_OFFSET_REGISTER = 9,
@@ -30,14 +26,6 @@ union builtin_site {
         uint32_t index;
         struct v8_shape shape;
     };
-};
-
-struct v8_frame {
-    struct v8_reader reader;
-    struct walk *walk;
-    struct trace *trace;
-    uint64_t fp;
-    uint64_t marker; /* 0 if that has not been pushed yet */
 };
 
 static void forget_sites(struct v8_process *known)
@@ -129,88 +117,6 @@ static void add(const struct v8_frame *frame, const struct v8_function *function
 static void add_label(const struct v8_frame *frame, struct function *label, enum code_tier tier)
 {
     trace_add_here(frame->trace, (struct managed_frame){.function = label, .tier = tier});
-}
-
-/* Sites; see v8_site_key. */
-
-static uint64_t site_key(const struct v8_frame *frame, uint64_t bytecode)
-{
-    return v8_site_key(frame->reader.known->sample.epoch, frame->walk->pc + frame->walk->exact,
-                       bytecode);
-}
-
-/* Keeps the managed frames from `first` on, which must be those of a function that was noted. */
-static void keep_site(const struct v8_frame *frame, uint64_t bytecode, size_t first)
-{
-    struct v8_process *known = frame->reader.known;
-    const struct trace *trace = frame->trace;
-    if (!known->sample.settled_epoch || first == trace->managed.count ||
-        vector_last(&trace->managed).inlined)
-        return;
-    for (size_t i = first; i < trace->managed.count; i++)
-        if (!trace->managed.items[i].function)
-            return;
-    map_put(&known->sites, site_key(frame, bytecode))->value = known->site_frames.count;
-    for (size_t i = first; i < trace->managed.count; i++) {
-        const struct managed_frame *kept = &trace->managed.items[i];
-        vector_push(&known->site_frames,
-                    (struct v8_site_frame){i == first ? site_key(frame, bytecode) : 0,
-                                           kept->function, kept->line, kept->tier, kept->inlined});
-    }
-    trace_set_known(trace, site_key(frame, bytecode));
-}
-
-/* `guess` may be NULL, or just beyond the last. */
-static inline const struct v8_site_frame *find_site(const struct v8_frame *frame, uint64_t key,
-                                                    const struct v8_site_frame *guess)
-{
-    const struct v8_process *known = frame->reader.known;
-    if (!known->sample.epoch)
-        return NULL;
-    if (!guess || guess == known->site_frames.items + known->site_frames.count ||
-        guess->key != key) {
-        const struct map_entry *entry = map_find(&known->sites, key);
-        if (!entry)
-            return NULL;
-        guess = &known->site_frames.items[entry->value];
-    }
-    /* If the walker is still taking notes, its own table may have lost the site. */
-    if (frame->trace->report.length > 2 * sizeof(struct report_item))
-        trace_set_known(frame->trace, key);
-    return guess;
-}
-
-/* Returns the site that was kept after it, which is often its caller. */
-static inline const struct v8_site_frame *add_site(struct trace *trace,
-                                                   const struct v8_site_frame *site)
-{
-    do {
-        vector_reserve(&trace->managed, 1);
-        trace->managed.items[trace->managed.count++] =
-            (struct managed_frame){.function = site->function,
-                                   .line = site->line,
-                                   .host = (uint32_t)trace->native.count - 1,
-                                   .inlined = site->inlined,
-                                   .tier = site->tier};
-        site->function->users++;
-    } while (site++->inlined);
-    return site;
-}
-
-/* The hot path: takes a whole run of frames whose sites are known, as one native frame. */
-static enum step step_through_sites(const struct v8_frame *frame, const struct v8_site_frame *site)
-{
-    struct walk *walk = frame->walk;
-    uint64_t fp = frame->fp;
-    walk->known = 0;
-    while (site) {
-        const struct v8_site_frame *next = add_site(frame->trace, site);
-        if (fp < walk->sp || walk_return(walk, fp + V8_FP_RETURN + sizeof(fp)) != STEP_ON)
-            return STEP_STUCK;
-        walk_defer(walk, RBP, fp);
-        site = walk_read(walk, fp, &fp) ? find_site(frame, site_key(frame, 0), next) : NULL;
-    }
-    return STEP_ON;
 }
 
 /* The function that the walker saw in this frame; or NULL. */
@@ -329,7 +235,7 @@ static void add_and_keep_compiled(const struct v8_frame *frame, bool is_always_f
     const struct v8_function *function = take_note(frame);
     add_compiled(frame, function);
     if (function && is_always_framed)
-        keep_site(frame, 0, first);
+        v8_keep_site(frame, 0, first);
 }
 
 /* Whether it is worth finding out if the frame has been built. */
@@ -409,11 +315,9 @@ static void add_called(const struct v8_frame *frame, struct v8_builtin *builtin)
     bool is_interpreted =
         builtin->role == V8_BUILTIN_INTERPRETER || builtin->role == V8_BUILTIN_UNKNOWN;
     uint64_t bytecode = is_interpreted ? read_slot(frame, V8_FP_BYTECODE) : 0;
-    const struct v8_site_frame *site =
-        bytecode ? find_site(frame, site_key(frame, bytecode), NULL) : NULL;
-    if (LIKELY(site)) {
-        add_site(frame->trace, site);
-        vector_last(&frame->trace->managed).line = find_interpreted_line(frame, site->function);
+    if (bytecode && v8_add_interpreted_site(frame, bytecode)) {
+        struct managed_frame *added = &vector_last(&frame->trace->managed);
+        added->line = find_interpreted_line(frame, added->function);
         return;
     }
     const struct v8_function *noted = take_note(frame);
@@ -429,7 +333,7 @@ static void add_called(const struct v8_frame *frame, struct v8_builtin *builtin)
     size_t first = frame->trace->managed.count;
     add(frame, function, find_interpreted_line(frame, function->function), TIER_IGNITION, false);
     if (noted && v8_is_pointer(bytecode) && builtin->role == V8_BUILTIN_INTERPRETER)
-        keep_site(frame, bytecode, first);
+        v8_keep_site(frame, bytecode, first);
 }
 
 /* `pc` is by the binary's addresses. */
@@ -448,43 +352,6 @@ static enum step step_in_builtin(const struct v8_frame *frame, uint64_t pc)
     else
         add_builtin(frame, builtin);
     return caller ? leave_frameless(frame->walk, site.shape, caller) : leave_frame(frame);
-}
-
-/* Where in the binary the code at `start` was copied from; or 0. */
-static uint64_t find_original(const struct v8_reader *reader, uint64_t start)
-{
-    struct binary *binary = reader->process->module->binary;
-    char head[256];
-    if (!view_read(reader->memory, start, head, sizeof(head)))
-        return 0;
-    const Elf64_Phdr *header;
-    for (size_t i = 0; (header = binary_program_header(binary, i)); i++) {
-        if (header->p_type != PT_LOAD || !(header->p_flags & PF_X))
-            continue;
-        struct region code = binary_segment_at(binary, header->p_vaddr);
-        for (size_t at = -code.address % PAGE; at + sizeof(head) <= code.bytes.length; at += PAGE)
-            if (memcmp(code.bytes.data + at, head, sizeof(head)) == 0)
-                return code.address + at;
-    }
-    return 0;
-}
-
-/* If V8 cannot map its builtins again from the file, as when that is deleted, it copies them. */
-static uint64_t find_in_copy(const struct v8_frame *frame)
-{
-    const struct mapping *mapping = address_space_find(frame->walk->space, frame->walk->pc - 1);
-    struct map *copies = &frame->reader.known->copies;
-    if (!mapping || mapping->end - mapping->start < SMALLEST_COPY ||
-        mapping->end - mapping->start > LARGEST_COPY)
-        return 0;
-    const struct map_entry *entry = map_find(copies, mapping->start);
-    uint64_t original = entry ? entry->value : find_original(&frame->reader, mapping->start);
-    if (!entry) {
-        if (copies->count >= MAX_COPIES)
-            map_deinit(copies);
-        map_put(copies, mapping->start)->value = original;
-    }
-    return original ? original + (frame->walk->pc - mapping->start) : 0;
 }
 
 /* The frame after the outermost of the collector's, which never calls JavaScript; or 0. */
@@ -532,15 +399,15 @@ enum step v8_step(struct runtime_process *process, struct walk *walk, struct tra
         return STEP_STUCK;
     if (!frame.reader.known->sample.has_begun)
         begin_sample(process, trace, &frame.reader.known->sample);
-    const struct v8_site_frame *kept = site ? NULL : find_site(&frame, site_key(&frame, 0), NULL);
-    if (kept)
-        return step_through_sites(&frame, kept);
+    enum step step = site ? STEP_DECLINED : v8_step_through_sites(&frame);
+    if (step != STEP_DECLINED)
+        return step;
     frame.marker = read_slot(&frame, V8_FP_MARKER);
     if (site) {
         bool is_before = !walk->exact || (trace->native.count == 1 && walk->snapshot->in_syscall);
         return step_in_builtin(&frame, site->address + is_before);
     }
-    uint64_t in_binary = find_in_copy(&frame);
+    uint64_t in_binary = v8_find_in_copy(&frame);
     return in_binary ? step_in_builtin(&frame, in_binary) : step_in_generated(&frame);
 }
 

@@ -4,6 +4,8 @@
  *     v8.c         recognises a binary, and finds its layout and its builtins
  *     walk.h       notes each frame's function at the moment of the sample
  *     step.c       unwinds and names a frame, using:
+ *     sites.c      call sites that have been seen since the last full collection
+ *     copies.c     copies of the builtins
  *     shape.c      whether a frame has been built yet, or is still there
  *     code.c       generated code: its tier, lines and inlined functions
  *     functions.c  functions and scripts
@@ -67,7 +69,7 @@ struct v8_process {
     size_t size, source_maps_size;
     struct map sites; /* by v8_site_key: where each one's frames begin in `site_frames` */
     VECTOR(struct v8_site_frame) site_frames;
-    struct map copies; /* by a mapping's start, the address of the builtins that it copies */
+    struct map copies; /* by a mapping, the address of the builtins that it copies */
     bool has_warned;   /* of a source map */
     struct v8_sample sample;
 };
