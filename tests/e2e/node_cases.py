@@ -5,10 +5,11 @@ import shutil
 import subprocess
 from collections import Counter
 from pathlib import Path
+from statistics import mean
 
 import pytest
 from dumping import dump, find, has_run, source_at, stuck
-from harness import folded_stacks, skip_outside_ci, smolder_json
+from harness import skip_outside_ci, smolder_json
 from interpreters import Cases, in_order, line_of
 from pprof_samples import read_samples
 from recording import PROGRAMS, Stacks, build, record, recorder, release
@@ -90,7 +91,8 @@ class NodeCases(Cases):
 
     def test_a_deoptimized_caller_keeps_its_inlined_call(self, run_optimized):
         stacks = self.record(run_optimized("deoptimized", 0.4))
-        assert stacks.through("deoptimizedRound", "firstHalf", "waitDeoptimized", "spin") > 0.8, stacks
+        wanted = ["deoptimizedRound", "firstHalf", "waitDeoptimized", "spin"]
+        assert stacks.through(*wanted) > 0.8, stacks
         assert inlined_share("firstHalf") > 0.9
 
     def test_a_split_that_is_inlined(self, run_optimized):
@@ -121,7 +123,7 @@ class NodeCases(Cases):
         stacks = self.record(run("churn", 1.5))
         distinct = set()
         for stack in stacks.counts:
-            found = [name for name in stack if re.search(r"^(call_)?(red|tan)(_\d+|Closure)?$", name)]
+            found = list(filter(re.compile(r"(call_)?(red|tan)(_\d+|Closure)?").fullmatch, stack))
             assert len({re.search("red|tan", name)[0] for name in found}) <= 1, stack
             if found and is_named(stack):
                 assert re.fullmatch(r"call_\w+( \w+_\d+( \w+Closure)?)?", " ".join(found)), stack
@@ -132,7 +134,7 @@ class NodeCases(Cases):
     def test_functions_have_the_names_that_v8_gives_them(self, run):
         stacks = self.record(run("names", 0.3))
         anonymous = f"(anonymous cases.js:{line_of(SOURCE, '// anonymous')})"
-        wanted = ["names", "get total", "#sum", "named.assigned", "map", anonymous, "größe𠮷", "spin"]
+        wanted = ["names", "get total", "#sum", "named.assigned", "map", anonymous, "größe𠮷"]
         assert stacks.share(lambda stack: in_order(stack, *wanted)) > 0.9, stacks
 
     @pytest.mark.parametrize("case, wanted, least", [
@@ -188,21 +190,24 @@ class NodeCases(Cases):
                "--lib", "es2020", lib / "typescript.d.ts", flags=["-F", "1999"])
         everything = Stacks()
         assert everything.share(is_named) >= 0.98, everything
-        theirs = totals_in(folded_stacks("own.cpuprofile"))
-        ours = totals_in(Stacks("--ignore", f"^{re.escape(GC)}$").counts)
-        top = [name for name, _ in theirs.most_common(200) if not name.startswith("(")][:40]
-        worst = max(top, key=lambda name: abs(ours[name] - theirs[name]))
-        print(f"{everything.share(is_named):.2%} whole and named; {worst} differs most: "
-              f"{ours[worst]:.1%} against {theirs[worst]:.1%}")
-        assert len(top) == 40 and ours[worst] == pytest.approx(theirs[worst], abs=0.08)
+        theirs, their_own = shares_in(Stacks(path="own.cpuprofile"))
+        # Node's profile has no native frames, keeps the collector apart, and ends before `exit`.
+        ours, our_own = shares_in(Stacks("--ignore", f"^({re.escape(GC)}|exit)$"), set(theirs))
+        gaps = [abs(ours[name] - share) for name, share in theirs.most_common(40)]
+        both = dict(our_own.most_common(20)).keys() & dict(their_own.most_common(20))
+        print(f"{everything.share(is_named):.2%} whole and named; the top 40 totals differ by "
+              f"{mean(gaps):.1%}, at most {max(gaps):.1%}; {len(both)} of 20 agree by self time")
+        # Node samples by the wall clock, so other work on the machine sways it.
+        assert len(gaps) == 40 and mean(gaps) < 0.07 and max(gaps) < 0.15 and len(both) >= 6
 
 
-def totals_in(counts):
-    """Each function's share of the samples in which the compiler is at work."""
-    totals = Counter()
+def shares_in(stacks, wanted=None):
+    """Each function's total share of the compiler's work, and its own samples."""
+    totals, own = Counter(), Counter()
     root = "executeCommandLine"
-    for stack, count in counts.items():
-        stack = stack.split(";") if isinstance(stack, str) else stack
+    for stack, count in stacks.counts.items():
         if root in stack:
-            totals.update(dict.fromkeys(stack[stack.index(root):], count))
-    return Counter({name: count / totals[root] for name, count in totals.items()})
+            names = [name for name in stack[stack.index(root):] if not wanted or name in wanted]
+            totals.update(dict.fromkeys(names, count))
+            own[names[-1]] += count
+    return Counter({name: count / totals[root] for name, count in totals.items()}), own

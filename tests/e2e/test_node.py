@@ -40,8 +40,12 @@ def linked_statically(node):
 def patched(node, symbol, value):
     """A copy of the program, in which that variable has another value."""
     path = shutil.copy(linked_statically(node), "node")
-    subprocess.run([need_program("gdb"), "-batch", "-write", "-ex",
-                    f"set var *(int *)&'{symbol}' = {value}", path], check=True, capture_output=True)
+    table = subprocess.check_output(["objdump", "-hT", path], text=True)
+    address, section = re.search(rf"^(\w+) .* (\.\w+)\s.* {symbol}$", table, re.M).groups()
+    start, offset = re.search(rf" {section} +\w+ +(\w+) +\w+ +(\w+)", table).groups()
+    with open(path, "r+b") as file:
+        file.seek(int(address, 16) - int(start, 16) + int(offset, 16))
+        file.write(value.to_bytes(4, "little"))
     return Path(path).resolve()
 
 
@@ -75,7 +79,8 @@ def test_a_stripped_program(node):
 def test_an_unknown_version_gives_native_frames_and_one_message(node):
     need_bpf()
     # V8 would notice another number, so its two variables only trade names.
-    program = re.sub(rb"(?<=8internal7Version6m)(aj|in)", lambda found: b"ajin".replace(found[0], b""),
+    program = re.sub(rb"(?<=8internal7Version6m)(aj|in)",
+                     lambda found: b"ajin".replace(found[0], b""),
                      linked_statically(node).read_bytes())
     Path("node").write_bytes(program)
     Path("node").chmod(0o755)
@@ -121,7 +126,7 @@ def test_interpreter_frames_shows_what_passes_calls_on(node):
 
 
 def test_an_async_function_runs_beneath_the_microtasks(node):
-    script = ("async function tick() { await null; for (let i = 0; i < 1e5; i++) tick.n = i ** 1.1 }"
+    script = ("async function tick() { await 0; for (let i = 0; i < 1e5; i++) tick.n = i ** 1.1 }"
               "(async () => { while (process.cpuUsage().user < 5e5) await tick() })()")
     record(node, "-e", script, flags=FAST)
     stacks = Stacks("--focus", r"^(tick|\[truncated\])$")
