@@ -4,7 +4,9 @@ import http.client
 import json
 import re
 import shutil
+import signal
 import subprocess
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -203,7 +205,15 @@ class DotnetCases(Cases):
         assert stacks.share(lambda stack: UNREAD & set(stack)) < 0.01, stacks
 
     def test_code_that_is_replaced_before_we_look_has_no_name(self, run):
-        stacks = self.record(run("reuse", 0.7))
+        """We are held up, as on a busy machine, until other methods have taken the addresses."""
+        with started(*run("reuse", 60), stdout=subprocess.PIPE) as target:
+            assert target.stdout.readline() == b"running\n"
+            with recorder("-F", "2999", "-p", target.pid, "-d", 2) as recording:
+                while recording.poll() is None:
+                    for number, seconds in [(signal.SIGSTOP, 0.05), (signal.SIGCONT, 0.02)]:
+                        recording.send_signal(number)
+                        time.sleep(seconds)
+        stacks = Stacks()
         self.check_made_code(stacks)
         assert stacks.count(lambda stack: "[dotnet]" in stack) > 50, stacks
 

@@ -203,10 +203,21 @@ public static unsafe class Cases
     [MethodImpl(NoInlining)] static void CallRed(int number) { Make("red", number)(); sink++; }
     [MethodImpl(NoInlining)] static void CallTan(int number) { Make("tan", number)(); sink++; }
 
+    // The runtime gives up a heap whose methods have all gone, and so would not use it again.
+    static Action kept;
+
+    static void KeepHeap()
+    {
+        var method = new DynamicMethod("kept", null, null);
+        method.GetILGenerator().Emit(OpCodes.Ret);
+        (kept = method.CreateDelegate<Action>())();
+    }
+
     // Frees code as soon as the runtime can, so that new code takes its place at once.
     [MethodImpl(NoInlining)]
     static void Reuse()
     {
+        KeepHeap();
         for (int number = 100_000; Running(); number++)
         {
             if (AnyUnit() % 2 == 0) CallRed(number); else CallTan(number);
@@ -222,6 +233,7 @@ public static unsafe class Cases
     [MethodImpl(NoInlining)]
     static void Churn()
     {
+        KeepHeap();
         for (int number = 100_000; Running(); number++)
         {
             CallRed(number);
