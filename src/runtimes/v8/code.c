@@ -7,6 +7,7 @@
 
 #include "base/cursor.h"
 #include "runtimes/v8/heap.h"
+#include "runtimes/v8/translations.h"
 
 enum {
     ALIGNMENT = 32,
@@ -16,6 +17,11 @@ enum {
     WRAPPER_SHARED = 8,
     KIND_MASK = 15,
     INLINING_SIZE = 16,
+    /* In deoptimization data: after the inlinings, three numbers, and then three for each exit. */
+    DATA_TO_EXITS = 4,
+    EXIT_FIELDS = 3,
+    EXIT_SIZE = 4,
+    MAX_INLININGS = UINT16_MAX,
     SHAPE_WINDOW = 256,
     /* Sparkplug's code loads two registers, and calls a builtin to build its frame. */
     BASELINE_FRAMELESS = 20,
@@ -107,7 +113,7 @@ static bool read_inlinings(const struct v8_reader *reader, struct v8_code *code)
     uint64_t literals = v8_element(reader, data, layout->data_literals);
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
     if (!v8_add_byte_array(reader, v8_element(reader, data, layout->data_inlinings), &bytes) ||
-        bytes.length % INLINING_SIZE || bytes.length / INLINING_SIZE > UINT16_MAX)
+        bytes.length % INLINING_SIZE || bytes.length / INLINING_SIZE > MAX_INLININGS)
         return false;
     for (struct cursor cursor = cursor_of(strbuf_span(&bytes)); cursor_left(&cursor);) {
         struct v8_position call = v8_unpack_position(cursor_u64(&cursor));
@@ -135,12 +141,102 @@ static bool read_exits(const struct v8_reader *reader, struct v8_code *code)
                           (uint32_t)(code->end - code->start), &code->exits);
 }
 
+/* Where there are no source positions. */
+
+static int compare_exits(const void *a, const void *b)
+{
+    return COMPARE(((const struct v8_exit *)a)->original, ((const struct v8_exit *)b)->original);
+}
+
+/* The calls, and the checks that jump to an exit, each by the offset just after it. */
+static bool find_points(const struct v8_reader *reader, const struct v8_code *code,
+                        uint32_t first_exit, v8_exit_vector *points)
+{
+    CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
+    if (first_exit > code->end - code->start ||
+        !view_add(reader->memory, code->start, first_exit, &bytes))
+        return false;
+    vector_append(points, code->exits.items, code->exits.count);
+    for (uint32_t at = 0; at + 6 <= first_exit; at++) {
+        if (bytes.data[at] != 0x0f || (bytes.data[at + 1] & 0xf0) != 0x80)
+            continue;
+        struct cursor jump = cursor_at(strbuf_span(&bytes), at + 2);
+        uint32_t target = at + 6 + cursor_u32(&jump);
+        if (target >= first_exit && target < code->end - code->start)
+            vector_push(points, (struct v8_exit){target, at + 6});
+    }
+    if (points->count)
+        qsort(points->items, points->count, sizeof(struct v8_exit), compare_exits);
+    return true;
+}
+
+static bool add_translated(const struct v8_reader *reader, struct v8_code *code, uint64_t literals,
+                           const v8_translated_vector *frames, uint32_t offset)
+{
+    struct v8_code_entry entry = {offset, 0, -1};
+    for (size_t i = 0; i < frames->count; i++) {
+        const struct v8_translated_frame *frame = &frames->items[i];
+        const struct v8_function *function =
+            read_literal(reader, v8_element(reader, literals, frame->literal));
+        if (i) {
+            vector_push(&code->inlinings,
+                        (struct v8_inlining){function, entry.line, entry.inlining});
+            entry.inlining = (int32_t)code->inlinings.count - 1;
+        } else if (!function || function->stamp != code->function->stamp) {
+            return false;
+        }
+        entry.line =
+            function && function->script
+                ? function_find_line(function->function, (uint32_t)MAX(frame->bytecode_offset, 0))
+                : 0;
+    }
+    vector_push(&code->entries, entry);
+    return code->inlinings.count <= MAX_INLININGS;
+}
+
+/* An instruction counts as part of the next call or check. */
+static bool read_translations(const struct v8_reader *reader, struct v8_code *code)
+{
+    const struct v8_layout *layout = reader->layout;
+    uint64_t data = v8_word(reader, code->object, layout->code_data);
+    uint64_t literals = v8_element(reader, data, layout->data_literals);
+    uint64_t exits = layout->data_inlinings + DATA_TO_EXITS;
+    uint32_t first_exit = (uint32_t)(v8_element(reader, data, layout->data_inlinings + 1) >> 32);
+    CLEANUP(strbuf_deinit) struct strbuf table = {0};
+    CLEANUP(vector_deinit) v8_exit_vector points = {0};
+    CLEANUP(vector_deinit) v8_translated_vector frames = {0};
+    if (!v8_add_byte_array(reader, v8_element(reader, data, 0), &table) ||
+        !find_points(reader, code, first_exit, &points))
+        return false;
+    code->inlinings.count = 0;
+    uint32_t from = 0;
+    vector_for_each(point, &points) {
+        uint64_t exit = exits + (uint64_t)(point->diverted - first_exit) / EXIT_SIZE * EXIT_FIELDS;
+        if (v8_element(reader, data, exit + 2) >> 32 != point->diverted)
+            continue;
+        frames.count = 0;
+        uint32_t translation = (uint32_t)(v8_element(reader, data, exit + 1) >> 32);
+        if (!v8_parse_translation(strbuf_span(&table), translation, &frames) ||
+            !add_translated(reader, code, literals, &frames, from))
+            return false;
+        from = point->original;
+    }
+    /* What follows is the return, and slow paths that call no JavaScript. */
+    vector_push(&code->entries, (struct v8_code_entry){from, 0, -1});
+    return true;
+}
+
 static bool read_optimized(const struct v8_reader *reader, struct v8_code *code, struct span table)
 {
     CLEANUP(vector_deinit) v8_position_vector positions = {0};
     code->function = read_owner(reader, code->object);
     if (!code->function || !read_inlinings(reader, code) || !read_exits(reader, code) ||
         !v8_parse_positions(table, reader->layout->position_flag_bits, &positions))
+        return false;
+    if (!positions.count && code->tier == TIER_MAGLEV && reader->layout->maglev_lacks_positions)
+        return read_translations(reader, code);
+    /* Otherwise a call from an inlined function would pass for its caller's. */
+    if (!positions.count && code->inlinings.count)
         return false;
     vector_for_each(entry, &positions) {
         if (entry->position.inlining >= (int32_t)code->inlinings.count)

@@ -44,6 +44,7 @@ struct v8_layout {
     __u32 code_data, code_positions, code_stream, code_start, code_flags, code_size;
     __u32 data_literals, data_shared, data_inlinings; /* indexes in deoptimization data */
     __u32 position_flag_bits;
+    __u32 maglev_lacks_positions;
     __u32 safepoint_count; /* where their table has it */
 
     __u32 kind_baseline; /* Maglev's and TurboFan's follow */

@@ -10,7 +10,7 @@
  *     code.c       generated code: its tier, lines and inlined functions
  *     functions.c  functions and scripts
  *     heap.c       objects and strings
- *     tables.c     the encodings of V8's tables
+ *     tables.c     the encodings of V8's tables, as is translations.c
  */
 #pragma once
 

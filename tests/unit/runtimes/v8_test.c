@@ -4,6 +4,7 @@
 #include "runtimes/v8/code.h"
 #include "runtimes/v8/heap.h"
 #include "runtimes/v8/tables.h"
+#include "runtimes/v8/translations.h"
 #include "unit.h"
 
 #define BYTES(text) ((struct span){text, sizeof(text) - 1})
@@ -86,6 +87,38 @@ TEST(exits_are_read_from_both_compilers_safepoints)
     assert_false(v8_parse_exits(turbofan, 0, false, 0x100, &exits));
     for (size_t length = 0; length < maglev.length; length++)
         assert_false(v8_parse_exits((struct span){maglev.data, length}, 4, true, 0x30c, &exits));
+}
+
+TEST(a_translation_may_repeat_parts_of_an_earlier_one)
+{
+    /* Two frames, with a value each; then one that replaces only the second frame. */
+    struct span table = BYTES("\x0e\0\4\4"
+                              "\1\6\6\0\1"
+                              "\x26\x08"
+                              "\1\x0a\0\2\2"
+                              "\x25"
+                              "\x0e\x11\4\4"
+                              "\x2f"
+                              "\1\3\2\4\3"
+                              "\x2e");
+    CLEANUP(vector_deinit) v8_translated_vector frames = {0};
+    assert_true(v8_parse_translation(table, 0, &frames));
+    assert_true(v8_parse_translation(table, 17, &frames));
+    const struct v8_translated_frame wanted[] = {{3, 3}, {0, 5}, {3, 3}, {1, -1}};
+    assert_int_equal(frames.count, ARRAY_SIZE(wanted));
+    assert_memory_equal(frames.items, wanted, sizeof(wanted));
+
+    assert_false(v8_parse_translation(table, 4, &frames));
+    for (size_t length = 0; length < table.length - 1; length++)
+        assert_false(v8_parse_translation((struct span){table.data, length}, 17, &frames));
+    uint64_t seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        CLEANUP(freep) char *damaged = xmemdup(table.data, table.length);
+        damaged[random_below(&seed, table.length)] = (char)random_next(&seed);
+        frames.count = 0;
+        if (v8_parse_translation((struct span){damaged, table.length}, 17, &frames))
+            assert_in_range(frames.count, 1, 3);
+    }
 }
 
 TEST(lines_end_in_five_ways_wherever_the_text_is_cut)
@@ -400,6 +433,7 @@ int main(void)
         cmocka_unit_test(damaged_positions_are_refused),
         cmocka_unit_test(baseline_code_is_matched_to_bytecodes_of_every_width),
         cmocka_unit_test(exits_are_read_from_both_compilers_safepoints),
+        cmocka_unit_test(a_translation_may_repeat_parts_of_an_earlier_one),
         cmocka_unit_test(lines_end_in_five_ways_wherever_the_text_is_cut),
         cmocka_unit_test(every_instruction_of_a_function_has_a_shape),
         cmocka_unit_test(a_tail_call_drops_its_frame_without_popping),
