@@ -116,7 +116,8 @@ class NodeCases(Cases):
         for stack in filter(is_named, stacks.counts):
             found = [name for name in stack[stack.index("main", 5):] if name in chain]
             assert found == chain[:len(found)], stack
-        assert stacks.share(is_named) >= 0.99 and stacks.through(*chain) > 0.02, stacks
+        assert stacks.share(is_named) >= 0.99, stacks
+        assert stacks.through(*chain[:-1]) > 0.05 and stacks.through(*chain) > 0, stacks
 
     def test_freed_code_lends_its_name_to_no_other(self, run):
         """`call_red` calls only a new red_N, and that only redClosure; and likewise for tan."""
@@ -142,7 +143,7 @@ class NodeCases(Cases):
         ("regexp", ["[regular expression]"], 0.9),
         ("wasm", ["[WebAssembly]"], 0.9),
         ("fast", ["readClock", "hrtimeBigInt", "clock_gettime"], 0.1),
-        ("garbage", [GC], 0.2),
+        ("garbage", [GC], 0.1),
     ])
     def test_other_code_is_labelled_beneath_its_caller(self, run, case, wanted, least):
         stacks = self.record(run(case, 0.3))

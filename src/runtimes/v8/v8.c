@@ -62,13 +62,21 @@ static const struct constant {
 #define INTERNAL "_ZN2v88internal"
 #define MARK_COMPACT "4Heap11MarkCompactEv"
 static const char *const collectors[] = {
-    "4Heap14CollectGarbageE",         MARK_COMPACT,
-    "18IncrementalMarking4StepE",     "21IncrementalMarkingJob4Task11RunInternalE",
-    "17ConcurrentMarking8RunM",       "18ScavengerCollector7JobTask3RunE",
-    "16ScavengerJobTask3RunE",        "17PageEvacuationJob3RunE",
-    "19PointersUpdatingJob3RunE",     "12_GLOBAL__N_119ParallelClearingJob3RunE",
-    "7Sweeper10SweeperJob3RunE",      "7Sweeper15MajorSweeperJob3RunE",
-    "7Sweeper15MinorSweeperJob3RunE", "18ArrayBufferSweeper13SweepingState11SweepingJob3RunE",
+    "4Heap14CollectGarbageE",
+    MARK_COMPACT,
+    "18IncrementalMarking4StepE",
+    "21IncrementalMarkingJob4Task11RunInternalE",
+    "17ConcurrentMarking8RunM",
+    "18ScavengerCollector7JobTask3RunE",
+    "16ScavengerJobTask3RunE",
+    "17PageEvacuationJob3RunE",
+    "19PointersUpdatingJob3RunE",
+    "12_GLOBAL__N_119ParallelClearingJob3RunE",
+    "7Sweeper18ParallelSweepSpaceE",
+    "7Sweeper10SweeperJob3RunE",
+    "7Sweeper15MajorSweeperJob3RunE",
+    "7Sweeper15MinorSweeperJob3RunE",
+    "18ArrayBufferSweeper13SweepingState11SweepingJob3RunE",
 };
 
 bool v8_find_release(uint32_t major, uint32_t minor, struct v8_layout *layout, unsigned *node)

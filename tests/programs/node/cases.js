@@ -246,6 +246,8 @@ const cases = {
 function main() {
   deadline = cpuTime() + Number(seconds);
   cases[name]();
+  // On a busy machine V8 may finish compiling only now, and code is read while the process lives.
+  if (['split', 'inlined', 'attached'].includes(name)) setTimeout(() => {}, 120);
 }
 
 main();
