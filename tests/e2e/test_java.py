@@ -101,6 +101,11 @@ class JavaCases(Cases):
         include = installed_home() / "include"
         return build("java/native.c", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux")
 
+    def test_a_stack_that_is_cut_gains_no_frame(self, run):
+        record(*run("abyss", 0.4, flags=["-Xint", "-Xss64m"]), flags=["-F", "199"])
+        cut = [stack for stack in Stacks().counts if stack.count("Cases.recurse") > 5000]
+        assert {stack[1] for stack in cut if stack[0] == "[truncated]"} == {"Cases.recurse"}
+
     @pytest.mark.parametrize("tier", TIERS)
     def test_a_known_split_is_reported(self, run, tier):
         flags, module, is_inlined = TIERS[tier]

@@ -236,7 +236,9 @@ static enum step step_interpreted(struct jvm *jvm, struct walk *walk, struct tra
     if (!walk_read(walk, fp + (uint64_t)INTERPRETED_METHOD, &clues.method) ||
         !walk_read(walk, fp + (uint64_t)INTERPRETED_MIRROR, &clues.mirror) ||
         !walk_read(walk, fp + (uint64_t)INTERPRETED_CACHE, &clues.cache) ||
-        !walk_read(walk, fp + (uint64_t)INTERPRETED_BYTECODE, &bytecode) || !clues.cache)
+        !walk_read(walk, fp + (uint64_t)INTERPRETED_BYTECODE, &bytecode))
+        return walk->exact ? mark_unread(trace) : STEP_STUCK; /* the copy of the stack ends here */
+    if (!clues.cache)
         return mark_unread(trace);
     const struct method *method = jvm_interpreted_method(jvm, &clues);
     /* The frame's place is saved only for calls. Between them it is in R13. */

@@ -91,6 +91,11 @@ public class Cases {
             sink = recurse(900);
     }
 
+    static void abyss() {
+        while (running())
+            sink = recurse(12000);
+    }
+
     // Nearly all of its time goes on entering and leaving methods, and on choosing which.
     interface Shape {
         long even(long value);
@@ -300,6 +305,7 @@ public class Cases {
             case "split" -> splits();
             case "compress" -> compress();
             case "recursion" -> recursion();
+            case "abyss" -> abyss();
             case "calls" -> calls();
             case "straight" -> straight();
             case "copies" -> copies();
