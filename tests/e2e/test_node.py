@@ -115,6 +115,32 @@ def test_a_minified_function_gets_its_name_back(node):
     assert record(node, "min.js", flags=FAST).through("dawdle") > 0.3
 
 
+def write_mapped(script):
+    Path("app.js").write_text(script)
+    Path("app.js.map").write_text(json.dumps(
+        {"version": 3, "sources": ["app.ts"], "mappings": "AAIA" + ",CAAA" * 600_000}))
+
+
+WORK = "function work(){for(const e=Date.now()+150;Date.now()<e;);}"
+
+
+def test_a_map_is_not_used_once_its_script_has_changed(node):
+    need_bpf()
+    write_mapped(f"// größe\n{WORK}")
+    script = ("const source = fs.readFileSync('app.js', 'utf8'); fs.writeFileSync('app.js', '');"
+              "vm.runInThisContext(source, path.resolve('app.js')); work()")
+    said = smolder("record", "--", node, "-e", script).stderr
+    assert said.count("a script has changed since") == 1
+    assert smolder_json("lines", "--function", "work")["lines"][0]["file"].endswith("app.js")
+
+
+def test_workers_share_a_map(node):
+    write_mapped(f"{WORK}work() // größe")
+    record(node, "-e", "for (let i = 0; i < 5; i++) new worker_threads.Worker('./app.js')")
+    lines = smolder_json("lines", "--function", "work")["lines"]
+    assert {Path(line["file"]).name for line in lines} == {"app.ts"}
+
+
 def test_the_collectors_own_threads_are_labelled(node):
     stacks = record(node, SOURCE, "garbage", 0.6, flags=FAST)
     assert stacks.share(lambda stack: in_order(stack, "start_thread", GC)) > 0.02, stacks

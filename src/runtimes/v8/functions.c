@@ -1,16 +1,9 @@
 #include "runtimes/v8/functions.h"
 
-#include <ctype.h>
-
+#include "base/encoding.h"
 #include "base/file.h"
-#include "base/log.h"
-#include "capture/procfs.h"
 #include "runtimes/v8/heap.h"
-#include "runtimes/v8/source_map.h"
 #include "runtimes/v8/tables.h"
-
-/* In one process. */
-#define SOURCE_MAPS_SIZE MiB(64)
 
 enum {
     MAX_SOURCE = 64 << 20, /* UTF-16 units; a longer script has no lines */
@@ -39,14 +32,14 @@ struct v8_script {
     bool has_lines;
     struct v8_lines lines;
     int32_t first_line, first_column;
-    struct source_map *map; /* or NULL */
+    uint64_t fingerprint;
+    const struct source_map *map; /* or NULL */
 };
 
 static void script_destroy(struct v8_script *script)
 {
     free(script->file);
     vector_deinit(&script->lines.starts);
-    source_map_destroy(script->map);
     free(script);
 }
 
@@ -62,7 +55,7 @@ void v8_forget_functions(struct v8_process *known)
     map_for_each(entry, &known->scripts)
         script_destroy(entry->pointer);
     map_deinit(&known->scripts);
-    known->source_maps_size = 0;
+    script_maps_clear(&known->source_maps);
 }
 
 static uint64_t key_of(const struct v8_reader *reader, uint64_t object, uint32_t id)
@@ -88,6 +81,8 @@ static bool read_lines(const struct v8_reader *reader, uint64_t object, struct v
         if (!v8_read_units(reader, source, from, count, units))
             return false;
         v8_lines_add(&script->lines, units, count);
+        for (uint32_t i = 0; i < count; i++)
+            script->fingerprint = script_fingerprint(script->fingerprint, units[i]);
     }
     script->has_lines = true;
     /* That took a while. If the process has ended since, what was read is sound. */
@@ -103,36 +98,9 @@ static char *path_of(const char *name)
     if (!span_starts_with(span_of(name), "file:///"))
         return xstrdup(name);
     struct strbuf path = {0};
-    for (const char *at = name + strlen("file://"); *at && *at != '?' && *at != '#'; at++) {
-        char byte = *at;
-        if (byte == '%' && isxdigit((uint8_t)at[1]) && isxdigit((uint8_t)at[2])) {
-            byte = (char)strtoul((char[]){at[1], at[2], 0}, NULL, 16);
-            at += 2;
-        }
-        strbuf_add_char(&path, byte);
-    }
+    name += strlen("file://");
+    url_decode((struct span){name, strcspn(name, "?#")}, &path);
     return strbuf_detach(&path);
-}
-
-static void open_source_map(const struct v8_reader *reader, struct v8_script *script)
-{
-    struct v8_process *known = reader->known;
-    if (script->file[0] != '/' || !script->has_lines)
-        return;
-    CLEANUP(closep) int root = procfs_open_root(reader->process->proc, reader->process->pid);
-    CLEANUP(error_destroyp)
-    struct error *error = root < 0 ? NULL : source_map_open(root, script->file, &script->map);
-    size_t size = script->map ? source_map_size(script->map) : 0;
-    if (known->source_maps_size + size > SOURCE_MAPS_SIZE) {
-        source_map_destroy(MOVE(script->map));
-        error = error_create(ERROR_TOO_LARGE, "the source maps of process %u take over %u MiB",
-                             reader->process->pid, (unsigned)(SOURCE_MAPS_SIZE >> 20));
-    } else {
-        known->source_maps_size += size;
-    }
-    if (error && !known->has_warned)
-        log_message("%s; %s is shown with its own lines", error->message, script->file);
-    known->has_warned |= error != NULL;
 }
 
 static const struct v8_script *find_script(const struct v8_reader *reader, uint64_t object)
@@ -152,7 +120,9 @@ static const struct v8_script *find_script(const struct v8_reader *reader, uint6
     script->first_column = v8_smi(reader, object, SCRIPT_FIRST_COLUMN);
     if (!read_lines(reader, object, script))
         return NULL;
-    open_source_map(reader, script);
+    if (script->file[0] == '/' && script->has_lines)
+        script->map = script_maps_find(&reader->known->source_maps, reader->process, script->file,
+                                       script->fingerprint);
     reader->known->size += sizeof(*script) + name.length + script->lines.starts.capacity * 4;
     map_put(&reader->known->scripts, key)->pointer = script;
     return MOVE(script);
@@ -354,7 +324,9 @@ static bool describe(const struct v8_reader *reader, uint64_t shared, struct v8_
         restore_name(reader, script, function->script, start, &draft.name);
         function->is_mapped = add_lines(reader, shared, function->script, start, &draft);
     }
-    if (!draft.name.length)
+    if (!draft.name.length && !has_script)
+        strbuf_add_text(&draft.name, "(builtin)");
+    else if (!draft.name.length)
         name_anonymous(&draft);
     function->function = function_create(FRAME_JAVASCRIPT, &draft);
     reader->known->size += sizeof(*function) + sizeof(struct function) + draft.name.length +

@@ -37,7 +37,6 @@ void source_map_destroy(struct source_map *map)
     vector_deinit(&map->segments);
     free(map);
 }
-DEFINE_POINTER_CLEANUP(struct source_map, source_map_destroy)
 
 size_t source_map_size(const struct source_map *map)
 {

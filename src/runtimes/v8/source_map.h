@@ -23,6 +23,7 @@ MUST_USE struct error *source_map_parse(struct span json, const char *path,
                                         struct source_map **map);
 /* Accepts NULL. */
 void source_map_destroy(struct source_map *map);
+DEFINE_POINTER_CLEANUP(struct source_map, source_map_destroy)
 /* The memory that it takes. */
 size_t source_map_size(const struct source_map *map);
 

@@ -16,6 +16,7 @@
 
 #include "runtimes/runtime.h"
 #include "runtimes/v8/layout.h"
+#include "runtimes/v8/script_maps.h"
 
 enum v8_builtin_role {
     V8_BUILTIN_WORK,        /* such as StringAdd or LoadIC, which are shown */
@@ -66,11 +67,11 @@ struct v8_sample {
 struct v8_process {
     struct map scripts, functions;
     VECTOR(struct v8_code *) codes; /* sorted and disjoint */
-    size_t size, source_maps_size;
+    struct script_maps source_maps;
+    size_t size;
     struct map sites; /* by v8_site_key: where each one's frames begin in `site_frames` */
     VECTOR(struct v8_site_frame) site_frames;
     struct map copies; /* by a mapping, the address of the builtins that it copies */
-    bool has_warned;   /* of a source map */
     struct v8_sample sample;
 };
 
