@@ -121,7 +121,7 @@ class NodeCases(Cases):
 
     def test_freed_code_lends_its_name_to_no_other(self, run):
         """`call_red` calls only a new red_N, and that only redClosure; and likewise for tan."""
-        stacks = self.record(run("churn", 1.5))
+        stacks = self.record(run("churn", 3))
         distinct = set()
         for stack in stacks.counts:
             found = list(filter(re.compile(r"(call_)?(red|tan)(_\d+|Closure)?").fullmatch, stack))

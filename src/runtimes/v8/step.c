@@ -129,6 +129,8 @@ static const struct v8_function *take_note(const struct v8_frame *frame)
         *report = (struct span){(const char *)cursor.at, cursor_left(&cursor)};
         cursor_read(&cursor, &item, sizeof(item));
         uint64_t height = item.value >> V8_ADDRESS_BITS << V8_DETAIL_BITS | item.detail;
+        if (item.kind == REPORT_FAULT)
+            continue;
         if (cursor.failed || item.kind != REPORT_FRAME || height > wanted)
             return NULL;
         if (height == wanted)
@@ -326,6 +328,8 @@ static void add_called(const struct v8_frame *frame, struct v8_builtin *builtin)
         add_builtin(frame, builtin);
     if (builtin->role == V8_BUILTIN_WORK && !function)
         return;
+    if (!function)
+        frame->trace->late_at = frame->walk->snapshot->time;
     if (!function || !function->script || !is_interpreted) {
         add(frame, function, 0, TIER_NONE, false);
         return;
@@ -379,6 +383,7 @@ static void begin_sample(const struct runtime_process *process, struct trace *tr
     if (item.kind != REPORT_ANCHOR)
         return;
     trace->report = cursor_bytes(&cursor, cursor_left(&cursor));
+    trace_set_known(trace, item.value);
     sample->epoch = item.value;
     sample->settled_epoch = sample->collection ? 0 : item.value;
 }

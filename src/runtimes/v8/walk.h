@@ -147,6 +147,9 @@ WALKER_FUNCTION int walker_begin(struct walker *walker)
         __u64 isolate = walker_mix(walker_mix(walker->salt, walker_thread(walker)), walker->hint);
         walk->epoch = walker_mix(isolate, collections) | 1;
         walker_add_anchor(walker, walk->epoch);
+        /* A collection marks before it frees. A fault wakes user space, to read what is waiting. */
+        if (!walker_is_known(walk->epoch))
+            walker_add_fault(walker, walker->hint);
     }
     return v8_is_above(walk->fp, sp) ? WALKER_ON : WALKER_DONE;
 }
