@@ -80,3 +80,18 @@ bool binary_find_mark(struct binary *binary, const char *name, int type, Elf64_S
     return binary_is_program(binary) ? binary_find_symbol(binary, name, type, symbol)
                                      : binary_find_export(binary, name, symbol);
 }
+
+uint64_t binary_symbol_address(struct binary *binary, const char *name, int type)
+{
+    Elf64_Sym symbol;
+    return binary_find_symbol(binary, name, type, &symbol) ? symbol.st_value : 0;
+}
+
+struct region binary_function_code(struct binary *binary, const char *name)
+{
+    Elf64_Sym symbol;
+    if (!binary_find_symbol(binary, name, STT_FUNC, &symbol))
+        return (struct region){0};
+    struct span bytes = binary_bytes_from(binary, symbol.st_value);
+    return (struct region){{bytes.data, MIN(bytes.length, symbol.st_size)}, symbol.st_value};
+}

@@ -15,3 +15,7 @@ bool binary_is_program(const struct binary *binary);
  * been linked with one statically, need only have it.
  */
 bool binary_find_mark(struct binary *binary, const char *name, int type, Elf64_Sym *symbol);
+
+/* Both as binary_find_symbol finds it: 0, or empty, if there is none. */
+uint64_t binary_symbol_address(struct binary *binary, const char *name, int type);
+struct region binary_function_code(struct binary *binary, const char *name);

@@ -86,16 +86,6 @@ bool php_find_thread_block(struct region code, struct php_layout *layout)
     return false;
 }
 
-/* Empty if there is no such function. */
-static struct region find_code(struct binary *binary, const char *name)
-{
-    Elf64_Sym symbol;
-    if (!binary_find_symbol(binary, name, STT_FUNC, &symbol))
-        return (struct region){0};
-    struct span bytes = binary_bytes_from(binary, symbol.st_value);
-    return (struct region){{bytes.data, MIN(bytes.length, symbol.st_size)}, symbol.st_value};
-}
-
 /* Where the dynamic linker puts the address of an exported variable; or 0. */
 static uint64_t find_slot(struct binary *binary, uint64_t variable)
 {
@@ -126,7 +116,7 @@ static struct php_variable find_variable(struct binary *binary, const char *name
 
 static enum php_vm find_vm(struct binary *binary)
 {
-    struct region code = find_code(binary, "zend_vm_kind");
+    struct region code = binary_function_code(binary, "zend_vm_kind");
     ZydisDecodedOperand source;
     for (uint64_t next = code.address; find_result(code, &next, &source);)
         if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
@@ -157,12 +147,12 @@ static void find_functions(struct module *module, struct php_build *build)
         "zend_execute_script", "zend_execute_scripts"};
     struct binary *binary = module->binary;
     for (size_t i = 0; i < PHP_VM_CALLERS; i++)
-        build->vm_callers[i] = find_code(binary, vm_callers[i]).address;
+        build->vm_callers[i] = binary_function_code(binary, vm_callers[i]).address;
     build->call_function = build->vm_callers[0];
-    build->collect_cycles = find_code(binary, "zend_gc_collect_cycles").address;
-    struct region fiber = find_code(binary, "make_fcontext");
+    build->collect_cycles = binary_function_code(binary, "zend_gc_collect_cycles").address;
+    struct region fiber = binary_function_code(binary, "make_fcontext");
     build->make_fcontext = (struct cfi_range){fiber.address, fiber.address + fiber.bytes.length};
-    struct region vm = find_code(binary, "execute_ex");
+    struct region vm = binary_function_code(binary, "execute_ex");
     build->execute_ex = vm.address;
     build->vm = find_vm(binary);
     find_vm_rules(module, vm, &build->vm_rules);
@@ -196,7 +186,7 @@ static struct error *find_layout(struct binary *binary, struct php_build *build)
     layout->is_thread_safe = true;
     layout->globals = find_variable(binary, "executor_globals_offset");
     if (layout->globals.address &&
-        php_find_thread_block(find_code(binary, "tsrm_get_ls_cache_tcb_offset"), layout))
+        php_find_thread_block(binary_function_code(binary, "tsrm_get_ls_cache_tcb_offset"), layout))
         return NULL;
     return error_create(ERROR_UNSUPPORTED,
                         "this thread-safe build of %s does not say where a thread's globals are",

@@ -27,13 +27,6 @@ static const struct row rows[] = {
 #undef LAYOUT
 };
 
-/* 0 if there is none. */
-static uint64_t address_of(struct binary *binary, const char *name, int type)
-{
-    Elf64_Sym symbol;
-    return binary_find_symbol(binary, name, type, &symbol) ? symbol.st_value : 0;
-}
-
 bool python_is_in(struct binary *binary)
 {
     /* A function, since a program that only uses the library may have copies of its variables. */
@@ -45,15 +38,15 @@ bool python_is_in(struct binary *binary)
 /* As PY_VERSION_HEX; or 0. Older versions tell it only by the functions that they have. */
 static uint32_t find_version(struct binary *binary)
 {
-    uint64_t address = address_of(binary, "Py_Version", STT_OBJECT);
+    uint64_t address = binary_symbol_address(binary, "Py_Version", STT_OBJECT);
     struct cursor cursor = cursor_of(binary_bytes_from(binary, address));
     if (address)
         return cursor_u32(&cursor);
-    if (address_of(binary, "PyErr_GetHandledException", STT_FUNC))
+    if (binary_symbol_address(binary, "PyErr_GetHandledException", STT_FUNC))
         return 0;
-    if (address_of(binary, "PyIter_Send", STT_FUNC))
+    if (binary_symbol_address(binary, "PyIter_Send", STT_FUNC))
         return 0x030a0000;
-    return address_of(binary, "PyCMethod_New", STT_FUNC) ? 0x03090000 : 0;
+    return binary_symbol_address(binary, "PyCMethod_New", STT_FUNC) ? 0x03090000 : 0;
 }
 
 static const struct row *find_row(uint32_t version, bool free_threaded)
@@ -109,7 +102,7 @@ static bool measure_objects(struct python_layout *layout)
 struct error *python_find_layout(struct binary *binary, struct python_build *build)
 {
     struct python_layout *layout = &build->layout;
-    layout->runtime = address_of(binary, "_PyRuntime", STT_OBJECT);
+    layout->runtime = binary_symbol_address(binary, "_PyRuntime", STT_OBJECT);
     if (!layout->runtime)
         layout->runtime = binary_section(binary, ".PyRuntime").address;
     /* _Py_DebugOffsets is constant, so the file has it. */
@@ -131,8 +124,8 @@ struct error *python_find_layout(struct binary *binary, struct python_build *bui
                             "%s is not among the versions that we read (3.%d to 3.%u)",
                             build->base.version, OLDEST_MINOR, newest);
     layout->minor = row->minor;
-    layout->code_type = address_of(binary, "PyCode_Type", STT_OBJECT);
-    layout->string_type = address_of(binary, "PyUnicode_Type", STT_OBJECT);
+    layout->code_type = binary_symbol_address(binary, "PyCode_Type", STT_OBJECT);
+    layout->string_type = binary_symbol_address(binary, "PyUnicode_Type", STT_OBJECT);
     take_offsets(row, table, &layout->at);
     if (!measure_objects(layout) || (row->told.thread_id && !has_table))
         return error_create(ERROR_UNSUPPORTED,

@@ -61,12 +61,6 @@ static struct accessor find_accessor(struct binary *binary, const char *name)
                              symbol.st_size};
 }
 
-static uint64_t find_address(struct binary *binary, const char *name)
-{
-    Elf64_Sym symbol;
-    return binary_find_export(binary, name, &symbol) ? symbol.st_value : 0;
-}
-
 /* glibc's table of thread-local blocks has two words for each, and musl's one. */
 static uint16_t find_tls_stride(struct binary *binary)
 {
@@ -109,7 +103,7 @@ static struct error *find_roots(struct binary *binary, struct ruby_build *build)
                             build->base.version);
     layout->context.stride = find_tls_stride(binary);
 
-    build->vm_exec = find_address(binary, "rb_vm_exec");
+    build->vm_exec = binary_symbol_address(binary, "rb_vm_exec", STT_FUNC);
     if (!build->vm_exec)
         build->vm_exec = ruby_find_last_callee(find_accessor(binary, "rb_iseq_eval"));
     if (!build->vm_exec)
@@ -120,9 +114,7 @@ static struct error *find_roots(struct binary *binary, struct ruby_build *build)
     layout->symbol_names = ruby_find_symbol_names(find_accessor(binary, "rb_id2str"));
     ruby_find_gc_flag(find_accessor(binary, "rb_during_gc"), &layout->gc);
 
-    Elf64_Sym module;
-    if (binary_find_symbol(binary, "rb_mWaitWritable", STT_OBJECT, &module))
-        layout->plain_module = module.st_value;
+    layout->plain_module = binary_symbol_address(binary, "rb_mWaitWritable", STT_OBJECT);
     find_own_code(binary, build);
     return NULL;
 }

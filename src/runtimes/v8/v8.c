@@ -215,15 +215,6 @@ static void read_symbols(struct v8_build *build, struct binary *binary)
     }
 }
 
-static struct region find_code(struct binary *binary, const char *name)
-{
-    Elf64_Sym symbol;
-    if (!binary_find_symbol(binary, name, STT_FUNC, &symbol))
-        return (struct region){0};
-    struct span bytes = binary_bytes_from(binary, symbol.st_value);
-    return (struct region){{bytes.data, MIN(bytes.length, symbol.st_size)}, symbol.st_value};
-}
-
 uint32_t v8_find_counter(struct region code)
 {
     uint32_t found = 0;
@@ -248,7 +239,8 @@ uint32_t v8_find_counter(struct region code)
 /* This function only finds the isolate's heap, and jumps to the heap's function of that name. */
 static uint32_t find_heap(struct binary *binary)
 {
-    struct region code = find_code(binary, "_ZN2v87Isolate24AddNearHeapLimitCallbackEPFmPvmmES1_");
+    struct region code =
+        binary_function_code(binary, "_ZN2v87Isolate24AddNearHeapLimitCallbackEPFmPvmmES1_");
     struct instruction at = {.next = code.address};
     uint32_t offset = 0;
     while (x86_64_decode(code, at.next, &at) && at.info.mnemonic != ZYDIS_MNEMONIC_JMP) {
@@ -267,7 +259,7 @@ static uint32_t find_collections(struct binary *binary)
         ROOT_REGISTER_BIAS = 128,
     };
     uint32_t heap = find_heap(binary);
-    uint32_t counter = v8_find_counter(find_code(binary, INTERNAL MARK_COMPACT));
+    uint32_t counter = v8_find_counter(binary_function_code(binary, INTERNAL MARK_COMPACT));
     return heap && counter ? heap + counter - ROOT_REGISTER_BIAS : 0;
 }
 

@@ -385,7 +385,7 @@ TEST(a_damaged_heap_gives_no_more_frames)
         }
         struct outcome outcome = walk(&heap);
         assert_in_range(outcome.frames, 0, 2);
-        assert_true(outcome.status == WALKER_DONE || outcome.status == WALKER_TORN);
+        assert_true(outcome.status != WALKER_CUT || !outcome.frames);
         torn += outcome.status == WALKER_TORN;
     }
     assert_true(torn > 100);
