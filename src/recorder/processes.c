@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "capture/procfs.h"
 
 void process_table_init(struct process_table *table, int proc)
@@ -19,16 +20,32 @@ static void set_goroutine_slot(struct process_table *table, struct process *proc
     process->goroutine_slot = slot;
 }
 
-static void set_walker(struct process_table *table, const struct runtime_process *runtime, bool on)
+static bool wants_walker(const struct runtime_process *runtime)
+{
+    return !runtime->build->distrusted &&
+           (!runtime->build->type->is_walker_lazy || runtime->layout.length);
+}
+
+static void set_walker(struct process_table *table, struct runtime_process *runtime, bool on)
 {
     struct runtime_build *build = runtime->build;
-    if (!table->sampler || !build->type->walker || (on && build->distrusted))
+    if (!table->sampler || !build->type->walker || (on && !wants_walker(runtime)))
         return;
-    struct walker_setup setup = {build->type->walker, build->layout, runtime->bias, runtime->token};
+    bool is_lazy = build->type->is_walker_lazy;
+    struct walker_setup setup = {build->type->walker, is_lazy ? runtime->layout : build->layout,
+                                 runtime->bias, runtime->token};
     struct error *error =
         table->sampler->type->set_walker(table->sampler, runtime->pid, on ? &setup : NULL);
-    if (error)
+    if (error && is_lazy) {
+        /* Most of its stacks are whole without. */
+        if (on)
+            log_message("%s: %s; some stacks will be truncated", runtime->module->path,
+                        error->message);
+        error_destroy(error);
+        runtime->layout = (struct span){0};
+    } else if (error) {
         runtime_give_up(runtime, error_wrap(error, "cannot read %s", build->version));
+    }
 }
 
 static void end_runtime(struct process_table *table, struct process *process)
@@ -252,10 +269,10 @@ struct process *process_table_resolve(struct process_table *table, const struct 
                                      snapshot->time > process->next_poll))))
         poll_process(table, process, snapshot);
     /* Our setting can cross with an exec, or a fork, in the kernel. */
-    const struct runtime_process *runtime = &process->runtime;
+    struct runtime_process *runtime = &process->runtime;
     if (UNLIKELY(runtime->build && runtime->build->type->walker &&
-                 snapshot->token != (runtime->build->distrusted ? 0 : runtime->token)))
-        set_walker(table, runtime, !runtime->build->distrusted);
+                 snapshot->token != (wants_walker(runtime) ? runtime->token : 0)))
+        set_walker(table, runtime, wants_walker(runtime));
     return process;
 }
 

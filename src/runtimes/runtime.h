@@ -40,9 +40,10 @@ struct runtime_process {
     struct module *module; /* the build's; it counts as a user */
     uint64_t bias;
     uint32_t pid;
-    uint32_t token; /* see struct walker_setup */
-    void *state;    /* the runtime's own; NULL at first, and in a forked child */
-    int proc;       /* borrowed, from procfs_open */
+    uint32_t token;     /* see struct walker_setup */
+    void *state;        /* the runtime's own; NULL at first, and in a forked child */
+    int proc;           /* borrowed, from procfs_open */
+    struct span layout; /* see `is_walker_lazy`; points into `state` */
 };
 
 /* What a walker copied of one piece of code. A part that is missing, or was not added, is empty. */
@@ -68,6 +69,12 @@ struct runtime_type {
     bool is_urgent;
     /* It maps a part of its own binary a second time, which is then no new start. */
     bool maps_itself_again;
+
+    /*
+     * Few processes need its walker. That runs only once `step` has set the process's `layout`,
+     * which it gets in place of the build's.
+     */
+    bool is_walker_lazy;
 
     const struct walker_type *walker; /* optional, and with it the next three */
     /* The names of the walker's labels, such as MARKER_GC. The first is unused. */
