@@ -36,6 +36,14 @@ TIERS = {
     "c2-inlined": ([*C2, *command("inline", *PARTS)], "[c2]", True),
 }
 
+# A depth and flags. The JVM thaws a short run of compiled frames all at once.
+YIELDING = {
+    "interpreted": (20, ["-Xint", "-XX:+UseG1GC"]),
+    "compiled": (100, ["-Xbatch", "-XX:+UseSerialGC", "-XX:HeapBaseMinAddress=40g"]),
+    "mixed": (20, ["-Xbatch", "-XX:+UseParallelGC", "-XX:-UseCompressedOops",
+                   "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Yielders::*_c"]),
+}
+
 
 @functools.cache
 def classes():
@@ -60,6 +68,26 @@ def is_sound(stack):
 
 def java_frames(stack):
     return [name for name in stack if re.match(r"Cases|Made", name)]
+
+
+def check_yielder(stack, depth):
+    """It has one colour's calls in their order; and all of them, unless it is marked."""
+    found = [name.removeprefix("Yielders.") for name in stack
+             if re.match(r"Yielders\.(red|tan)", name)]
+    if UNNAMED & set(stack) or not found:
+        assert not is_sound(stack), stack
+        return
+    colour = found[0][:3]
+    levels = depth + 7 * (colour == "tan")
+    path = [colour, *[f"{colour}_{step}" for step in "abc"] * levels, f"{colour}_a"]
+    if not is_sound(stack):
+        assert f" {' '.join(found)} " in f" {' '.join(path)} ", stack
+        return
+    assert found == (path if "Yielders.work" in stack else path[:len(found)]), stack
+    assert in_order(stack, "java.util.concurrent.ForkJoinWorkerThread.run",
+                    "jdk.internal.vm.Continuation.run", "jdk.internal.vm.Continuation.enterSpecial",
+                    "jdk.internal.vm.Continuation.enter", f"Yielders.{colour}"), stack
+    assert stack.count("jdk.internal.vm.Continuation.enter") == 1, stack
 
 
 def share_made(function, module, is_inlined=False):
@@ -209,6 +237,43 @@ class JavaCases(Cases):
         assert stacks.share(
             lambda stack: stack[:2] == ("[truncated]", "[virtual thread]")
             or in_order(stack, "jdk.internal.vm.Continuation.run", "Cases.mounted")) > 0.99, stacks
+
+    def yielders(self, home, seconds, depth, flags):
+        """Records them, and returns the stacks that are theirs."""
+        if release_of(home) < 21:
+            pytest.skip("virtual threads came with 21")
+        record(home / "bin" / "java", "-Xmx48m", *flags, "-cp", classes(), "Yielders", seconds,
+               depth, flags=["-F", "2999"])
+        return Stacks("--focus", r"^Yielders\.(work|after|red|tan)")
+
+    @pytest.mark.parametrize("mode", YIELDING)
+    def test_frames_left_in_the_heap_are_found(self, home, mode):
+        depth, flags = YIELDING[mode]
+        stacks = self.yielders(home, 2, depth, flags)
+        for stack in stacks.counts:
+            check_yielder(stack, depth)
+        # The first samples are taken before the walker is set.
+        assert stacks.share(is_sound) > 0.85, stacks
+        for colour in ["red", "tan"]:
+            assert stacks.share(lambda stack, colour=colour: is_sound(stack) and in_order(
+                stack, f"Yielders.{colour}", "Yielders.work")) > 0.1, stacks
+        lines = smolder_json("lines", "--function", "Yielders.red")["lines"]
+        assert max(lines, key=lambda line: line["total"])["line"] == line_of(
+            SOURCE.with_name("Yielders.java"), "outermost call")
+
+    def test_too_many_frames_in_the_heap_are_cut(self, home):
+        stacks = self.yielders(home, 1.5, 600, ["-Xint"])
+        for stack in stacks.counts:
+            check_yielder(stack, 600)
+        assert stacks.share(lambda stack: stack[:2] == ("[truncated]", "[virtual thread]")
+                            and len(stack) > 800 and "Yielders.work" in stack) > 0.05, stacks
+
+    def test_a_concurrent_collector_leaves_them_marked(self, home):
+        stacks = self.yielders(home, 0.8, 20, ["-Xint", "-XX:+UseZGC"])
+        for stack in stacks.counts:
+            check_yielder(stack, 20)
+        assert stacks.share(
+            lambda stack: stack[:2] == ("[truncated]", "[virtual thread]")) > 0.5, stacks
 
     def churn(self, run, seconds, classes_per_collection, *flags):
         """`call_red` makes and calls only red_N, and `call_tan` only tan_N."""

@@ -2,17 +2,6 @@
 #include "binary/symbol_lookup.h"
 #include "runtimes/hotspot/jvm.h"
 
-/* Offsets from the frame pointer, the same in every release. The tables leave most of them out. */
-enum {
-    INTERPRETED_CALLER_SP = -8,
-    INTERPRETED_METHOD = -24,
-    INTERPRETED_MIRROR = -32,
-    INTERPRETED_CACHE = -48,
-    INTERPRETED_BYTECODE = -64,
-    INTERPRETED_SIZE = 72,
-    CALL_STUB_SAVED = -56,
-};
-
 static const struct way_out out_of_interpreted = {
     {8, RBP, true}, {INTERPRETED_CALLER_SP, RBP, true}, {0, RBP, true}};
 
@@ -165,6 +154,13 @@ static inline const struct spot *find_spot(struct jvm *jvm, const struct walk *w
     return renew_spot(jvm, walk, spot);
 }
 
+const struct spot *jvm_find_caller(struct jvm *jvm, uint64_t pc)
+{
+    /* With no stack to read, nothing is checked ahead. */
+    static const struct snapshot nothing;
+    return find_spot(jvm, &(struct walk){.arch = ARCH_NATIVE, .snapshot = &nothing, .pc = pc});
+}
+
 static bool is_at_caller(struct jvm *jvm, const struct spot *callee, const struct walk *walk)
 {
     if (is_generated(jvm, walk->pc))
@@ -195,7 +191,7 @@ static enum step mark_unread(struct trace *trace)
     return STEP_STUCK;
 }
 
-static void add_interpreted(struct trace *trace, const struct method *method, uint64_t index)
+void jvm_add_interpreted(struct trace *trace, const struct method *method, uint64_t index)
 {
     if (!method) {
         mark_unread(trace);
@@ -211,7 +207,7 @@ static void add_entering(struct jvm *jvm, struct walk *walk, struct trace *trace
 {
     struct method_clues clues = {0};
     bool is_known = walk_register(walk, RBX, &clues.method);
-    add_interpreted(trace, is_known ? jvm_interpreted_method(jvm, &clues) : NULL, 0);
+    jvm_add_interpreted(trace, is_known ? jvm_interpreted_method(jvm, &clues) : NULL, 0);
 }
 
 static inline enum step leave(struct jvm *jvm, struct walk *walk, const struct way_out *way)
@@ -245,7 +241,7 @@ static enum step step_interpreted(struct jvm *jvm, struct walk *walk, struct tra
     uint64_t live;
     if (method && walk_register(walk, R13, &live) && live - method->code < method->code_size)
         bytecode = live;
-    add_interpreted(trace, method, method ? bytecode - method->code : 0);
+    jvm_add_interpreted(trace, method, method ? bytecode - method->code : 0);
     return leave(jvm, walk, &out_of_interpreted);
 }
 
@@ -261,7 +257,7 @@ static enum step step_out_of_java(struct jvm *jvm, struct walk *walk)
     return STEP_ON;
 }
 
-static inline void add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace)
+void jvm_add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace)
 {
     if (UNLIKELY(spot->blob->may_be_new && jvm->memory->since < spot->blob->found_at)) {
         mark_unread(trace);
@@ -282,6 +278,16 @@ static inline enum step leave_fixed(struct jvm *jvm, struct walk *walk, const st
     return walk_return(walk, sp) == STEP_ON && is_generated(jvm, walk->pc) ? STEP_ON : STEP_STUCK;
 }
 
+static enum step step_parked(struct jvm *jvm, struct walk *walk, const struct spot *spot,
+                             struct trace *trace)
+{
+    jvm->has_parked = true;
+    if (jvm_step_through_chunks(jvm, walk, trace))
+        return STEP_ON;
+    jvm_add_frames(jvm, spot, trace);
+    return STEP_STUCK;
+}
+
 static enum step step_from(struct jvm *jvm, struct walk *walk, struct trace *trace)
 {
     const struct spot *spot = find_spot(jvm, walk);
@@ -293,11 +299,12 @@ static enum step step_from(struct jvm *jvm, struct walk *walk, struct trace *tra
     }
     switch (spot ? spot->kind : SPOT_BAD) {
     case SPOT_FIXED:
-        add_frames(jvm, spot, trace);
+        jvm_add_frames(jvm, spot, trace);
         return leave_fixed(jvm, walk, spot);
-    case SPOT_TRIED:
     case SPOT_PARKED:
-        add_frames(jvm, spot, trace);
+        return step_parked(jvm, walk, spot, trace);
+    case SPOT_TRIED:
+        jvm_add_frames(jvm, spot, trace);
         return try_ways(jvm, walk, spot) ? STEP_ON : STEP_STUCK;
     case SPOT_INTERPRETED:
         return try_ways(jvm, walk, spot) ? STEP_ON : step_interpreted(jvm, walk, trace);
@@ -323,6 +330,12 @@ static enum step step(struct runtime_process *process, struct walk *walk, struct
     size_t count = trace->managed.count;
     size_t lessons = jvm->lessons;
     enum step step = step_from(jvm, walk, trace);
+    if (UNLIKELY(jvm->has_parked && !jvm->has_sought_chunks)) {
+        jvm->has_sought_chunks = true;
+        if (jvm_read_chunk_layout(jvm))
+            process->layout =
+                (struct span){(const char *)&jvm->chunk_layout, sizeof(jvm->chunk_layout)};
+    }
     if (UNLIKELY(jvm->lessons != lessons))
         trace->learnt_at = trace->memory.since;
     if (UNLIKELY(trace->managed.count > count && !trace->managed.items[count].function) &&
@@ -343,6 +356,8 @@ const struct runtime_type hotspot_runtime = {
     .kind = FRAME_JAVA,
     .recognise = recognise,
     .destroy_state = destroy_state,
+    .walker = &hotspot_walker,
+    .is_walker_lazy = true,
     .step = step,
     .is_machinery = is_machinery,
 };

@@ -21,6 +21,7 @@ static void forget_all(struct jvm *jvm)
 void jvm_deinit(struct jvm *jvm)
 {
     forget_all(jvm);
+    strbuf_deinit(&jvm->chunk);
 }
 
 static uint64_t read_static(struct jvm *jvm, uint64_t address)

@@ -14,6 +14,7 @@
 
 #include "base/arena.h"
 #include "base/clock.h"
+#include "runtimes/hotspot/chunk_layout.h"
 #include "runtimes/hotspot/follow.h"
 #include "runtimes/hotspot/layout.h"
 #include "runtimes/runtime.h"
@@ -25,6 +26,19 @@ enum {
     JVM_MAX_HEAPS = 8,
     JVM_MAX_CHECKS = 64,   /* blobs at once */
     JVM_MAX_INLINED = 256, /* frames at one address */
+};
+
+/* Offsets from the frame pointer, the same in every release. The tables leave most of them out. */
+enum {
+    INTERPRETED_CALLER_SP = -8,
+    INTERPRETED_LAST_SP = -16,
+    INTERPRETED_METHOD = -24,
+    INTERPRETED_MIRROR = -32,
+    INTERPRETED_CACHE = -48,
+    INTERPRETED_VARIABLES = -56,
+    INTERPRETED_BYTECODE = -64,
+    INTERPRETED_SIZE = 72,
+    CALL_STUB_SAVED = -56,
 };
 
 struct jvm_build {
@@ -108,6 +122,7 @@ struct spot {
     struct blob *blob; /* NULL in the interpreter, which never changes */
     uint8_t kind, tier;
     uint8_t way_count;
+    bool is_after_invoke; /* in the interpreter: a Java method returns here */
     uint16_t frame_count;
     struct way_out ways[2];
     struct spot_frame frames[]; /* the innermost first */
@@ -138,6 +153,12 @@ struct jvm {
     bool has_freed;      /* we have seen it free code, or unload a class */
     bool is_gone;
 
+    bool has_parked; /* a sample has had frames in the heap */
+    bool has_sought_chunks;
+    struct chunk_layout chunk_layout;
+    uint64_t entry_return; /* where a continuation returns to, in its carrier */
+    struct strbuf chunk;   /* room to piece one together */
+
     size_t lessons; /* how many blobs and methods have been read */
 
     /* The cache. All of it is forgotten when it is full. */
@@ -147,6 +168,29 @@ struct jvm {
     VECTOR(struct function *) functions;
     size_t function_bytes;
 };
+
+extern const struct walker_type hotspot_walker;
+
+/* hotspot.c */
+
+/* NULL unless a call returns to that address. */
+const struct spot *jvm_find_caller(struct jvm *jvm, uint64_t pc);
+void jvm_add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace);
+/* `method` is NULL if it could not be read. `index` is of its bytecode. */
+void jvm_add_interpreted(struct trace *trace, const struct method *method, uint64_t index);
+
+/* chunk_layout.c */
+
+/* Sets `chunk_layout` and `entry_return`. False if this JVM's chunks cannot be read for sure. */
+bool jvm_read_chunk_layout(struct jvm *jvm);
+
+/* chunks.c */
+
+/*
+ * From the return barrier, adds the frames that are in the heap and moves on to the carrier. If
+ * that fails, it adds only those that it is sure of.
+ */
+bool jvm_step_through_chunks(struct jvm *jvm, struct walk *walk, struct trace *trace);
 
 /* jvm.c */
 

@@ -70,6 +70,10 @@ static const struct wanted *find_wanted(const char *owner, const char *member)
 {
     if (strcmp(owner, "CompiledMethod") == 0 && *member)
         owner = "nmethod";
+    if (strcmp(owner, "Thread") == 0 && *member)
+        owner = "JavaThread";
+    if (span_starts_with(span_of(member), "_narrow_oop."))
+        member += strlen("_narrow_oop.");
     if (strcmp(member, "_flags._flags") == 0)
         member = "_flags";
     for (size_t i = 0; i < ARRAY_SIZE(wanted); i++)
@@ -97,7 +101,8 @@ static void read_member(struct reading *reading, uint64_t entry, const struct wa
     const char *type = read_text(reading, entry + exports[EXPORT_FIELD_TYPE], &reading->type);
     bool is_short = strcmp(type, "u2") == 0 || strstr(type, "int16_t");
     struct jvm_field field = {(uint16_t)offset, is_short ? 2 : item->size};
-    if (offset < HOTSPOT_MAX_STRUCT)
+    /* A thread is larger, but is never read whole. */
+    if (offset < (strcmp(item->owner, "JavaThread") == 0 ? UINT16_MAX : HOTSPOT_MAX_STRUCT))
         keep(reading, item, &field, sizeof(field));
 }
 

@@ -1,2 +1,3 @@
-sources += files('code.c', 'encoding.c', 'follow.c', 'hotspot.c', 'jvm.c', 'layout.c', 'method.c',
-                 'scopes.c', 'spot.c')
+sources += files('chunk_layout.c', 'chunks.c', 'code.c', 'encoding.c', 'follow.c', 'hotspot.c',
+                 'jvm.c', 'layout.c', 'method.c', 'scopes.c', 'spot.c', 'walker.c')
+walkers += 'hotspot'

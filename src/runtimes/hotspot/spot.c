@@ -44,12 +44,23 @@ static bool is_return_barrier(struct jvm *jvm, uint64_t pc)
            first.operands[1].mem.base == ZYDIS_REGISTER_R15;
 }
 
+/* It begins by putting back the stack pointer that it had: mov ..., [rbp - 16] */
+static bool is_after_invoke(struct jvm *jvm, uint64_t pc)
+{
+    struct instruction first;
+    return follow_decode(jvm->memory, pc, &first) && first.info.mnemonic == ZYDIS_MNEMONIC_MOV &&
+           first.operands[1].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+           first.operands[1].mem.base == ZYDIS_REGISTER_RBP &&
+           first.operands[1].mem.disp.value == INTERPRETED_LAST_SP;
+}
+
 static void plan_interpreter(struct jvm *jvm, uint64_t pc, struct spot *spot)
 {
     struct code_range code = {jvm->memory, jvm->interpreter_start, jvm->interpreter_end,
                               STYLE_INTERPRETER};
     bool is_entering = add_followed_way(spot, code, pc, INTERPRETER_BUDGET) == ENDING_ENTER;
     spot->kind = is_entering ? SPOT_ENTERING : SPOT_INTERPRETED;
+    spot->is_after_invoke = is_after_invoke(jvm, pc);
 }
 
 static void plan_stub(struct jvm *jvm, uint64_t pc, bool is_exact, struct spot *spot)
