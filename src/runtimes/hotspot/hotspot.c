@@ -137,10 +137,9 @@ static const struct spot *renew_spot(struct jvm *jvm, const struct walk *walk,
     return spot;
 }
 
-/* NULL if the walk is not in the JVM's code, or not at an address that a call returns to. */
-static inline const struct spot *find_spot(struct jvm *jvm, const struct walk *walk)
+/* What is cached, which may be out of date. */
+static inline const struct spot *recall_spot(struct jvm *jvm, uint64_t key)
 {
-    uint64_t key = spot_key(walk->pc, walk->exact);
     struct spot *last = jvm->last_spot;
     struct spot *spot = last ? last->next : NULL;
     if (UNLIKELY(!spot || spot->key != key || (spot->blob && spot->blob->is_gone))) {
@@ -149,16 +148,30 @@ static inline const struct spot *find_spot(struct jvm *jvm, const struct walk *w
             last->next = spot;
     }
     jvm->last_spot = spot;
-    if (LIKELY(spot && (!spot->blob || jvm_is_fresh(jvm, spot->blob))))
-        return spot;
-    return renew_spot(jvm, walk, spot);
+    return spot;
+}
+
+static inline bool is_usable(const struct jvm *jvm, const struct spot *spot)
+{
+    return spot && (!spot->blob || jvm_is_fresh(jvm, spot->blob));
+}
+
+/* NULL if the walk is not in the JVM's code, or not at an address that a call returns to. */
+static inline const struct spot *find_spot(struct jvm *jvm, const struct walk *walk)
+{
+    const struct spot *spot = recall_spot(jvm, spot_key(walk->pc, walk->exact));
+    return LIKELY(is_usable(jvm, spot)) ? spot : renew_spot(jvm, walk, spot);
 }
 
 const struct spot *jvm_find_caller(struct jvm *jvm, uint64_t pc)
 {
+    const struct spot *spot = recall_spot(jvm, spot_key(pc, false));
+    if (LIKELY(is_usable(jvm, spot)))
+        return spot;
     /* With no stack to read, nothing is checked ahead. */
     static const struct snapshot nothing;
-    return find_spot(jvm, &(struct walk){.arch = ARCH_NATIVE, .snapshot = &nothing, .pc = pc});
+    return renew_spot(jvm, &(struct walk){.arch = ARCH_NATIVE, .snapshot = &nothing, .pc = pc},
+                      spot);
 }
 
 static bool is_at_caller(struct jvm *jvm, const struct spot *callee, const struct walk *walk)
@@ -257,7 +270,7 @@ static enum step step_out_of_java(struct jvm *jvm, struct walk *walk)
     return STEP_ON;
 }
 
-void jvm_add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace)
+inline void jvm_add_frames(const struct jvm *jvm, const struct spot *spot, struct trace *trace)
 {
     if (UNLIKELY(spot->blob->may_be_new && jvm->memory->since < spot->blob->found_at)) {
         mark_unread(trace);
