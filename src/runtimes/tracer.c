@@ -142,6 +142,13 @@ static void judge_layout(struct runtime_process *process, const struct trace *tr
                                  build->version));
 }
 
+/* Of a whole stack: whether it is not a fiber's. */
+static bool is_threads_own(const struct trace *trace)
+{
+    const struct site *root = vector_last(&trace->native).site;
+    return !root || root->kind == SITE_ROOT;
+}
+
 /*
  * If a thread's whole stack lacks a frame's host, that frame is not running. But a stack that some
  * library made for itself was switched to from somewhere, and so only lacks what lies between.
@@ -153,8 +160,7 @@ static void settle_unplaced(struct trace *trace)
         placed--;
     if (placed == trace->managed.count)
         return;
-    const struct site *root = vector_last(&trace->native).site;
-    if (!root || root->kind == SITE_ROOT)
+    if (is_threads_own(trace))
         trace_keep_managed(trace, placed);
     trace_cut(trace);
 }
@@ -167,7 +173,8 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
         trace_set_known(&tracer->trace, 0);
     enum walker_status status = read_report(tracer, process, snapshot->report);
     judge_layout(process, trace, status == WALKER_TORN);
-    bool found_nothing = status == WALKER_DONE && !trace->managed.count && trace->whole;
+    bool found_nothing =
+        status != WALKER_TORN && !trace->managed.count && trace->whole && is_threads_own(trace);
     trace->managed_cut = status != WALKER_DONE;
     if (process->build->type->place)
         process->build->type->place(process, snapshot, trace);

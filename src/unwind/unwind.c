@@ -98,8 +98,9 @@ bool unwind(const struct arch *arch, const struct address_space *space,
             step = step_from(&walk, mapping, site);
         if (step != STEP_ON)
             return step == STEP_ROOT;
-        /* Coroutine libraries end a stack with a null return address. */
-        if (UNLIKELY(!walk.pc) && !walk.exact && site && site->kind == SITE_RULES)
+        /* Runtimes end a fiber's stack with a null return address. Elsewhere it may be damage. */
+        if (UNLIKELY(!walk.pc) && !walk.exact && site && site->kind == SITE_RULES &&
+            site->module->runtime)
             return true;
         address = walk.pc - !walk.exact;
     }

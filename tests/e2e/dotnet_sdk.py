@@ -9,8 +9,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, skip_outside_ci
+from harness import skip_outside_ci
 from recording import BUILT, PROGRAMS
+from releases import install
 
 SOURCES = PROGRAMS / "dotnet"
 ENVIRONMENT = {
@@ -85,9 +86,7 @@ class Sdk:
 
 @functools.cache
 def release(name, *packages):
-    prefix = subprocess.check_output([ROOT / "scripts" / "install-release", name, *packages],
-                                     text=True)
-    return Sdk(Path(prefix.strip(), "lib", "dotnet"))
+    return Sdk(install(name, *packages) / "lib" / "dotnet")
 
 
 @functools.cache

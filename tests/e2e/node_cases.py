@@ -42,6 +42,11 @@ def modules_of(function):
     return Counter({row["name"]: row["self_share"] for row in rows})
 
 
+def has_maglev(node):
+    return subprocess.check_output(
+        [node, "-p", "process.config.variables.v8_enable_maglev"]).strip() == b"1"
+
+
 def inlined_share(function):
     counts = Counter()
     for frames, _, values in read_samples("smolder.pb.gz"):
@@ -62,8 +67,7 @@ class NodeCases(Cases):
         return build("node/addon.c", "-shared", "-fPIC")
 
     def need_tier(self, node, tier):
-        options = "process.config.variables.v8_enable_maglev"
-        if tier == "maglev" and subprocess.check_output([node, "-p", options]).strip() != b"1":
+        if tier == "maglev" and not has_maglev(node):
             pytest.skip("this build has no Maglev")
 
     @pytest.fixture(params=TIERS)

@@ -13,6 +13,7 @@ from harness import need_bpf, need_program, smolder, smolder_json
 from interpreters import Cases, in_order, line_of
 from pprof_samples import read_samples
 from recording import BUILT, PROGRAMS, Stacks, build, record
+from releases import install
 
 SOURCE = PROGRAMS / "java" / "Cases.java"
 UNNAMED = {"[java]", "[jit]", "[unknown]"}
@@ -345,7 +346,10 @@ class JavaCases(Cases):
 
 class TestInstalled(JavaCases):
     @pytest.fixture
-    def home(self):
+    def home(self, request):
+        if re.search("virtual|in_the_heap|concurrent", request.node.name) and release_of(
+                installed_home()) < 21:
+            return install("openjdk-25", "openjdk=25") / "lib" / "jvm"
         return installed_home()
 
     def in_namespaces(self, script, *command):

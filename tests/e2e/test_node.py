@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 from harness import need_bpf, need_program, smolder, smolder_json
 from interpreters import in_order
-from node_cases import GC, SOURCE, NodeCases, is_named
+from node_cases import GC, SOURCE, NodeCases, has_maglev, is_named
 from recording import Stacks, record
+from releases import install
 
 FAST = ["-F", "2999"]
 
@@ -22,7 +23,12 @@ def node():
 
 
 class TestNode(NodeCases):
-    pass
+    @pytest.fixture
+    def node(self, request, node):
+        """Node.js 20 is built without Maglev."""
+        if request.node.name.endswith("[maglev]") and not has_maglev(node):
+            return install("nodejs-26", "nodejs=26") / "bin" / "node"
+        return node
 
 
 def check_split():

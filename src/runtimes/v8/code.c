@@ -348,8 +348,6 @@ static bool may_run(const struct v8_code *code, const struct v8_function *functi
 static struct v8_code *confirm(const struct v8_reader *reader, struct v8_code *code,
                                const struct v8_function *function)
 {
-    if (code->tier == TIER_SPARKPLUG && !code->function)
-        code->function = function;
     if (function)
         code->epoch = reader->known->sample.settled_epoch;
     return code;

@@ -196,12 +196,16 @@ static void add_optimized(const struct v8_frame *frame, const struct v8_code *co
     add(frame, code->function, line, code->tier, false);
 }
 
-static void add_baseline(const struct v8_frame *frame, const struct v8_code *code,
+static void add_baseline(const struct v8_frame *frame, struct v8_code *code,
                          const struct v8_function *function)
 {
     const struct v8_code_entry *entry =
         v8_code_entry_at(code, frame->walk->pc - !frame->walk->exact);
-    bool has_line = function && entry && code->bytecode == read_slot(frame, V8_FP_BYTECODE);
+    /* Until the frame is built, the function that was noted is the caller's. */
+    bool is_own = function && code->bytecode == read_slot(frame, V8_FP_BYTECODE);
+    if (is_own && !code->function)
+        code->function = function;
+    bool has_line = is_own && entry;
     add(frame, function, has_line ? function_find_line(function->function, entry->line) : 0,
         TIER_SPARKPLUG, false);
 }
@@ -209,7 +213,7 @@ static void add_baseline(const struct v8_frame *frame, const struct v8_code *cod
 /* `function` is the noted one, or NULL. */
 static void add_compiled(const struct v8_frame *frame, const struct v8_function *function)
 {
-    const struct v8_code *code =
+    struct v8_code *code =
         v8_find_code(&frame->reader, frame->walk->pc - !frame->walk->exact, function);
     if (v8_code_is_optimized(code)) {
         add_optimized(frame, code);
