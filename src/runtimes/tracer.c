@@ -127,7 +127,6 @@ static enum walker_status read_report(struct tracer *tracer, struct runtime_proc
     return WALKER_TORN;
 }
 
-/* `trace` has the frames as they were reported. */
 static void judge_layout(struct runtime_process *process, const struct trace *trace, bool torn)
 {
     struct runtime_build *build = process->build;
@@ -172,15 +171,13 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
     if (function_cache_age(&tracer->functions))
         trace_set_known(&tracer->trace, 0);
     enum walker_status status = read_report(tracer, process, snapshot->report);
-    judge_layout(process, trace, status == WALKER_TORN);
-    bool found_nothing =
-        status != WALKER_TORN && !trace->managed.count && trace->whole && is_threads_own(trace);
+    bool was_whole = trace->whole && is_threads_own(trace);
     trace->managed_cut = status != WALKER_DONE;
     if (process->build->type->place)
         process->build->type->place(process, snapshot, trace);
-    /* The native stack shows that there were frames to find. */
-    if (found_nothing && !trace->whole && !process->build->distrusted)
-        judge_layout(process, trace, true);
+    /* The native stack may show that there were frames to find, or that those found are wrong. */
+    bool is_refuted = was_whole && !trace->whole && !trace->managed.count;
+    judge_layout(process, trace, status == WALKER_TORN || is_refuted);
     if (trace->whole)
         settle_unplaced(trace);
     if (trace->managed_cut)

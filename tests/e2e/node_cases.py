@@ -115,7 +115,9 @@ class NodeCases(Cases):
 
     def test_frames_that_are_half_built_lose_no_caller(self, run, tier):
         record(*run("calls", 0.3, flags=TIERS[tier]), flags=["-F", "9999"])
-        stacks = Stacks("--focus", r"^(tiny|Tiny|\[truncated\])")
+        # While V8 itself rebuilds a frame, the stack is truncated.
+        stacks = Stacks("--focus", r"^(tiny|Tiny|\[truncated\])",
+                        "--ignore", "Deoptimiz|BaselinePC")
         chain = ["main", "calls", "tinyOuter", "Tiny", "tinyMiddle", "tinyLeaf"]
         for stack in filter(is_named, stacks.counts):
             found = [name for name in stack[stack.index("main", 5):] if name in chain]

@@ -296,6 +296,7 @@ class JavaCases(Cases):
 
     def test_freed_code_lends_its_name_to_no_other(self, run):
         stacks = self.churn(run, 2.5, 200)
+        print(f"{Stacks().share(is_sound):.2%} sound; of Java's own, {stacks.share(is_sound):.2%}")
         assert Stacks().share(is_sound) > 0.99, stacks
         # Most of those are the compilers'. Of Java's own, those just before an unloading are lost.
         assert stacks.share(is_sound) > 0.98, stacks

@@ -34,7 +34,8 @@ struct dotnet_build {
 /* How many garbage collections there have been, of two kinds. Each is of one or both. */
 struct collections {
     uint64_t promoting, compacting;
-    int64_t time; /* from after they were counted; `{0}` is the start of the process */
+    /* They were counted between these, which may be far apart. `{0}` is the process's start. */
+    int64_t time, done;
 };
 
 /* One compilation of a method. */

@@ -93,11 +93,12 @@ static void count_collections(const struct look *look)
             state->counters = view_u64(look->view, globals + COUNTERS);
     }
     uint64_t counts[3];
+    int64_t time = clock_monotonic();
     if (!state->counters || !target_read(pid, state->counters, counts, sizeof(counts)))
         return;
     state->earlier = state->latest;
-    state->latest =
-        (struct collections){counts[PROMOTING / 8], counts[COMPACTING / 8], clock_monotonic()};
+    state->latest = (struct collections){counts[PROMOTING / 8], counts[COMPACTING / 8], time,
+                                         clock_monotonic()};
 }
 
 static bool could_free_code(struct collections from, struct collections to)
@@ -311,7 +312,7 @@ static bool was_sampled(const struct look *look, const struct walk *walk, struct
 {
     const struct dotnet_state *state = look->state;
     int64_t time = look->view->since;
-    bool is_counted = state->earlier.time <= time;
+    bool is_counted = state->earlier.done <= time;
     bool none_freed =
         is_counted && state->latest.time > time && !could_free_code(state->earlier, state->latest);
     /* The first such snapshot, as in a dump, has only the process's start to count from. */

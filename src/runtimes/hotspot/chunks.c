@@ -39,7 +39,6 @@ static bool step_interpreted(struct jvm *jvm, struct chunk *chunk, struct trace 
     uint64_t fp = link + 8 * word_at(chunk, link);
     if (fp < chunk->sp + INTERPRETED_SIZE || fp > chunk->size - CHUNK_LINK_SIZE)
         return false;
-    /* The collector may have compressed the frame's references, so its mirror is no clue. */
     struct method_clues clues = {slot_of(chunk, fp, INTERPRETED_METHOD),
                                  slot_of(chunk, fp, INTERPRETED_CACHE)};
     uint64_t bytecode = slot_of(chunk, fp, INTERPRETED_BYTECODE);

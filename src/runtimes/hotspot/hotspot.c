@@ -243,7 +243,6 @@ static enum step step_interpreted(struct jvm *jvm, struct walk *walk, struct tra
     struct method_clues clues;
     uint64_t bytecode;
     if (!walk_read(walk, fp + (uint64_t)INTERPRETED_METHOD, &clues.method) ||
-        !walk_read(walk, fp + (uint64_t)INTERPRETED_MIRROR, &clues.mirror) ||
         !walk_read(walk, fp + (uint64_t)INTERPRETED_CACHE, &clues.cache) ||
         !walk_read(walk, fp + (uint64_t)INTERPRETED_BYTECODE, &bytecode))
         return walk->exact ? mark_unread(trace) : STEP_STUCK; /* the copy of the stack ends here */

@@ -111,7 +111,6 @@ static void note_unloads(struct jvm *jvm, uint32_t unloads)
 {
     if (unloads == jvm->unloads)
         return;
-    jvm->earlier_unloads = jvm->unloads;
     jvm->unloads = unloads;
     jvm->calm_since = jvm->still_since = clock_monotonic();
     jvm->has_freed = true;

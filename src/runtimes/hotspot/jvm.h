@@ -33,7 +33,6 @@ enum {
     INTERPRETED_CALLER_SP = -8,
     INTERPRETED_LAST_SP = -16,
     INTERPRETED_METHOD = -24,
-    INTERPRETED_MIRROR = -32,
     INTERPRETED_CACHE = -48,
     INTERPRETED_VARIABLES = -56,
     INTERPRETED_BYTECODE = -64,
@@ -91,7 +90,7 @@ struct method {
     uint64_t code;  /* its bytecodes */
     uint64_t cache; /* of its constant pool; each interpreted frame has this too */
     uint64_t class;
-    uint64_t mirror;  /* its class's object, as a frame last had it */
+    int64_t read_at;  /* by then, this function was first seen at its address */
     uint64_t unloads; /* the count under which it is known to hold */
     int64_t used_at;
     uint16_t code_size;
@@ -145,7 +144,7 @@ struct jvm {
     /* Signs of change, which are read once for all the samples that are waiting. */
     uint64_t unloads_address, compiles_address; /* the second may be 0 */
     int64_t signs_read_at;
-    uint64_t unloads, earlier_unloads;
+    uint64_t unloads;
     int64_t calm_since; /* `unloads` has not changed since then */
     uint64_t code_sign;
     int64_t still_since; /* no code has come or gone since then */
@@ -228,7 +227,7 @@ struct function *jvm_name_stub(struct jvm *jvm, const struct blob *blob, uint64_
 
 /* What an interpreted frame says of its method. All but `method` may be 0, for unknown. */
 struct method_clues {
-    uint64_t method, cache, mirror;
+    uint64_t method, cache;
 };
 
 /* A method that the code of a blob refers to; or NULL. */

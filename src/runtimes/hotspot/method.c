@@ -1,4 +1,5 @@
 /* From a Method in the JVM's metaspace to a function. */
+#include "base/clock.h"
 #include "runtimes/hotspot/encoding.h"
 #include "runtimes/hotspot/jvm.h"
 
@@ -85,6 +86,8 @@ static bool read_method(struct jvm *jvm, uint64_t address, const struct method *
     method->function = known && is_described_by(known->function, &draft)
                            ? known->function
                            : jvm_add_function(jvm, &draft);
+    method->read_at =
+        known && known->function == method->function ? known->read_at : clock_monotonic();
     return method->function;
 }
 
@@ -126,13 +129,6 @@ static bool fits(const struct method *method, const struct method_clues *clues)
     return !clues->cache || clues->cache == method->cache;
 }
 
-/* No two classes have the same object, but the collection that unloads one may move the other's. */
-static bool has_mirror(struct jvm *jvm, const struct method *method, uint64_t mirror)
-{
-    uint64_t handle = jvm_field_read(jvm->memory, method->class, jvm->layout->class_mirror);
-    return mirror && view_u64(jvm->memory, handle) == mirror;
-}
-
 static struct method *find_again(struct jvm *jvm, const struct method_clues *clues,
                                  struct method *known)
 {
@@ -142,15 +138,14 @@ static struct method *find_again(struct jvm *jvm, const struct method_clues *clu
         method.unloads = jvm->unloads;
         return is_read ? keep(jvm, clues->method, &method) : NULL;
     }
-    if (is_read && (method.is_lasting || (known && known->function == method.function)))
-        return keep(jvm, clues->method, &method);
-    /* A class of the same shape may have taken the place of the frame's, before or since. */
-    bool is_old = known && known->unloads == jvm->earlier_unloads && fits(known, clues) &&
-                  clues->mirror && known->mirror == clues->mirror;
-    bool is_new = is_read && has_mirror(jvm, &method, clues->mirror);
-    if (is_old == is_new)
+    /*
+     * A class of the same shape may have taken the place of the frame's, before or since, and every
+     * address with it. Only one that was there before the unloading too is sure.
+     */
+    if (!is_read || !(method.is_lasting || (known && known->function == method.function &&
+                                            known->read_at <= jvm->memory->since)))
         return NULL;
-    return is_old ? known : keep(jvm, clues->method, &method);
+    return keep(jvm, clues->method, &method);
 }
 
 const struct method *jvm_interpreted_method(struct jvm *jvm, const struct method_clues *clues)
@@ -165,10 +160,8 @@ const struct method *jvm_interpreted_method(struct jvm *jvm, const struct method
                                                                                        : NULL;
     if (UNLIKELY(!is_sure))
         method = find_again(jvm, clues, method);
-    if (method) {
+    if (method)
         method->used_at = time;
-        method->mirror = clues->mirror ? clues->mirror : method->mirror;
-    }
     return method;
 }
 
