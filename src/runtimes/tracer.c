@@ -175,13 +175,13 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
     trace->managed_cut = status != WALKER_DONE;
     if (process->build->type->place)
         process->build->type->place(process, snapshot, trace);
-    /* The native stack may show that there were frames to find, or that those found are wrong. */
-    bool is_refuted = was_whole && !trace->whole && !trace->managed.count;
-    judge_layout(process, trace, status == WALKER_TORN || is_refuted);
     if (trace->whole)
         settle_unplaced(trace);
     if (trace->managed_cut)
         trace_cut(trace);
+    /* The native stack may show that there were frames to find, or that those found are wrong. */
+    bool is_refuted = was_whole && !trace->whole && !trace->managed.count;
+    judge_layout(process, trace, status == WALKER_TORN || is_refuted);
 }
 
 struct guidance {

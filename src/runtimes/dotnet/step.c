@@ -298,10 +298,15 @@ static enum code_kind find_site(const struct look *look, const struct walk *walk
     return CODE_METHOD;
 }
 
-/* Whether the frame is still on the live stack, as far as its return address shows. */
+/*
+ * Whether the frame is still on the live stack, as far as its return address shows. A thread that
+ * runs soon makes another just like it.
+ */
 static bool is_still_running(const struct look *look, struct walk walk,
                              const struct code_site *site)
 {
+    if (walk.snapshot->state == THREAD_RUNNING)
+        return false;
     return site && step_by_frame_rules(&walk, &site->rules) == STEP_ON &&
            view_u64(look->view, walk.sp - sizeof(walk.pc)) == walk.pc;
 }

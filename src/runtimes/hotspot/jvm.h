@@ -145,7 +145,8 @@ struct jvm {
     uint64_t unloads_address, compiles_address; /* the second may be 0 */
     int64_t signs_read_at;
     uint64_t unloads;
-    int64_t calm_since; /* `unloads` has not changed since then */
+    uint64_t boot_loader; /* its ClassLoaderData; 0 until a method has shown it */
+    int64_t calm_since;   /* `unloads` has not changed since then */
     uint64_t code_sign;
     int64_t still_since; /* no code has come or gone since then */
     uint32_t newest_id;  /* of the code that we have seen for sure */

@@ -67,8 +67,6 @@ static bool read_method(struct jvm *jvm, uint64_t address, const struct method *
         .unloads = UNSURE,
         .code_size = (uint16_t)jvm_field_read(memory, body, layout->body_code_size),
         .is_native = jvm_field_read(memory, address, layout->method_access) & ACCESS_NATIVE,
-        .is_lasting = !jvm_field_read(memory, loader, layout->loader_object) &&
-                      !jvm_field_read(memory, loader, layout->loader_is_hidden),
     };
     if (memory->failed)
         return false;
@@ -78,6 +76,13 @@ static bool read_method(struct jvm *jvm, uint64_t address, const struct method *
     add_symbol(jvm, jvm_field_read(memory, class, layout->class_name), &class_name);
     add_constant(jvm, pool, jvm_field_read(memory, body, layout->body_name), &name);
     add_constant(jvm, pool, jvm_field_read(memory, pool, layout->pool_file), &file);
+    /* A loader that has been freed has no object either, so the boot loader is known by address. */
+    if (!jvm->boot_loader && jvm->calm_since <= memory->since &&
+        span_starts_with(strbuf_span(&class_name), "java/") &&
+        !jvm_field_read(memory, loader, layout->loader_object) &&
+        !jvm_field_read(memory, loader, layout->loader_is_hidden) && !memory->failed)
+        jvm->boot_loader = loader;
+    method->is_lasting = loader && loader == jvm->boot_loader;
     CLEANUP(function_draft_deinit) struct function_draft draft = {0};
     jvm_spell(strbuf_span(&class_name), strbuf_span(&name), strbuf_span(&file), &draft);
     read_lines(jvm, body, method, &draft);
