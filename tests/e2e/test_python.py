@@ -89,10 +89,10 @@ class PythonCases(Cases):
         assert stacks.whole() >= 0.99, stacks
 
     def test_beyond_the_limit_the_inner_frames_are_kept(self, python):
-        record(python, SHAPES, "abyss", 0.3, flags=["-F", "499"])
-        stacks = Stacks()
+        record(python, SHAPES, "abyss", 0.7, flags=["-F", "499"])
+        stacks = Stacks("--focus", r"^(spin|\[truncated\])$")
         assert stacks.share(lambda stack: stack[0] == "[truncated]" and in_order(
-            stack, *["descend"] * 400, "work", "spin")) > 0.5, stacks
+            stack, *["descend"] * 400, "work", "spin")) > 0.8, stacks
 
     def test_c_on_a_stack_of_its_own_is_marked_and_keeps_its_callers(self, python):
         need_bpf()

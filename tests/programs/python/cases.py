@@ -19,23 +19,31 @@ def spin(count):
     return total
 
 
-def sixty():
-    spin(6000)
+def rounds():
+    """Uneven, so that they cannot keep step with the sampler."""
+    size = 1
+    while is_running():
+        size = size * 48271 % 2147483647
+        yield 1000 + size % 2000
 
 
-def thirty():
-    spin(3000)
+def sixty(size):
+    spin(6 * size)
 
 
-def ten():
-    spin(1000)
+def thirty(size):
+    spin(3 * size)
+
+
+def ten(size):
+    spin(size)
 
 
 def split():
-    while is_running():
-        sixty()
-        thirty()
-        ten()
+    for size in rounds():
+        sixty(size)
+        thirty(size)
+        ten(size)
 
 
 def compress():
@@ -57,10 +65,10 @@ def callback():
 
 
 def lines():
-    while is_running():
-        spin(7500)  # three quarters
+    for size in rounds():
+        spin(6 * size)  # three quarters
 
-        spin(2500)  # a quarter
+        spin(2 * size)  # a quarter
 
 
 def recurse(depth):
