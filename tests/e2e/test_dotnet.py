@@ -223,7 +223,8 @@ class DotnetCases(Cases):
                                     name=colour), tmp_path)
         stacks = self.record(run("plugins", 1, tmp_path))
         for colour in "Red", "Tan":
-            inside = stacks.count(lambda stack: f"Plugin.{colour}" in stack)
+            inside = stacks.count(
+                lambda stack: f"Plugin.{colour}" in stack and stack[0] != "[truncated]")
             right = stacks.count(lambda stack: in_order(stack, f"Cases.Plug{colour}",
                                                         f"Plugin.{colour}"))
             assert inside == right > 50, stacks

@@ -375,8 +375,10 @@ static enum step leave_other_code(const struct look *look, struct walk *walk, st
     if (walk->exact && code_is_frameless(code))
         return leave_stub(look, walk, trace, 0);
     /* An assembly that is being unloaded leaves the runtime's map before it leaves memory. */
-    return code.bytes.length && !look->state->counts_collections ? STEP_DECLINED
-                                                                 : leave_unnamed(trace);
+    /* What called a method may be freed code too, before we have seen any that can be. */
+    return code.bytes.length && !look->state->counts_collections && !trace->managed.count
+               ? STEP_DECLINED
+               : leave_unnamed(trace);
 }
 
 /* Whatever method it was, this holds if the frame pointer points where the rules say that it is
