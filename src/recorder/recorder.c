@@ -16,7 +16,6 @@
 #define DRAIN_INTERVAL (100 * MILLISECOND)
 /* The same, for a while after a runtime's snapshot that needed the live process. */
 #define URGENT_INTERVAL (20 * MILLISECOND)
-#define URGENT_TIME (10 * SECOND)
 #define LEARNING_TIME (500 * MILLISECOND)
 /* And after one that came too late even so. */
 #define HURRIED_INTERVAL (2 * MILLISECOND)
@@ -55,8 +54,7 @@ static int64_t choose_interval(const struct tracer *tracer)
         return HURRIED_INTERVAL;
     if (tracer->trace.learnt_at && now - tracer->trace.learnt_at < LEARNING_TIME)
         return URGENT_INTERVAL;
-    return tracer->urgent_at && now - tracer->urgent_at < URGENT_TIME ? URGENT_INTERVAL
-                                                                      : DRAIN_INTERVAL;
+    return DRAIN_INTERVAL;
 }
 
 static void *run_collector(void *context)

@@ -65,8 +65,6 @@ struct runtime_type {
     /* Optional: frees `state`. */
     void (*destroy_state)(void *state);
 
-    /* It reads the live process, so its snapshots must not wait long. */
-    bool is_urgent;
     /* It maps a part of its own binary a second time, which is then no new start. */
     bool maps_itself_again;
 

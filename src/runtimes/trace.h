@@ -48,8 +48,8 @@ struct trace {
      */
     int64_t late_at;
     /*
-     * In place of `is_urgent`, for a runtime that needs the live process only for code that is new
-     * to it: the time of the last snapshot that had any.
+     * A runtime sets this to the snapshot's time if it needed the live process for code that was
+     * new to it. For a while after, snapshots must not wait long.
      */
     int64_t learnt_at;
 };

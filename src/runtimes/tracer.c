@@ -213,7 +213,6 @@ bool tracer_run(struct tracer *tracer, struct runtime_process *process,
         guide.end = process->build->guided_end;
         trace->report = snapshot->token == process->token ? snapshot->report : span_of("");
         trace->memory = (struct target_view){&tracer->memory, process->pid, snapshot->time};
-        tracer->urgent_at = type->is_urgent ? snapshot->time : tracer->urgent_at;
     }
     trace->whole =
         unwind(ARCH_NATIVE, space, snapshot, type && type->step ? &guide : NULL, &trace->native);

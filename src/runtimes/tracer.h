@@ -12,7 +12,6 @@ struct tracer {
     struct map labels;               /* functions, by kind and label */
     struct strbuf parts[REPORT_PARTS];
     struct target_cache memory;
-    int64_t urgent_at; /* the time of the last snapshot of an urgent runtime */
 };
 
 void tracer_deinit(struct tracer *tracer);
