@@ -1,10 +1,8 @@
 // A frame's hue says what kind of code it is; its shade comes from its name, so it never changes
 // between refreshes and neighbours differ.
 
-import { useEffect, useState } from "preact/hooks";
+import type { Theme } from "../common/theme";
 import type { Change, TreeNode } from "./tree";
-
-export type Theme = "light" | "dark";
 
 export interface Paint {
   fill: string;
@@ -122,16 +120,4 @@ export function paintOf(node: TreeNode, theme: Theme): Paint {
     // A marker is the one dark frame, so it stands out even to those who cannot tell hues apart.
     text: family === FAMILIES.marker ? "#fffaf5" : "#1c1109",
   };
-}
-
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-
-export function useTheme(): Theme {
-  const [dark, setDark] = useState(prefersDark.matches);
-  useEffect(() => {
-    const follow = () => setDark(prefersDark.matches);
-    prefersDark.addEventListener("change", follow);
-    return () => prefersDark.removeEventListener("change", follow);
-  }, []);
-  return dark ? "dark" : "light";
 }

@@ -1,7 +1,8 @@
 // Paints the rows that are in view. It works in device pixels, so edges are sharp at any zoom.
 
+import type { Theme } from "../common/theme";
 import { markOf } from "./changes";
-import { PLAIN, paintOf, paintOfChange, type Paint, type Theme } from "./colors";
+import { PLAIN, paintOf, paintOfChange, type Paint } from "./colors";
 import { ROW_HEIGHT, changeOf, type Box, type Rows } from "./layout";
 import type { Matcher } from "./search";
 

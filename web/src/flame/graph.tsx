@@ -3,7 +3,7 @@
 
 import type { RefObject } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { useTheme } from "./colors";
+import { useTheme } from "../common/theme";
 import { draw, type Viewport } from "./draw";
 import { ROW_HEIGHT, boxAt, layOut, zoomTarget } from "./layout";
 import type { Matcher } from "./search";

@@ -4,10 +4,11 @@
 import type { ComponentChildren, ComponentProps } from "preact";
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import { Notice } from "../common/notice";
+import { useTheme } from "../common/theme";
 import { formatShare, formatValue } from "../common/units";
 import { Breadcrumbs } from "./breadcrumbs";
 import { formatGrowthShare, measureMatchedChange } from "./changes";
-import { FAMILIES, changeLegend, familyColor, familyOf, useTheme } from "./colors";
+import { FAMILIES, changeLegend, familyColor, familyOf } from "./colors";
 import { Graph } from "./graph";
 import { matcherFor, measureMatches, type Matcher } from "./search";
 import { startsWith, subtree, type Change, type Path, type Tree } from "./tree";
