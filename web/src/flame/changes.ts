@@ -5,25 +5,29 @@ import { formatValue } from "../common/units";
 import type { Matcher } from "./search";
 import type { Change, Tree } from "./tree";
 
+type Amounts = [baseTotal: number, newTotal: number, baseSelf: number, newSelf: number, boolean];
+
 /** What src/profile/diff_tree.c writes. */
 export interface Diff {
   normalize: "none" | "rate" | "share";
   total: { base: number; new: number; noise: boolean };
   notes: string[];
-  changes: [baseTotal: number, newTotal: number, baseSelf: number, newSelf: number, boolean][];
+  /** Of the node at the widths' path, where `total` is of the whole. */
+  root?: Amounts;
+  changes: Amounts[];
   widths: Tree;
 }
 
-export function treeOfDiff({ normalize, total, notes, changes, widths }: Diff): Tree {
-  const nodes = widths.nodes.map((node, i) => {
-    const [baseTotal = 0, newTotal = 0, baseSelf = 0, newSelf = 0, noise = true] = changes[i] ?? [];
-    const change: Change = { total: [baseTotal, newTotal], self: [baseSelf, newSelf], noise };
-    return { ...node, change };
-  });
+function changeFrom(amounts: Amounts = [0, 0, 0, 0, true]): Change {
+  const [baseTotal, newTotal, baseSelf, newSelf, noise] = amounts;
+  return { total: [baseTotal, newTotal], self: [baseSelf, newSelf], noise };
+}
+
+export function treeOfDiff({ normalize, total, notes, root, changes, widths }: Diff): Tree {
   return {
     ...widths,
-    nodes,
-    change: { total: [total.base, total.new], self: [0, 0], noise: total.noise },
+    nodes: widths.nodes.map((node, i) => ({ ...node, change: changeFrom(changes[i]) })),
+    change: changeFrom(root ?? [total.base, total.new, 0, 0, total.noise]),
     comparison: { normalize, notes, baseTotal: total.base },
   };
 }

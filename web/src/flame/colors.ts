@@ -4,10 +4,14 @@
 import type { Theme } from "../common/theme";
 import type { Change, TreeNode } from "./tree";
 
+export type ColorBy = "language" | "module";
+
 export interface Paint {
   fill: string;
   text: string;
 }
+
+type Frame = Pick<TreeNode, "name" | "kind" | "module">;
 
 type Tone = readonly [saturation: number, lightness: number];
 
@@ -40,7 +44,7 @@ export const PLAIN: Record<Theme, Record<"neutral" | "faded" | "marked", Paint>>
   },
 };
 
-export function familyOf({ kind, module }: TreeNode): Family {
+export function familyOf({ kind, module }: Frame): Family {
   if (kind === "kernel" || kind === "marker") return FAMILIES[kind];
   if (kind !== "native" && kind !== "unknown") return FAMILIES.jit;
   return /\.so(\.[\d.]+)?$|^\[vdso\]$/.test(module) ? FAMILIES.library : FAMILIES.program;
@@ -58,6 +62,15 @@ function scatter(text: string): number {
 export function familyColor(family: Family, theme: Theme, turn = 0, shade = 0): string {
   const [saturation, lightness] = family[theme];
   return `hsl(${family.hue + turn * family.spread} ${saturation}% ${lightness + shade * 4}%)`;
+}
+
+export function colorOfFrame(frame: Frame, theme: Theme): string {
+  return familyColor(familyOf(frame), theme);
+}
+
+export function languageColor(language: string, theme: Theme): string {
+  const isNative = ["go", "rust", "c", "native"].includes(language);
+  return familyColor(FAMILIES[isNative ? "program" : "jit"], theme);
 }
 
 type Colour = readonly [red: number, green: number, blue: number];

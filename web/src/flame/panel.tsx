@@ -8,7 +8,7 @@ import { useTheme } from "../common/theme";
 import { formatShare, formatValue } from "../common/units";
 import { Breadcrumbs } from "./breadcrumbs";
 import { formatGrowthShare, measureMatchedChange } from "./changes";
-import { FAMILIES, changeLegend, familyColor, familyOf } from "./colors";
+import { FAMILIES, changeLegend, familyColor, familyOf, type ColorBy } from "./colors";
 import { Graph } from "./graph";
 import { matcherFor, measureMatches, type Matcher } from "./search";
 import { startsWith, subtree, type Change, type Path, type Tree } from "./tree";
@@ -22,9 +22,27 @@ interface Props {
   search: string;
   onZoom: (path: Path) => void;
   onSearch: (search: string) => void;
+  colorBy: ColorBy;
+  onColorBy: (colorBy: ColorBy) => void;
+  /** Opens a function's own view. */
+  onOpen?: (name: string) => void;
+  /** The header's second row. */
+  toolbar?: ComponentChildren;
+  title?: ComponentChildren;
+  label?: string;
+  /** Without the search box and the legend, for a panel that shares another's state. */
+  compact?: boolean;
+  /** The root is at the bottom. */
+  upward?: boolean;
+  /** Each row holds the callers of the one before. */
+  inverted?: boolean;
+  rootName?: string;
+  /** How many of the zoom's first names cannot be zoomed out of. */
+  floor?: number;
 }
 
-export function FlamePanel({ tree, placeholder, zoom, search, onZoom, onSearch }: Props) {
+export function FlamePanel(props: Props) {
+  const { tree, placeholder, zoom, search, onZoom, onSearch, toolbar, title } = props;
   const shown = useMemo(
     () => (tree && startsWith(zoom, tree.path) ? subtree(tree, zoom) : tree),
     [tree, zoom],
@@ -48,8 +66,9 @@ export function FlamePanel({ tree, placeholder, zoom, search, onZoom, onSearch }
   }, [onZoom]);
 
   return (
-    <section class="panel flame" aria-label="Flame graph">
+    <section class="panel flame" aria-label={props.label ?? "Flame graph"}>
       <header>
+        {title && <h2>{title}</h2>}
         <Breadcrumbs path={zoom} onZoom={onZoom} />
         {shown && matches && <Matched tree={shown} matches={matches} />}
         <input
@@ -63,6 +82,7 @@ export function FlamePanel({ tree, placeholder, zoom, search, onZoom, onSearch }
           onInput={(event) => onSearch(event.currentTarget.value)}
         />
       </header>
+      {toolbar && <div class="flame-toolbar">{toolbar}</div>}
       {!tree ? (
         placeholder
       ) : shown ? (
