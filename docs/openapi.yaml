@@ -380,6 +380,16 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Series"}}
         default: {$ref: "#/components/responses/Error"}
+  /api/v1/about:
+    get:
+      summary: What kind of server this is, and the times that it holds
+      x-role: read
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/About"}}
+        default: {$ref: "#/components/responses/Error"}
   /api/v1/services:
     get:
       summary: The services
@@ -1052,6 +1062,24 @@ components:
         time: {type: integer}
         value: {type: number}
         self: {type: number}
+    About:
+      type: object
+      required: [version, mode, now, keys, role, max_upload_size, has_source, first_seen, last_seen,
+                 default_types]
+      properties:
+        version: {type: string}
+        mode: {enum: [serve, view]}
+        now: {type: integer, description: "The server's clock, in Unix seconds."}
+        keys: {type: boolean, description: Whether the server asks for keys.}
+        role: {enum: [read, admin, null], description: Of the caller's key.}
+        max_upload_size: {type: integer, description: In bytes.}
+        has_source: {type: boolean, description: Whether it has a `--source-path`.}
+        first_seen: {type: [integer, "null"], description: The earliest profile's time.}
+        last_seen: {type: [integer, "null"], description: The latest profile's time.}
+        default_types:
+          type: object
+          description: Under `smolder view`, the default type of each service's file.
+          additionalProperties: {type: string}
     Services:
       type: object
       required: [services]

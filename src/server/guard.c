@@ -36,7 +36,8 @@ struct credentials {
 
 static struct error *list_keys(struct guard *guard, key_vector *keys)
 {
-    TRY(key_store_list(guard->store, keys));
+    if (guard->store)
+        TRY(key_store_list(guard->store, keys));
     if (guard->file.path) {
         pthread_mutex_lock(&guard->lock);
         log_error(keys_file_refresh(&guard->file));
@@ -148,14 +149,19 @@ static struct error *check_same_site(const struct request *request)
 }
 
 static struct error *check_key(const key_vector *keys, const struct credentials *credentials,
-                               const struct route *route, struct response *response)
+                               const struct route *route, struct response *response,
+                               enum role *role)
 {
     const struct key *known = NULL;
     bool allowed = false;
     vector_for_each(key, keys) {
         if (credentials->given && key_hash_equal(&key->hash, &credentials->hash)) {
             known = key;
-            allowed |= !route || key->role == ROLE_ADMIN || key->role == route->role;
+            bool suffices = !route || key->role == ROLE_ADMIN || key->role == route->role;
+            /* A keys file may give one key several roles. */
+            if (suffices && *role != ROLE_ADMIN)
+                *role = key->role;
+            allowed |= suffices;
         }
     }
     if (allowed)
@@ -172,8 +178,8 @@ static struct error *check_key(const key_vector *keys, const struct credentials 
                         "password, or set SMOLDER_API_KEY");
 }
 
-struct error *guard_admit(struct guard *guard, const struct request *request,
-                          const struct route *route, struct response *response, uint64_t *caller)
+struct error *guard_admit(struct guard *guard, struct request *request, const struct route *route,
+                          struct response *response, uint64_t *caller)
 {
     *caller = KEYLESS_CALLER;
     CLEANUP(vector_deinit) key_vector keys = {0};
@@ -192,7 +198,7 @@ struct error *guard_admit(struct guard *guard, const struct request *request,
     struct credentials credentials = credentials_of(request);
     if (credentials.is_basic || !credentials.given)
         TRY(check_same_site(request));
-    TRY(check_key(&keys, &credentials, route, response));
+    TRY(check_key(&keys, &credentials, route, response, &request->role));
     memcpy(caller, credentials.hash.bytes, sizeof(*caller));
     return NULL;
 }

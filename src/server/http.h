@@ -5,6 +5,7 @@
 #include <semaphore.h>
 
 #include "base/json_writer.h"
+#include "store/role.h"
 #include "store/store.h"
 
 struct request_parameter {
@@ -19,7 +20,9 @@ struct request {
     VECTOR(struct request_parameter) parameters; /* from the URL, decoded and in order */
     struct span body;
     int64_t arrival; /* "now", for this request */
+    enum role role;  /* of the caller's key; ROLE_ANYONE if none was needed */
 
+    const struct server_options *server;
     struct store *store;
     sem_t *decoders; /* take a turn to decode an upload */
     struct metrics *metrics;

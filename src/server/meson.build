@@ -1,4 +1,5 @@
 sources += files(
+  'about.c',
   'guard.c',
   'delta.c',
   'batch.c',

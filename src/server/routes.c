@@ -1,5 +1,6 @@
 #include "server/routes.h"
 
+#include "server/about.h"
 #include "server/ingest.h"
 #include "server/listings.h"
 #include "server/metrics.h"
@@ -47,6 +48,7 @@ static const struct {
      {ROUTE_UPLOAD, handle_pyroscope_push, ROLE_INGEST, rpc_reword_for_connect}},
     {"/v1development/profiles",
      {ROUTE_UPLOAD, handle_otlp_export, ROLE_INGEST, rpc_reword_for_otlp}},
+    {"/api/v1/about", {ROUTE_QUERY, handle_about, ROLE_READ}},
     {"/api/v1/export", {ROUTE_QUERY, handle_export, ROLE_READ}},
     {"/api/v1/services", {ROUTE_QUERY, handle_services, ROLE_READ}},
     {"/api/v1/types", {ROUTE_QUERY, handle_types, ROLE_READ}},

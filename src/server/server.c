@@ -224,6 +224,8 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
         .connection = connection,
         .path = path,
         .arrival = clock_wall(),
+        .role = ROLE_ANYONE,
+        .server = &server->options,
         .store = server->options.store,
         .decoders = &server->decoders,
         .metrics = server->metrics,

@@ -16,10 +16,12 @@ struct server_limits {
 /* What it points to must outlive the server, except `folder`. */
 struct server_options {
     struct store *store;
-    const char *folder; /* the store's */
+    const char *folder; /* the store's; "" if it has none */
     struct guard *guard;
     const struct tls_identity *tls; /* NULL for plain HTTP */
     struct server_limits limits;
+    text_vector source_paths; /* the folders whose source it may show; see source_file.h */
+    bool is_view;             /* it shows the user's own files, whatever their times */
 };
 
 /* It answers nobody until it is given a listener. */

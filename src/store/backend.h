@@ -26,6 +26,7 @@ struct store_operations {
     /* A step of 0 asks for no points. */
     struct error *(*list)(struct store *store, const struct store_query *query, int64_t step,
                           struct series_list *list);
+    struct error *(*outline)(struct store *store, struct store_outline *outline);
     void (*close)(struct store *store);
 };
 

@@ -8,6 +8,11 @@
 #include "store/backend.h"
 #include "store/span_ids.h"
 
+void store_outline_deinit(struct store_outline *outline)
+{
+    vector_deinit(&outline->default_types);
+}
+
 void series_list_deinit(struct series_list *list)
 {
     vector_deinit(&list->series);
@@ -172,6 +177,11 @@ struct error *store_list_steps(struct store *store, const struct store_query *qu
     if (query->from < 0)
         return error_create(ERROR_USAGE, "the range starts before 1970");
     return store->operations->list(store, query, step, list);
+}
+
+struct error *store_outline(struct store *store, struct store_outline *outline)
+{
+    return store->operations->outline(store, outline);
 }
 
 void store_close(struct store *store)

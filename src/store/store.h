@@ -83,6 +83,21 @@ struct series_list {
     struct arena arena;
 };
 
+struct default_type {
+    const char *service;
+    const char *type;
+};
+
+/* What can be said at once of all that a store holds. `{0}` is an empty one. */
+struct store_outline {
+    bool has_profiles;
+    int64_t first_seen;
+    int64_t last_seen;
+    /* Of each service's last upload, if this kind of store keeps that. They last as long as it. */
+    VECTOR(struct default_type) default_types;
+};
+
+void store_outline_deinit(struct store_outline *outline);
 void series_list_deinit(struct series_list *list);
 /* The value of that label, or "". */
 const char *series_label_value(const struct series_label *labels, size_t count, const char *key);
@@ -116,6 +131,9 @@ MUST_USE struct error *store_list(struct store *store, const struct store_query 
 /* The same, with each series' points. `step` must be positive, and `from` not negative. */
 MUST_USE struct error *store_list_steps(struct store *store, const struct store_query *query,
                                         int64_t step, struct series_list *list);
+
+/* `outline` must be empty. */
+MUST_USE struct error *store_outline(struct store *store, struct store_outline *outline);
 
 void store_close(struct store *store);
 DEFINE_POINTER_CLEANUP(struct store, store_close)

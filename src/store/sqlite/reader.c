@@ -240,6 +240,20 @@ struct error *readers_list(struct readers *readers, const struct store_query *qu
     return select_series(&reader->database, query, &(struct selection){.list = list, .step = step});
 }
 
+struct error *readers_outline(struct readers *readers, struct store_outline *outline)
+{
+    CLEANUP(reader_releasep) struct reader *reader = reader_claim(readers);
+    TRY(reader_begin(reader));
+    int64_t last = -1;
+    TRY(database_run_values(&reader->database, "SELECT time FROM profiles ORDER BY time LIMIT 1",
+                            NULL, &outline->first_seen));
+    TRY(database_run_values(&reader->database,
+                            "SELECT time FROM profiles ORDER BY time DESC LIMIT 1", NULL, &last));
+    outline->has_profiles = last >= 0;
+    outline->last_seen = MAX(last, 0);
+    return NULL;
+}
+
 static struct error *check_size(const struct store_query *query, const struct totals *totals)
 {
     if (query->drops_ids || totals->list.count <= STORE_MAX_SAMPLES_WITH_IDS)

@@ -21,3 +21,4 @@ MUST_USE struct error *readers_merge(struct readers *readers, const struct store
                                      struct profile *result);
 MUST_USE struct error *readers_list(struct readers *readers, const struct store_query *query,
                                     int64_t step, struct series_list *list);
+MUST_USE struct error *readers_outline(struct readers *readers, struct store_outline *outline);

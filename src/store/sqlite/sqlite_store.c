@@ -41,6 +41,11 @@ static struct error *list(struct store *store, const struct store_query *query, 
     return readers_list(sqlite_store_of(store)->readers, query, step, series);
 }
 
+static struct error *outline(struct store *store, struct store_outline *result)
+{
+    return readers_outline(sqlite_store_of(store)->readers, result);
+}
+
 static void close_store(struct store *base)
 {
     struct sqlite_store *store = sqlite_store_of(base);
@@ -56,6 +61,7 @@ static const struct store_operations operations = {
     .add = add,
     .merge = merge,
     .list = list,
+    .outline = outline,
     .close = close_store,
 };
 
