@@ -15,9 +15,6 @@ static const char security_policy[] =
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
-/* Makes a browser ask for the key, as the password. */
-static const char challenge[] = "Basic realm=\"Smolder\", charset=\"UTF-8\"";
-
 static unsigned status_of(enum error_kind kind)
 {
     switch (kind) {
@@ -140,8 +137,17 @@ void response_set_error(struct response *response, const struct error *error)
     response_end_json(&json);
 }
 
+/* Basic makes a browser ask for the key, as the password. The page has a form of its own. */
+static const char *challenge_for(const struct request *request)
+{
+    const char *maker = request_header(request, "X-Requested-With");
+    return maker && strcasecmp(maker, "fetch") == 0 ? "Bearer realm=\"Smolder\""
+                                                    : "Basic realm=\"Smolder\", charset=\"UTF-8\"";
+}
+
 /* No value comes from the request. */
-static bool add_headers(const struct response *response, struct MHD_Response *reply)
+static bool add_headers(const struct response *response, const struct request *request,
+                        struct MHD_Response *reply)
 {
     CLEANUP(freep) char *retry = NULL;
     CLEANUP(freep) char *disposition = NULL;
@@ -154,7 +160,8 @@ static bool add_headers(const struct response *response, struct MHD_Response *re
         {"Content-Disposition", disposition},
         {"Allow", response->allow},
         {"Retry-After", retry},
-        {"WWW-Authenticate", response->status == MHD_HTTP_UNAUTHORIZED ? challenge : NULL},
+        {"WWW-Authenticate",
+         response->status == MHD_HTTP_UNAUTHORIZED ? challenge_for(request) : NULL},
         {"Cache-Control", "no-cache"},
         {"Content-Security-Policy", security_policy},
         {"Cross-Origin-Resource-Policy", "same-origin"},
@@ -180,7 +187,7 @@ bool response_send(struct response *response, const struct request *request)
         return false;
     }
     unsigned status = response->status ? response->status : MHD_HTTP_OK;
-    bool queued = add_headers(response, reply) &&
+    bool queued = add_headers(response, request, reply) &&
                   MHD_queue_response(request->connection, status, reply) == MHD_YES;
     MHD_destroy_response(reply);
     return queued;

@@ -77,6 +77,12 @@ def test_each_role_allows_only_its_routes():
         assert server.total(headers=read) == 2 * PERIOD
         assert "needs ingest or admin" in server.upload(ONE, headers=read, status=403).error
         assert server.get("/none", status=401).headers["WWW-Authenticate"].startswith("Basic ")
+        for sent in [{}, {"x-smolder-api-key": "wrong"}]:
+            for maker, scheme in [("fetch", "Bearer"), ("org.example.webview", "Basic")]:
+                refusal = server.get("/api/v1/top", headers={"X-Requested-With": maker, **sent},
+                                     status=401)
+                [challenge] = refusal.headers.get_all("WWW-Authenticate")
+                assert challenge.split()[0] == scheme
         server.get("/none", headers=ingest, status=404)
         for route in ["/healthz", "/readyz", "/", "/page.js"]:
             server.get(route, headers={"Host": "profiles.example"})
