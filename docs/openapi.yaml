@@ -5,7 +5,8 @@ info:
   license: {name: MIT, identifier: MIT}
   description: >-
     The API of `smolder serve`. Until a key exists, none is needed. From then on, `x-role` names the
-    role that an operation needs; `admin` may do everything. Every GET also answers HEAD.
+    role that an operation needs; `admin` may do everything. Every GET also answers HEAD. A 401
+    challenges with Basic, or with Bearer alone if the request has `X-Requested-With: fetch`.
 servers:
   - url: http://127.0.0.1:4747
 security: [{bearer: []}, {basic: []}, {smolderKey: []}, {sentinelKey: []}]
@@ -308,11 +309,7 @@ paths:
         - $ref: "#/components/parameters/base_from"
         - $ref: "#/components/parameters/base_to"
         - $ref: "#/components/parameters/normalize"
-        - name: threshold
-          in: query
-          description: A share of the base's total. The default is 5%.
-          schema: {type: string}
-          example: 10%
+        - $ref: "#/components/parameters/threshold"
       responses:
         "200":
           description: The answer.
@@ -389,6 +386,55 @@ paths:
           description: The answer.
           content:
             application/json: {schema: {$ref: "#/components/schemas/About"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/overview:
+    get:
+      summary: The services by cost, each with its values over time
+      description: At most 500 services. Without `type`, each has its main one.
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Overview"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/versions:
+    get:
+      summary: The values of the label `version`, the newest first
+      description: Over all types and all time until now, unless told. `from` only leaves out those that had stopped.
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Versions"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/regressions:
+    get:
+      summary: A check between each service's two newest versions
+      description: At most 50 services. Without `type`, each has its main one.
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/threshold"
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Regressions"}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/services:
     get:
@@ -830,6 +876,12 @@ components:
       description: How to scale the sides. The default is rate.
       schema: {type: string, enum: [none, rate, share]}
       example: share
+    threshold:
+      name: threshold
+      in: query
+      description: A share of the base's total. The default is 5%.
+      schema: {type: string}
+      example: 10%
 
   requestBodies:
     Profile:
@@ -1080,6 +1132,74 @@ components:
           type: object
           description: Under `smolder view`, the default type of each service's file.
           additionalProperties: {type: string}
+    Overview:
+      type: object
+      required: [from, to, step, cpu, services, omitted]
+      properties:
+        from: {type: integer, description: Rounded down to a multiple of `step`.}
+        to: {type: integer}
+        step: {type: integer}
+        cpu: {type: integer, description: "Nanoseconds, of the omitted services too."}
+        services: {type: array, items: {$ref: "#/components/schemas/OverviewService"}}
+        omitted: {type: integer}
+    OverviewService:
+      type: object
+      required: [name, type, unit, total, is_level, unlike_series, types, languages, hosts,
+        host_count, versions, version_count, last_seen, points]
+      properties:
+        name: {type: string}
+        type: {type: string}
+        unit: {type: string}
+        total: {type: number}
+        is_level: {type: boolean}
+        unlike_series: {type: integer, description: Series left out for being in another unit.}
+        types: {type: array, items: {type: string}}
+        languages: {type: array, items: {type: string}}
+        hosts: {type: array, items: {type: string}, maxItems: 20}
+        host_count: {type: integer}
+        versions: {type: array, items: {type: string}, maxItems: 20}
+        version_count: {type: integer}
+        last_seen: {type: integer}
+        points: {type: array, items: {type: [number, "null"]}}
+    Versions:
+      type: object
+      required: [versions]
+      properties:
+        versions: {type: array, items: {$ref: "#/components/schemas/Version"}}
+    Version:
+      type: object
+      required: [name, first_seen, last_seen, from, to]
+      properties:
+        name: {type: string}
+        first_seen: {type: integer}
+        last_seen: {type: integer}
+        from: {type: integer, description: "With `to`, its latest hour with data."}
+        to: {type: integer}
+    Regressions:
+      type: object
+      required: [services, single_version, omitted]
+      properties:
+        services: {type: array, items: {$ref: "#/components/schemas/VersionCheck"}}
+        single_version: {type: integer}
+        omitted: {type: integer}
+    VersionCheck:
+      type: object
+      required: [name, type, base, new]
+      oneOf: [{required: [check]}, {required: [error]}]
+      properties:
+        name: {type: string}
+        type: {type: string}
+        base: {$ref: "#/components/schemas/VersionSide"}
+        new: {$ref: "#/components/schemas/VersionSide"}
+        check: {$ref: "#/components/schemas/Check"}
+        error: {type: string}
+    VersionSide:
+      type: object
+      required: [version, from, to]
+      properties:
+        version: {type: string}
+        from: {type: integer}
+        to: {type: integer}
     Services:
       type: object
       required: [services]

@@ -188,8 +188,9 @@ static struct error *check(const struct analysis_request *request)
     return read_threshold(request, &(double){0});
 }
 
-static struct error *compare(const struct analysis_request *request,
-                             const struct comparison *comparison, struct strbuf *out, bool *failed)
+struct error *check_judge(const struct analysis_request *request,
+                          const struct comparison *comparison, struct strbuf *out,
+                          struct check_verdict *verdict)
 {
     double threshold;
     TRY(read_threshold(request, &threshold));
@@ -205,7 +206,19 @@ static struct error *compare(const struct analysis_request *request,
         write_json(&found, out);
     else
         write_text(&found, request->rendering == RENDER_COLOURED_TEXT, out);
-    *failed = found.list.count > 0;
+    struct pair whole = comparison->total[0];
+    verdict->failed = found.list.count > 0;
+    verdict->growth =
+        pair_growth(verdict->failed ? found.list.items[0].total : whole) / whole.of[SIDE_BASE];
+    return NULL;
+}
+
+static struct error *compare(const struct analysis_request *request,
+                             const struct comparison *comparison, struct strbuf *out, bool *failed)
+{
+    struct check_verdict verdict = {0};
+    TRY(check_judge(request, comparison, out, &verdict));
+    *failed = verdict.failed;
     return NULL;
 }
 

@@ -8,3 +8,14 @@
     X("threshold", threshold, TEXT, "PERCENT", "Of BASE's total (default: 5%)") \
     NORMALIZE_PARAMETER(X)
 /* clang-format on */
+
+struct check_verdict {
+    bool failed;
+    /* As a share of BASE's total: that of the largest regression, or if none, of the whole. */
+    double growth;
+};
+
+/* Its `compare`, for a caller that ranks several answers. */
+MUST_USE struct error *check_judge(const struct analysis_request *request,
+                                   const struct comparison *comparison, struct strbuf *out,
+                                   struct check_verdict *verdict);

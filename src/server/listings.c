@@ -1,6 +1,7 @@
 #include "server/listings.h"
 
 #include "base/clock.h"
+#include "query/series_run.h"
 #include "server/query.h"
 
 static const char *const no_parameters[] = {NULL};
@@ -14,49 +15,15 @@ static struct error *list_series(const struct request *request, const char *cons
     return store_list(request->store, &scope.query, list);
 }
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-/* Sorts the texts, and writes each once. */
-static void add_distinct(struct json_writer *json, text_vector *texts)
-{
-    vector_sort(texts, compare_texts);
-    json_begin_array(json);
-    for (size_t i = 0; i < texts->count; i++) {
-        if (!i || strcmp(texts->items[i], texts->items[i - 1]) != 0)
-            json_add_text(json, texts->items[i]);
-    }
-    json_end_array(json);
-}
-
-static const char *service_of(const struct series *series)
-{
-    return series_label_value(series->labels, series->label_count, LABEL_SERVICE);
-}
-
-static int compare_services(const void *left, const void *right)
-{
-    return strcmp(service_of(left), service_of(right));
-}
-
-static void add_service(struct json_writer *json, const struct series *series, size_t count)
+static void add_service(struct json_writer *json, struct series_run run)
 {
     CLEANUP(vector_deinit) text_vector types = {0};
-    int64_t cpu = 0;
-    int64_t last_seen = 0;
-    for (size_t i = 0; i < count; i++) {
-        vector_push(&types, series[i].type);
-        if (strcmp(series[i].type, TYPE_CPU) == 0 && strcmp(series[i].unit, "nanoseconds") == 0)
-            value_add(&cpu, series[i].total);
-        last_seen = MAX(last_seen, series[i].last_seen);
-    }
+    series_run_types(run, &types);
     json_begin_object(json);
-    json_add_text(json_key(json, "name"), service_of(series));
-    add_distinct(json_key(json, "types"), &types);
-    json_add_int(json_key(json, "cpu"), cpu);
-    json_add_int(json_key(json, "last_seen"), last_seen / SECOND);
+    json_add_text(json_key(json, "name"), series_label(run.items, LABEL_SERVICE));
+    texts_add_json(&types, SIZE_MAX, json_key(json, "types"));
+    json_add_int(json_key(json, "cpu"), series_run_total(run, TYPE_CPU, "nanoseconds"));
+    json_add_int(json_key(json, "last_seen"), series_run_last_seen(run) / SECOND);
     json_end_object(json);
 }
 
@@ -64,15 +31,12 @@ struct error *handle_services(const struct request *request, struct response *re
 {
     CLEANUP(series_list_deinit) struct series_list list = {0};
     TRY(list_series(request, no_parameters, &list));
-    vector_sort(&list.series, compare_services);
-    const struct series *series = list.series.items;
+    CLEANUP(vector_deinit) series_run_vector runs = {0};
+    series_list_split(&list, &runs);
     struct json_writer json = response_begin_json(response);
     json_begin_array(json_key(&json, "services"));
-    for (size_t first = 0, end = 0; first < list.series.count; first = end) {
-        while (end < list.series.count && compare_services(&series[first], &series[end]) == 0)
-            end++;
-        add_service(&json, series + first, end - first);
-    }
+    vector_for_each(run, &runs)
+        add_service(&json, *run);
     json_end_array(&json);
     response_end_json(&json);
     return NULL;
@@ -119,8 +83,9 @@ struct error *handle_labels(const struct request *request, struct response *resp
                 vector_push(&texts, key ? label.value : label.key);
         }
     }
+    texts_make_distinct(&texts);
     struct json_writer json = response_begin_json(response);
-    add_distinct(json_key(&json, key ? "values" : "labels"), &texts);
+    texts_add_json(&texts, SIZE_MAX, json_key(&json, key ? "values" : "labels"));
     response_end_json(&json);
     return NULL;
 }

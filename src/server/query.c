@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "formats/format.h"
-#include "store/columns.h"
+#include "query/series_run.h"
 #include "store/rates.h"
 
 #define DEFAULT_RANGE (SECOND * 60 * 60)
@@ -53,11 +53,11 @@ static struct error *read_named_scope(const struct request *request, struct scop
         query->where = &scope->where;
     }
     query->drops_ids = !store_filter_needs_ids(where);
-    bool recent = fallback == SCOPE_RECENT_CPU;
+    bool recent = fallback == SCOPE_RECENT_CPU || fallback == SCOPE_RECENT;
     query->type = request_parameter(request, "type");
-    if (!query->type && recent)
+    if (!query->type && fallback == SCOPE_RECENT_CPU)
         query->type = TYPE_CPU;
-    query->to = recent ? request->arrival : INT64_MAX;
+    query->to = fallback == SCOPE_EVERYTHING ? INT64_MAX : request->arrival;
     TRY(request_time(request, names.to, &query->to));
     query->from = recent && query->to > DEFAULT_RANGE ? query->to - DEFAULT_RANGE : 0;
     TRY(request_time(request, names.from, &query->from));
@@ -77,25 +77,6 @@ void scope_deinit(struct scope *scope)
 {
     selector_deinit(&scope->selector);
     selector_deinit(&scope->where);
-}
-
-struct error *series_list_measure(const struct series_list *list, const char *type,
-                                  struct measure *measure)
-{
-    const char *unit = NULL;
-    vector_for_each(series, &list->series) {
-        if (strcmp(series->type, type) != 0)
-            continue;
-        if (unit && strcmp(unit, series->unit) != 0)
-            return error_create(ERROR_USAGE,
-                                "the series have %s in both %s and %s; narrow the selector", type,
-                                unit, series->unit);
-        unit = series->unit;
-    }
-    *measure = (struct measure){span_of(type), span_of(unit ? unit : type_usual_unit(type))};
-    measure->in_millionths = span_ends_with(measure->unit, MILLIONTHS_SUFFIX);
-    measure->unit.length -= measure->in_millionths ? strlen(MILLIONTHS_SUFFIX) : 0;
-    return NULL;
 }
 
 /* The result has one type, so that is its default. */
@@ -120,9 +101,7 @@ static struct error *choose_latest_hour(struct store *store, struct store_query 
     query->to = clock_wall() + 60 * SECOND;
     CLEANUP(series_list_deinit) struct series_list list = {0};
     TRY(store_list(store, query, &list));
-    int64_t end = 0;
-    vector_for_each(series, &list.series)
-        end = MAX(end, series->last_seen);
+    int64_t end = series_run_last_seen(series_run_of(&list));
     value_add(&end, 1);
     query->from = MAX(end - DEFAULT_RANGE, 0);
     query->to = end;

@@ -13,6 +13,8 @@ struct scope {
 
 enum scope_default {
     SCOPE_RECENT_CPU, /* the type `cpu`, in the hour before `to`, which is now */
+    SCOPE_RECENT,     /* every type, in that hour */
+    SCOPE_UNTIL_NOW,
     SCOPE_EVERYTHING,
 };
 
@@ -23,10 +25,6 @@ void scope_deinit(struct scope *scope);
 /* Refuses a parameter that is neither a scope's nor in `others`, which ends with NULL. */
 MUST_USE struct error *scope_check_parameters(const struct request *request,
                                               const char *const *others);
-
-/* What the values of that type mean, borrowed from both. Series in unlike units are an error. */
-MUST_USE struct error *series_list_measure(const struct series_list *list, const char *type,
-                                           struct measure *measure);
 
 /* The analysis that is served at this path, or NULL. */
 const struct analysis *analysis_at_path(const char *path);

@@ -1,6 +1,7 @@
 #include "server/routes.h"
 
 #include "server/about.h"
+#include "server/fleet.h"
 #include "server/ingest.h"
 #include "server/listings.h"
 #include "server/metrics.h"
@@ -55,6 +56,9 @@ static const struct {
     {"/api/v1/volume", {ROUTE_QUERY, handle_volume, ROLE_READ}},
     {"/api/v1/series", {ROUTE_QUERY, handle_series, ROLE_READ}},
     {"/api/v1/labels", {ROUTE_QUERY, handle_labels, ROLE_READ}},
+    {"/api/v1/overview", {ROUTE_QUERY, handle_overview, ROLE_READ}},
+    {"/api/v1/versions", {ROUTE_QUERY, handle_versions, ROLE_READ}},
+    {"/api/v1/regressions", {ROUTE_QUERY, handle_regressions, ROLE_READ}},
     {"/metrics", {ROUTE_PAGE, handle_metrics, ROLE_READ}},
     {"/healthz", {ROUTE_PROBE, handle_health, ROLE_ANYONE}},
     {"/readyz", {ROUTE_PROBE, handle_readiness, ROLE_ANYONE}},

@@ -3,6 +3,7 @@
 #include "analysis/top.h"
 #include "base/clock.h"
 #include "profile/function_name.h"
+#include "query/series_run.h"
 #include "server/query.h"
 
 enum {
@@ -25,6 +26,7 @@ struct chart {
     const char *group_by; /* or NULL */
     char *function;       /* its whole name, or NULL */
     struct series_list list;
+    const char *unit; /* as stored */
     struct measure measure;
     VECTOR(struct point) points; /* by group, then time */
 };
@@ -78,12 +80,12 @@ static int compare_points(const void *left, const void *right)
 static void sum_points(struct chart *chart)
 {
     vector_for_each(series, &chart->list.series) {
-        const char *group = "";
-        if (chart->group_by)
-            group = series_label_value(series->labels, series->label_count, chart->group_by);
-        for (size_t i = 0; i < series->point_count; i++)
-            vector_push(&chart->points,
-                        (struct point){group, series->points[i].time, series->points[i].value});
+        const char *group = chart->group_by ? series_label(series, chart->group_by) : "";
+        for (size_t i = 0; i < series->point_count; i++) {
+            struct series_point point = series->points[i];
+            int64_t value = value_convert(point.value, series->unit, chart->unit);
+            vector_push(&chart->points, (struct point){group, point.time, value});
+        }
     }
     vector_sort(&chart->points, compare_points);
     struct point *points = chart->points.items;
@@ -110,29 +112,21 @@ static struct error *name_function(struct store *store, const char *wanted, stru
 static struct error *measure_function(struct store *store, const struct chart *chart,
                                       struct point *point)
 {
-    /* It borrows the scope's matchers, so only the list is its own. */
-    struct selector selector = {0};
-    const struct selector *asked = &chart->scope.selector;
-    vector_append(&selector.matchers, asked->matchers.items, asked->matchers.count);
-    if (chart->group_by)
-        vector_push(&selector.matchers,
-                    (struct matcher){span_of(chart->group_by), span_of(point->group)});
     struct store_query query = chart->scope.query;
-    query.selector = &selector;
     query.from = point->time;
     query.to = point->time + MIN(chart->step, query.to - point->time);
     CLEANUP(profile_deinit) struct profile profile = {0};
-    struct error *error = store_merge(store, &query, &profile);
-    vector_deinit(&selector.matchers);
-    TRY(error);
+    TRY(series_merge_labelled(store, &query, &(struct series_label){chart->group_by, point->group},
+                              chart->group_by != NULL, &profile));
+    const char *unit = profile_text(&profile, profile.types.items[0].unit);
 
     CLEANUP(top_deinit) struct top top = {0};
     top_build(&profile, 0, TOP_BY_FUNCTION, &top);
     point->value = 0;
     vector_for_each(row, &top.rows) {
         if (span_is(row->name, chart->function)) {
-            point->value = row->total;
-            point->self = row->self;
+            point->value = value_convert(row->total, unit, chart->unit);
+            point->self = value_convert(row->self, unit, chart->unit);
         }
     }
     return NULL;
@@ -179,7 +173,8 @@ struct error *handle_series(const struct request *request, struct response *resp
     const struct store_query *query = &chart.scope.query;
     TRY(choose_step(request_parameter(request, "step"), query->to - query->from, &chart.step));
     TRY(store_list_steps(request->store, query, chart.step, &chart.list));
-    TRY(series_list_measure(&chart.list, query->type, &chart.measure));
+    TRY(series_run_unit(series_run_of(&chart.list), query->type, &chart.unit));
+    chart.measure = measure_of_stored(query->type, chart.unit);
     sum_points(&chart);
 
     const char *function = request_parameter(request, "function");

@@ -1,7 +1,7 @@
 #include "server/volume.h"
 
+#include "query/series_run.h"
 #include "server/query.h"
-#include "store/columns.h"
 
 /* One label of one series. */
 struct use {
@@ -40,7 +40,7 @@ static void list_uses(const struct series_list *list, const char *key, use_vecto
 {
     vector_for_each(series, &list->series) {
         if (key) {
-            const char *value = series_label_value(series->labels, series->label_count, key);
+            const char *value = series_label(series, key);
             vector_push(uses, (struct use){value, value, series});
             continue;
         }
@@ -50,7 +50,7 @@ static void list_uses(const struct series_list *list, const char *key, use_vecto
     vector_sort(uses, compare_uses);
 }
 
-static void sum_rows(const use_vector *uses, const char *type, row_vector *rows)
+static void sum_rows(const use_vector *uses, const char *type, const char *unit, row_vector *rows)
 {
     vector_for_each(use, uses) {
         if (!rows->count || strcmp(vector_last(rows).name, use->name) != 0)
@@ -60,8 +60,7 @@ static void sum_rows(const use_vector *uses, const char *type, row_vector *rows)
         row->values += !row->series || compare_uses(use - 1, use) != 0;
         row->series++;
         row->profiles += series->profiles;
-        if (strcmp(series->type, type) == 0)
-            value_add(&row->total, series->total / (type_is_level(type) ? series->profiles : 1));
+        value_add(&row->total, series_run_total((struct series_run){series, 1}, type, unit));
     }
     vector_sort(rows, compare_rows);
 }
@@ -74,14 +73,15 @@ struct error *handle_volume(const struct request *request, struct response *resp
     CLEANUP(series_list_deinit) struct series_list list = {0};
     TRY(store_list(request->store, &scope.query, &list));
     const char *type = scope.query.type ? scope.query.type : TYPE_CPU;
-    struct measure measure;
-    TRY(series_list_measure(&list, type, &measure));
+    const char *unit;
+    TRY(series_run_unit(series_run_of(&list), type, &unit));
+    struct measure measure = measure_of_stored(type, unit);
 
     const char *key = request_parameter(request, "key");
     CLEANUP(vector_deinit) use_vector uses = {0};
     CLEANUP(vector_deinit) row_vector rows = {0};
     list_uses(&list, key, &uses);
-    sum_rows(&uses, type, &rows);
+    sum_rows(&uses, type, unit, &rows);
 
     struct json_writer json = response_begin_json(response);
     json_add_string(json_key(&json, "type"), measure.type);

@@ -1,0 +1,143 @@
+#include "query/version_checks.h"
+
+#include "store/rates.h"
+
+static void plan_check(struct series_run run, int64_t since, struct version_checks *checks)
+{
+    const char *type = series_run_main_type(run, since);
+    if (!type)
+        return;
+    CLEANUP(vector_deinit) version_vector versions = {0};
+    versions_find(run, 0, &versions);
+    if (versions.count < SIDE_COUNT) {
+        checks->single_version++;
+        return;
+    }
+    struct version_check check = {series_label(run.items, LABEL_SERVICE), type};
+    check.sides[SIDE_NEW] = versions.items[0];
+    check.sides[SIDE_BASE] = versions.items[1];
+    vector_push(&checks->checks, check);
+}
+
+/* After a rollback, it is BASE that began last. */
+static int64_t changed_at(const struct version_check *check)
+{
+    return MAX(check->sides[SIDE_BASE].first_seen, check->sides[SIDE_NEW].first_seen);
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+    const struct version_check *a = left;
+    const struct version_check *b = right;
+    int order = COMPARE(changed_at(b), changed_at(a));
+    return order ? order : strcmp(a->service, b->service);
+}
+
+static struct error *merge_side(struct store *store, const struct selector *selector,
+                                const struct version_check *check, enum side side,
+                                struct profile *profile)
+{
+    const struct version *version = &check->sides[side];
+    const struct series_label labels[] = {{LABEL_SERVICE, check->service},
+                                          {LABEL_VERSION, version->name}};
+    struct store_query query = {selector,    check->type,       version->from,
+                                version->to, .drops_ids = true, .for_rate = true};
+    return error_wrap(series_merge_labelled(store, &query, labels, ARRAY_SIZE(labels), profile),
+                      "%s", side_name(side));
+}
+
+static struct error *run_check(struct store *store, const struct selector *selector,
+                               struct analysis_request request, struct version_check *check)
+{
+    CLEANUP(profile_deinit) struct profile base = {0};
+    CLEANUP(profile_deinit) struct profile new = {0};
+    TRY(merge_side(store, selector, check, SIDE_BASE, &base));
+    TRY(merge_side(store, selector, check, SIDE_NEW, &new));
+    request.type = check->type;
+    rates_complete_request(&request);
+    bool has_rates = base.duration > 0 && new.duration > 0;
+    CLEANUP(comparison_deinit) struct comparison comparison = {0};
+    TRY(comparison_build((const struct profile *[]){&base, &new}, check->type,
+                         has_rates ? NORMALIZE_RATE : NORMALIZE_SHARE, &comparison));
+    comparison.rate_basis = request.rate_basis;
+    return check_judge(&request, &comparison, &check->answer, &check->verdict);
+}
+
+static int compare_results(const void *left, const void *right)
+{
+    const struct version_check *a = left;
+    const struct version_check *b = right;
+    int order = COMPARE(a->error != NULL, b->error != NULL);
+    order = order ? order : COMPARE(b->verdict.failed, a->verdict.failed);
+    order = order ? order : COMPARE(b->verdict.growth, a->verdict.growth);
+    return order ? order : strcmp(a->service, b->service);
+}
+
+struct error *version_checks_run(struct store *store, const struct store_query *query,
+                                 const char *threshold, struct version_checks *checks)
+{
+    struct analysis_request request = {.rendering = RENDER_JSON, .threshold = threshold};
+    TRY(analysis_check(&check_analysis, &request));
+    struct store_query history = *query;
+    history.from = 0;
+    TRY(store_list(store, &history, &checks->storage));
+    CLEANUP(vector_deinit) series_run_vector runs = {0};
+    series_list_split(&checks->storage, &runs);
+    vector_for_each(run, &runs)
+        plan_check(*run, query->from, checks);
+
+    vector_sort(&checks->checks, compare_changes);
+    checks->omitted = checks->checks.count - MIN(checks->checks.count, MAX_VERSION_CHECKS);
+    checks->checks.count -= checks->omitted;
+    vector_for_each(check, &checks->checks)
+        check->error = run_check(store, query->selector, request, check);
+    vector_sort(&checks->checks, compare_results);
+    return NULL;
+}
+
+void version_checks_deinit(struct version_checks *checks)
+{
+    vector_for_each(check, &checks->checks) {
+        error_destroy(check->error);
+        strbuf_deinit(&check->answer);
+    }
+    vector_deinit(&checks->checks);
+    series_list_deinit(&checks->storage);
+}
+
+static void write_side(const struct version *version, struct json_writer *json)
+{
+    json_begin_object(json);
+    json_add_text(json_key(json, "version"), version->name);
+    json_add_int(json_key(json, "from"), version->from / SECOND);
+    json_add_int(json_key(json, "to"), version->to / SECOND);
+    json_end_object(json);
+}
+
+static void write_check(const struct version_check *check, struct json_writer *json)
+{
+    json_begin_object(json);
+    json_add_text(json_key(json, "name"), check->service);
+    json_add_text(json_key(json, "type"), check->type);
+    write_side(&check->sides[SIDE_BASE], json_key(json, "base"));
+    write_side(&check->sides[SIDE_NEW], json_key(json, "new"));
+    if (check->error)
+        json_add_text(json_key(json, "error"), check->error->message);
+    else /* without its newline */
+        json_add_raw(json_key(json, "check"),
+                     (struct span){check->answer.data, check->answer.length - 1});
+    json_end_object(json);
+}
+
+void version_checks_write_json(const struct version_checks *checks, struct strbuf *out)
+{
+    struct json_writer json = {out};
+    json_begin_object(&json);
+    json_begin_array(json_key(&json, "services"));
+    vector_for_each(check, &checks->checks)
+        write_check(check, &json);
+    json_end_array(&json);
+    json_add_int(json_key(&json, "single_version"), (int64_t)checks->single_version);
+    json_add_int(json_key(&json, "omitted"), (int64_t)checks->omitted);
+    json_end_object(&json);
+}
