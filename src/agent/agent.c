@@ -3,8 +3,9 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "agent/service.h"
+#include "agent/environment.h"
 #include "base/log.h"
+#include "recorder/labels.h"
 
 enum {
     MAX_WAITING = 256,
@@ -13,11 +14,28 @@ enum {
 struct agent {
     struct agent_options options;
     char host[HOST_NAME_MAX + 1];
+    struct strbuf given; /* the labels that every process gets */
     struct recorder *recorder;
     service_profile_vector waiting; /* the oldest first */
     uint64_t dropped;               /* samples */
     char *last_failure;
 };
+
+/* Each source appends what it knows, and the first value of a key counts. */
+static bool find_labels(void *context UNUSED, int proc, uint32_t pid, struct strbuf *labels)
+{
+    return environment_find_labels(proc, pid, labels);
+}
+
+static void list_given_labels(struct agent *agent)
+{
+    for (size_t i = agent->options.label_count; i--;) {
+        const struct series_label *label = &agent->options.labels[i];
+        /* An empty value removes a label, but nothing can be stored without a service. */
+        if (*label->value || strcmp(label->key, LABEL_SERVICE) != 0)
+            labels_add(&agent->given, label->key, span_of(label->value));
+    }
+}
 
 struct error *agent_create(const struct agent_options *options, struct agent **agent)
 {
@@ -28,8 +46,9 @@ struct error *agent_create(const struct agent_options *options, struct agent **a
     struct recorder_options *recording = &created->options.recorder;
     recording->children = true;
     recording->everything = !options->command;
-    bool one_service = *series_label_value(options->labels, options->label_count, LABEL_SERVICE);
-    recording->find_service = one_service ? NULL : service_find;
+    list_given_labels(created);
+    recording->find_labels = find_labels;
+    recording->given_labels = strbuf_span(&created->given);
     TRY(recorder_create(recording, &created->recorder));
     if (options->command)
         TRY(recorder_add_command(created->recorder, options->command));
@@ -42,18 +61,20 @@ void agent_destroy(struct agent *agent)
 {
     recorder_destroyp(&agent->recorder);
     service_profiles_deinit(&agent->waiting);
+    strbuf_deinit(&agent->given);
     free(agent->last_failure);
     free(agent);
 }
 
 static struct error *deliver(struct agent *agent, const struct service_profile *entry)
 {
-    if (!entry->profile.samples.count)
-        return NULL;
     CLEANUP(vector_deinit) series_label_vector labels = {0};
-    vector_push(&labels, (struct series_label){LABEL_SERVICE, entry->service});
+    CLEANUP(arena_deinit) struct arena keys = {0};
     vector_push(&labels, (struct series_label){"host", agent->host});
-    vector_append(&labels, agent->options.labels, agent->options.label_count);
+    struct span rest = strbuf_span(&entry->labels);
+    for (struct span key, value; labels_next(&rest, &key, &value);)
+        vector_push(&labels,
+                    (struct series_label){arena_copy(&keys, key.data, key.length), value.data});
     struct upload upload = {&entry->profile, labels.items, labels.count, entry->profile.start};
     return agent->options.deliver(agent->options.context, &upload);
 }
@@ -84,7 +105,7 @@ static struct recorder_counts flush(struct agent *agent, size_t may_wait)
         }
         if (error)
             agent->dropped += (uint64_t)profile_total(&entry->profile, 0);
-        free(entry->service);
+        strbuf_deinit(&entry->labels);
         profile_deinit(&entry->profile);
     }
     waiting->count = kept;

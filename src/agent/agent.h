@@ -1,4 +1,4 @@
-/* Profiles continuously, and hands on a labelled profile for each service whenever it is told. */
+/* Profiles continuously, and hands on a profile for each set of labels when told. */
 #pragma once
 
 #include "recorder/recorder.h"
@@ -10,7 +10,7 @@ struct agent_options {
     struct recorder_options recorder; /* the sampler and the frequency; the agent sets the rest */
     /* A child of ours that is about to exec; or 0 for every process in our PID namespace. */
     uint32_t command;
-    /* Borrowed. They override `host` and `service`. */
+    /* Borrowed. They override `host`, and those that are found for each process. */
     const struct series_label *labels;
     size_t label_count;
 

@@ -1,4 +1,4 @@
 sources += files(
   'agent.c',
-  'service.c',
+  'environment.c',
 )

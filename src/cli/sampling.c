@@ -109,6 +109,8 @@ void describe_counts(const struct recorder_counts *counts, struct strbuf *out)
     add_count(out, counts->unnamed, "with a frame that has no symbol");
     if (counts->native_only)
         add_count(out, counts->native_only, "without their interpreter's frames");
+    if (counts->unlabelled)
+        add_count(out, counts->unlabelled, "without their labels (too many sets at once)");
     if (counts->unfollowed)
         add_count(out, counts->unfollowed, "processes not followed (too many at once)");
     if (counts->event_losses)

@@ -48,7 +48,7 @@ static void run_agent(struct agent *agent, struct supervisor *supervisor, int64_
             break;
         struct recorder_counts counts = agent_flush(agent);
         /* Each time that they have doubled, so that a lasting fault is no flood. */
-        uint64_t losses = counts.lost + counts.unfollowed + counts.event_losses;
+        uint64_t losses = counts.lost + counts.unlabelled + counts.unfollowed + counts.event_losses;
         if (losses > 2 * losses_said) {
             say_counts(&counts);
             losses_said = losses;
@@ -100,7 +100,9 @@ const struct command up_command = {
     .details = "Profiles the command and its descendants, and ends after it; without one, every\n"
                "process in its PID namespace. A process's service is its SMOLDER_SERVICE or\n"
                "OTEL_SERVICE_NAME, or else the name of its program; the kernel's threads are\n"
-               "the service \"kernel\". Sampling needs the same rights as `smolder record`.",
+               "the service \"kernel\". Its version and env are its SMOLDER_VERSION and\n"
+               "SMOLDER_ENV. OTEL_RESOURCE_ATTRIBUTES can give all three. Sampling needs the\n"
+               "same rights as `smolder record`.",
     .options = {(const struct option_group[]){{up_options},
                                               {sampling_options, FIELD(sampling)},
                                               {serve_options, FIELD(serve)},

@@ -1,5 +1,11 @@
 #include "recorder/collector.h"
 
+#include "recorder/labels.h"
+#include "recorder/namer.h"
+
+/* A process that has used this much CPU time without loading a runtime is taken to have none. */
+#define PROOF_OF_NO_RUNTIME (200 * MILLISECOND)
+
 enum {
     MAX_ANCESTORS = 64,
 };
@@ -9,50 +15,111 @@ static const char *name_of(const struct process *process, const char *thread)
     return process->name ? process->name : thread;
 }
 
-/* A process that has gone takes the service that its nearest living ancestor declares. */
-static char *look_up_service(struct collector *collector, const struct process *process)
+/* A process that has gone takes the labels that its nearest living ancestor declares. */
+static void look_up_labels(struct collector *collector, uint32_t pid, struct strbuf *labels)
 {
-    char *service = NULL;
-    uint32_t pid = process->pid;
+    const struct recorder_options *options = &collector->options;
     for (int i = 0; pid && i < MAX_ANCESTORS; i++) {
-        if (collector->options.find_service(collector->processes.proc, pid, &service))
+        if (options->find_labels(options->labels_context, collector->processes.proc, pid, labels))
             break;
         const struct process *known = process_table_find(&collector->processes, pid);
         pid = known ? known->parent : 0;
     }
-    return service;
 }
 
-static const char *service_of(struct collector *collector, struct process *process,
-                              const char *thread)
+/* `service` is for want of a declared one. Nothing is declared for the id 0. */
+static struct cohort *find_cohort(struct collector *collector, uint32_t pid, const char *service)
 {
-    if (!collector->options.find_service)
-        return "";
-    if (!process->service)
-        process->service = look_up_service(collector, process);
-    if (!process->service)
-        process->service = xstrdup(name_of(process, thread));
-    return process->service;
+    CLEANUP(strbuf_deinit) struct strbuf labels = {0};
+    look_up_labels(collector, pid, &labels);
+    labels_add(&labels, PROCESS_SERVICE, span_of(service));
+    return cohort_table_find(&collector->cohorts, collector->options.given_labels,
+                             strbuf_span(&labels));
 }
 
-static uint32_t add_task(struct collector *collector, struct process *process, const char *thread,
-                         uint32_t tid)
+static bool section_has(struct binary *binary, const char *section, const char *text)
 {
-    bool ids = collector->options.label_ids;
-    return tally_add_task(&collector->tally, service_of(collector, process, thread),
-                          name_of(process, thread), thread, ids ? process->pid : 0, ids ? tid : 0);
+    struct span bytes = binary_section(binary, section).bytes;
+    return bytes.length && memmem(bytes.data, bytes.length, text, strlen(text));
 }
 
-/* The kernel's threads come and go under ever new names, so together they are one service. */
+static enum language find_compiled_language(const struct process *process)
+{
+    /* The program lies below its libraries. */
+    vector_for_each(mapping, &process->space.mappings) {
+        const struct module *module = mapping->module;
+        if (!module || *module->path == '[')
+            continue;
+        if (module->go)
+            return LANGUAGE_GO;
+        bool is_rust = module->binary && section_has(module->binary, ".comment", "rustc version");
+        return is_rust ? LANGUAGE_RUST : LANGUAGE_NATIVE;
+    }
+    return LANGUAGE_NATIVE;
+}
+
+static void weigh_language(struct collector *collector, struct process *process)
+{
+    if (!process->plain_samples++)
+        process->presence.language = find_compiled_language(process);
+    process->presence.is_sure = (int64_t)process->plain_samples * SECOND >=
+                                PROOF_OF_NO_RUNTIME * collector->options.frequency;
+}
+
+static struct task label_task(struct collector *collector, struct process *process,
+                              const char *thread, bool in_kernel_thread)
+{
+    /* The kernel's threads come and go under ever new names, so together they are one service. */
+    if (UNLIKELY(!process->cohort))
+        process_join_cohort(process, in_kernel_thread ? find_cohort(collector, 0, "kernel")
+                                                      : find_cohort(collector, process->pid,
+                                                                    name_of(process, thread)));
+    struct cohort *cohort = process->cohort;
+    /* In mid-exec, the labels may be the last program's, which must not get this one's language. */
+    if (UNLIKELY(!process->image && !in_kernel_thread)) {
+        cohort_note(cohort, (struct presence){process->presence.from, process->presence.to,
+                                              LANGUAGE_NATIVE});
+        cohort->users--;
+        process->cohort = NULL;
+        return (struct task){cohort->id};
+    }
+    if (UNLIKELY(!process->presence.is_sure))
+        weigh_language(collector, process);
+    return (struct task){cohort->id, process->presence.is_sure ? process->presence.language : 0};
+}
+
 static uint32_t add_sampled_task(struct collector *collector, struct process *process,
                                  const struct snapshot *snapshot)
 {
     const char *thread = snapshot->thread_name;
-    if (!snapshot->kernel_thread)
-        return add_task(collector, process, thread, snapshot->tid);
-    uint32_t id = collector->options.label_ids ? snapshot->pid : 0;
-    return tally_add_task(&collector->tally, collector->options.find_service ? "kernel" : "",
-                          thread, thread, id, id);
+    struct task task = {0};
+    if (collector->options.find_labels) {
+        process->presence.to = MAX(process->presence.to, snapshot->time);
+        task = label_task(collector, process, thread, snapshot->kernel_thread);
+        collector->counts.unlabelled += task.cohort == collector->cohorts.overflow;
+    }
+    if (collector->options.label_ids) {
+        task.pid = snapshot->pid;
+        task.tid = snapshot->kernel_thread ? snapshot->pid : snapshot->tid;
+    }
+    return tally_add_task(&collector->tally, task,
+                          snapshot->kernel_thread ? thread : name_of(process, thread), thread);
+}
+
+/* `process` is NULL if we do not know whose they were. */
+static uint32_t add_lost_task(struct collector *collector, struct process *process)
+{
+    struct task task = {0};
+    if (collector->options.find_labels && process) {
+        process->presence.to = clock_monotonic();
+        task = label_task(collector, process, "", false);
+    } else if (collector->options.find_labels) {
+        struct cohort *cohort = find_cohort(collector, 0, MARKER_LOST);
+        cohort_note(cohort, (struct presence){0, INT64_MAX, .is_sure = true});
+        task.cohort = cohort->id;
+    }
+    task.pid = process && collector->options.label_ids ? process->pid : 0;
+    return tally_add_task(&collector->tally, task, process ? process->name : "", "");
 }
 
 /* Named now, since other code may have taken its address by the end. */
@@ -143,9 +210,6 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
     push_user_frames(collector, process, snapshot->time);
     push_kernel_frames(&collector->tally, snapshot);
     tally_count(&collector->tally, add_sampled_task(collector, process, snapshot), 1);
-    /* In mid-exec, what we found of the service may have been the last program's, or nothing. */
-    if (UNLIKELY(!process->image))
-        free(MOVE(process->service));
 
     collector->counts.samples++;
     collector->counts.truncated += !whole || snapshot->kernel_frames_cut;
@@ -163,10 +227,7 @@ static void on_lost(void *context, uint32_t pid, uint64_t count)
 {
     struct collector *collector = context;
     struct process *process = process_table_find(&collector->processes, pid);
-    const char *service = collector->options.find_service ? MARKER_LOST : "";
-    uint32_t task = process && process->name
-                        ? add_task(collector, process, "", 0)
-                        : tally_add_task(&collector->tally, service, "", "", 0, 0);
+    uint32_t task = add_lost_task(collector, process && process->name ? process : NULL);
     tally_push(&collector->tally, (struct place){PLACE_LOST});
     tally_count(&collector->tally, task, count);
     collector->counts.samples += count;
@@ -185,5 +246,25 @@ void collector_deinit(struct collector *collector)
 {
     tally_deinit(&collector->tally);
     process_table_deinit(&collector->processes);
+    cohort_table_deinit(&collector->cohorts);
     tracer_deinit(&collector->tracer);
+}
+
+struct tally collector_take(struct collector *collector, const struct window *window,
+                            struct division *division)
+{
+    struct tally tally = collector->tally;
+    collector->tally = (struct tally){0};
+    tally_find_late_names(&tally);
+    if (collector->options.find_labels) {
+        process_table_note_presence(&collector->processes, window->to);
+        cohort_table_divide(&collector->cohorts, window, &tally, division);
+        return tally;
+    }
+    struct portion all = {.has_samples = true};
+    namer_begin_profile(&all.entry.profile, window->period);
+    all.entry.profile.start = window->epoch + window->from;
+    all.entry.profile.duration = window->to - window->from;
+    vector_push(&division->portions, all);
+    return tally;
 }

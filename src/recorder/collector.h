@@ -9,6 +9,7 @@
 struct collector {
     struct recorder_options options;
     struct process_table processes;
+    struct cohort_table cohorts;
     struct tally tally;
     struct recorder_counts counts;
     struct tracer tracer;
@@ -18,3 +19,6 @@ struct collector {
 struct sampler_sink collector_init(struct collector *collector,
                                    const struct recorder_options *options, int proc);
 void collector_deinit(struct collector *collector);
+/* Ends the window: gives up its tally, and says which profile each task belongs in. */
+struct tally collector_take(struct collector *collector, const struct window *window,
+                            struct division *division);

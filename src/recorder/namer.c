@@ -54,7 +54,7 @@ struct named {
     bool unnamed;
 };
 
-/* The making of one service's profile. */
+/* The making of one profile. */
 struct naming {
     struct namer *namer;
     const struct tally *tally;
@@ -266,17 +266,16 @@ static uint32_t add_labels(struct naming *naming, const struct task *task)
     return profile_add_labels(profile, labels, count);
 }
 
-static uint64_t name_service(struct naming *naming, uint32_t service)
+static uint64_t name_samples(struct naming *naming, const uint32_t *by_task, uint32_t wanted)
 {
     const struct tally *tally = naming->tally;
     CLEANUP(freep) uint32_t *labels = xcalloc(interner_count(&tally->tasks), sizeof(*labels));
     uint64_t unnamed = 0;
     vector_for_each(sample, &tally->samples) {
-        const struct task *task = tally_task(tally, sample->task);
-        if (task->service != service)
+        if (by_task && by_task[sample->task] != wanted)
             continue;
         if (!labels[sample->task])
-            labels[sample->task] = add_labels(naming, task);
+            labels[sample->task] = add_labels(naming, tally_task(tally, sample->task));
         struct named stack = find_node(naming, sample->node);
         int64_t *values =
             profile_add_sample(naming->profile, (struct sample){stack.id, labels[sample->task]});
@@ -287,41 +286,30 @@ static uint64_t name_service(struct naming *naming, uint32_t service)
     return unnamed;
 }
 
-struct profile *service_profiles_add(service_profile_vector *profiles, const char *service,
-                                     int64_t period)
+void namer_begin_profile(struct profile *profile, int64_t period)
 {
-    vector_push(profiles, (struct service_profile){xstrdup(service)});
-    struct profile *profile = &vector_last(profiles).profile;
     profile_add_type(profile, span_of("samples"), span_of("count"));
     size_t cpu = profile_add_type(profile, span_of("cpu"), span_of("nanoseconds"));
     profile->period_type = profile->types.items[cpu];
     profile->default_type = profile->period_type.name;
     profile->period = period;
-    return profile;
 }
 
-uint64_t namer_run(struct namer *namer, const struct tally *tally, int64_t period,
-                   service_profile_vector *profiles)
+uint64_t namer_run(struct namer *namer, const struct tally *tally, const uint32_t *by_task,
+                   uint32_t wanted, struct profile *profile)
 {
-    CLEANUP(map_deinit) struct map done = {0};
-    uint64_t unnamed = 0;
-    vector_for_each(sample, &tally->samples) {
-        uint32_t service = tally_task(tally, sample->task)->service;
-        if (map_put(&done, service)->value++)
-            continue;
-        struct naming naming = {
-            namer,
-            tally,
-            service_profiles_add(profiles, interner_get(&tally->names, service).data, period),
-            xcalloc(interner_count(&tally->places), sizeof(struct named)),
-            xcalloc(tally->nodes.count + 1, sizeof(struct named)),
-        };
-        unnamed += name_service(&naming, service);
-        free(naming.places);
-        free(naming.nodes);
-        vector_deinit(&naming.frames);
-        vector_deinit(&naming.path);
-        vector_deinit(&naming.source);
-    }
+    struct naming naming = {
+        namer,
+        tally,
+        profile,
+        xcalloc(interner_count(&tally->places), sizeof(struct named)),
+        xcalloc(tally->nodes.count + 1, sizeof(struct named)),
+    };
+    uint64_t unnamed = name_samples(&naming, by_task, wanted);
+    free(naming.places);
+    free(naming.nodes);
+    vector_deinit(&naming.frames);
+    vector_deinit(&naming.path);
+    vector_deinit(&naming.source);
     return unnamed;
 }

@@ -15,9 +15,11 @@ void namer_deinit(struct namer *namer);
 /* Holds the modules that `tally` needs, and lets go of those that no process maps any more. */
 void namer_prepare(struct namer *namer, const struct tally *tally);
 
-/* Appends a profile for each service. Returns how many samples have a frame without a name. */
-uint64_t namer_run(struct namer *namer, const struct tally *tally, int64_t period,
-                   service_profile_vector *profiles);
-/* Appends an empty profile with the types of a recording. */
-struct profile *service_profiles_add(service_profile_vector *profiles, const char *service,
-                                     int64_t period);
+/* Gives an empty profile the types of a recording. */
+void namer_begin_profile(struct profile *profile, int64_t period);
+/*
+ * Adds to such a profile the samples of the tasks whose entry in `by_task` is `wanted`, or all if
+ * that is NULL. Returns how many have a frame without a name.
+ */
+uint64_t namer_run(struct namer *namer, const struct tally *tally, const uint32_t *by_task,
+                   uint32_t wanted, struct profile *profile);

@@ -13,6 +13,21 @@ void process_table_init(struct process_table *table, int proc)
     *table = (struct process_table){.proc = proc, .modules = {.proc = proc}};
 }
 
+void process_join_cohort(struct process *process, struct cohort *cohort)
+{
+    process->cohort = cohort;
+    cohort->users++;
+}
+
+void process_leave_cohort(struct process *process)
+{
+    if (!process->cohort)
+        return;
+    cohort_note(process->cohort, process->presence);
+    process->cohort->users--;
+    process->cohort = NULL;
+}
+
 static void set_goroutine_slot(struct process_table *table, struct process *process, int32_t slot)
 {
     if (table->sampler && slot != process->goroutine_slot)
@@ -68,6 +83,8 @@ static void begin_runtime(struct process_table *table, struct process *process,
     process->runtime = (struct runtime_process){module->runtime, module, bias,
                                                 process->pid,    token,  .proc = table->proc};
     set_walker(table, &process->runtime, true);
+    process->presence.language = LANGUAGE_RUNTIME + module->runtime->type->kind;
+    process->presence.is_sure = true;
 }
 
 /* The first runtime stays, unless it is loaded again elsewhere, as Apache does on a restart. */
@@ -91,7 +108,9 @@ static void forget_program(struct process_table *table, struct process *process)
     address_space_deinit(&process->space);
     jit_names_release(MOVE(process->jit));
     free(MOVE(process->name));
-    free(MOVE(process->service));
+    process_leave_cohort(process);
+    process->presence = (struct presence){process->presence.to, process->presence.to};
+    process->plain_samples = 0;
     process->image = process->polled_pages = 0;
     process->awaiting_exec = false;
 }
@@ -171,12 +190,16 @@ static void apply_fork(struct process_table *table, const struct process_event *
     const struct process *parent = process_table_find(table, event->parent);
     child->parent = event->parent;
     child->started = clock_wall() - (clock_monotonic() - event->time);
+    child->presence.from = child->presence.to = event->time;
     child->polled = !parent || parent->polled;
     child->stale = !parent || parent->stale;
     if (!parent || parent == child)
         return;
     child->name = parent->name ? xstrdup(parent->name) : NULL;
-    child->service = parent->service ? xstrdup(parent->service) : NULL;
+    if (parent->cohort)
+        process_join_cohort(child, parent->cohort);
+    child->presence.language = parent->presence.language;
+    child->presence.is_sure = parent->presence.is_sure;
     child->image = parent->image;
     address_space_copy(&parent->space, &child->space);
     set_goroutine_slot(table, child, parent->goroutine_slot);
@@ -217,6 +240,7 @@ void process_table_apply(struct process_table *table, const struct process_event
         break;
     case PROCESS_EXECED:
         process = process ? process : add_process(table, event->pid);
+        process->presence.to = event->time;
         forget_program(table, process);
         process->name = xstrdup(event->name);
         process->silent = process->polled = process->stale = process->gone = false;
@@ -226,8 +250,10 @@ void process_table_apply(struct process_table *table, const struct process_event
             add_mapping(table, process, &event->mapping);
         break;
     case PROCESS_SILENT:
-        if (process)
+        if (process) {
             process->silent = true;
+            process->presence.to = MAX(process->presence.to, event->time);
+        }
         break;
     case PROCESS_EVENTS_LOST:
         distrust_all(table);
@@ -274,6 +300,19 @@ struct process *process_table_resolve(struct process_table *table, const struct 
                  snapshot->token != (wants_walker(runtime) ? runtime->token : 0)))
         set_walker(table, runtime, wants_walker(runtime));
     return process;
+}
+
+void process_table_note_presence(struct process_table *table, int64_t now)
+{
+    map_for_each(entry, &table->processes) {
+        struct process *process = entry->pointer;
+        if (!process->cohort)
+            continue;
+        bool in_doubt = process->silent || process->polled || process->may_have_ended;
+        if (!in_doubt || procfs_is_running(table->proc, process->pid))
+            process->presence.to = now;
+        cohort_note(process->cohort, process->presence);
+    }
 }
 
 void process_table_sweep(struct process_table *table)

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "capture/sampler.h"
+#include "recorder/cohorts.h"
 #include "recorder/jit_names.h"
 #include "recorder/modules.h"
 #include "runtimes/runtime.h"
@@ -25,7 +26,10 @@ struct process {
 
     /* These last until it execs. */
     char *name;
-    char *service; /* NULL until it is looked up */
+    struct cohort *cohort; /* NULL until its labels are looked up; it counts as a user */
+    /* `from` is 0 if it began before we watched; `to` is when it was last known to be there. */
+    struct presence presence;
+    uint64_t plain_samples; /* counted until it is sure of its language */
     struct address_space space;
     uint64_t image;        /* see struct snapshot; 0 until one has shown it */
     uint64_t polled_pages; /* its `code_pages` when it was last polled */
@@ -44,6 +48,10 @@ struct process_table {
     uint32_t last_token;
 };
 
+void process_join_cohort(struct process *process, struct cohort *cohort);
+/* Does nothing if it has none. */
+void process_leave_cohort(struct process *process);
+
 void process_table_init(struct process_table *table, int proc);
 void process_table_deinit(struct process_table *table);
 
@@ -54,5 +62,7 @@ void process_table_apply(struct process_table *table, const struct process_event
 struct process *process_table_find(const struct process_table *table, uint32_t pid);
 /* The snapshot's process, with the mappings that the snapshot needs as far as they can be had. */
 struct process *process_table_resolve(struct process_table *table, const struct snapshot *snapshot);
+/* Tells each cohort of its members, at the end of a window. */
+void process_table_note_presence(struct process_table *table, int64_t now);
 /* Forgets the processes that had already gone at the last sweep, whose samples are all in. */
 void process_table_sweep(struct process_table *table);

@@ -27,7 +27,7 @@ struct recorder {
     int64_t period;
     struct namer namer;
     /* Of the window that the next take covers; `stopped` is 0 while it is still open. */
-    int64_t started, stopped;
+    int64_t started, stopped; /* monotonic, so that setting the clock changes no duration */
 
     pthread_t thread;
     bool has_thread;
@@ -221,7 +221,7 @@ bool recorder_has_targets(struct recorder *recorder)
 
 void recorder_start(struct recorder *recorder)
 {
-    recorder->started = clock_wall();
+    recorder->started = clock_monotonic();
     recorder->stopped = 0;
     recorder->sampler->type->set_running(recorder->sampler, true);
 }
@@ -229,7 +229,7 @@ void recorder_start(struct recorder *recorder)
 void recorder_stop(struct recorder *recorder)
 {
     recorder->sampler->type->set_running(recorder->sampler, false);
-    recorder->stopped = clock_wall();
+    recorder->stopped = clock_monotonic();
 }
 
 struct error *recorder_snapshot_blocked(struct recorder *recorder, uint32_t pid, uint32_t tid,
@@ -240,33 +240,39 @@ struct error *recorder_snapshot_blocked(struct recorder *recorder, uint32_t pid,
     return recorder->sampler->type->snapshot_blocked(recorder->sampler, pid, tid, outcome);
 }
 
-static struct tally take_tally(struct recorder *recorder)
+static struct window end_window(struct recorder *recorder)
+{
+    int64_t now = clock_monotonic();
+    int64_t end = recorder->stopped ? recorder->stopped : now;
+    int64_t start = recorder->started ? MIN(recorder->started, end) : end;
+    recorder->started = end;
+    return (struct window){start, end, clock_wall() - now, recorder->period, recorder->stopped};
+}
+
+static struct tally take_tally(struct recorder *recorder, struct division *division)
 {
     LOCK(recorder);
     recorder->sampler->type->drain(recorder->sampler);
-    struct tally tally = recorder->collector.tally;
-    recorder->collector.tally = (struct tally){0};
-    tally_find_late_names(&tally);
+    struct window window = end_window(recorder);
+    struct tally tally = collector_take(&recorder->collector, &window, division);
     namer_prepare(&recorder->namer, &tally);
     return tally;
 }
 
 void recorder_take(struct recorder *recorder, service_profile_vector *profiles)
 {
-    int64_t end = recorder->stopped ? recorder->stopped : clock_wall();
-    int64_t start = recorder->started ? MIN(recorder->started, end) : end;
-    recorder->started = end;
-    struct tally tally = take_tally(recorder);
-    size_t first = profiles->count;
-    uint64_t unnamed = namer_run(&recorder->namer, &tally, recorder->period, profiles);
-    if (profiles->count == first && !recorder->collector.options.find_service)
-        service_profiles_add(profiles, "", recorder->period);
-    for (size_t i = first; i < profiles->count; i++) {
-        profiles->items[i].profile.start = start;
-        profiles->items[i].profile.duration = end - start;
+    struct division division = {0};
+    struct tally tally = take_tally(recorder, &division);
+    uint64_t unnamed = 0;
+    for (uint32_t i = 0; i < division.portions.count; i++) {
+        struct portion *portion = &division.portions.items[i];
+        if (portion->has_samples)
+            unnamed += namer_run(&recorder->namer, &tally, division.by_task.items, i,
+                                 &portion->entry.profile);
     }
     LOCK(recorder);
     recorder->collector.counts.unnamed += unnamed;
+    cohort_table_collect(&recorder->collector.cohorts, &division, profiles);
     tally_deinit(&tally);
 }
 
@@ -284,7 +290,7 @@ struct recorder_counts recorder_counts(struct recorder *recorder)
 void service_profiles_deinit(service_profile_vector *profiles)
 {
     vector_for_each(entry, profiles) {
-        free(entry->service);
+        strbuf_deinit(&entry->labels);
         profile_deinit(&entry->profile);
     }
     vector_deinit(profiles);

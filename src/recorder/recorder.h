@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/strbuf.h"
 #include "capture/sampler.h"
 #include "profile/profile.h"
 
@@ -21,11 +22,14 @@ struct recorder_options {
     bool interpreter_frames; /* keep the native frames that are only a runtime's machinery */
 
     /*
-     * If set, samples are kept apart by service. It is asked about a process when that is first
-     * sampled, and returns false if it can no longer tell, whereupon it is asked about the parent.
-     * `service`, which the recorder frees, may be left NULL to use the program's name.
+     * If set, samples are kept apart by the labels of their processes; see labels.h and cohorts.h.
+     * It is asked about a process when that is first sampled, on any thread. It appends what it
+     * finds, or returns false if it can no longer tell, whereupon it is asked about the parent.
+     * The recorder adds `language`, and the program's name if there is no `service`.
      */
-    bool (*find_service)(int proc, uint32_t pid, char **service);
+    bool (*find_labels)(void *context, int proc, uint32_t pid, struct strbuf *labels);
+    void *labels_context;
+    struct span given_labels; /* borrowed; these override all others */
 
     /*
      * If set, only the snapshots that it admits are counted. One is complete if its stack is whole
@@ -42,6 +46,7 @@ struct recorder_counts {
     uint64_t lost;
     uint64_t native_only;  /* of an interpreter whose own frames were not read */
     uint64_t unnamed;      /* have a frame without a symbol; counted by recorder_take */
+    uint64_t unlabelled;   /* of processes whose set of labels there was no room for */
     uint64_t processes;    /* how many were sampled */
     uint64_t unfollowed;   /* processes that the sampler had no room for */
     uint64_t event_losses; /* times that process events overflowed */
@@ -49,7 +54,7 @@ struct recorder_counts {
 };
 
 struct service_profile {
-    char *service; /* empty unless `find_service` is set */
+    struct strbuf labels; /* empty unless `find_labels` is set */
     struct profile profile;
 };
 
@@ -78,8 +83,10 @@ MUST_USE struct error *recorder_snapshot_blocked(struct recorder *recorder, uint
                                                  uint32_t tid, enum blocked_outcome *outcome);
 
 /*
- * Appends what was sampled since the start, or the last call: a profile for each service that had
- * samples; without services, exactly one. Their types are `samples` and `cpu`.
+ * Appends what was sampled since the start, or the last call. Without labels, that is exactly one
+ * profile. With them, it is one for each set that had a process, even an idle one; a profile whose
+ * language is in doubt may come at a later call, unless we have stopped. Their types are `samples`
+ * and `cpu`.
  */
 void recorder_take(struct recorder *recorder, service_profile_vector *profiles);
 /* Since it was created. */

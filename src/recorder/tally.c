@@ -25,11 +25,9 @@ void tally_deinit(struct tally *tally)
     tally->depth = 0;
 }
 
-uint32_t tally_add_task(struct tally *tally, const char *service, const char *process,
-                        const char *thread, uint32_t pid, uint32_t tid)
+uint32_t tally_add_task(struct tally *tally, struct task task, const char *process,
+                        const char *thread)
 {
-    struct task task = {.pid = pid, .tid = tid};
-    task.service = interner_add(&tally->names, span_of(service));
     task.process = interner_add(&tally->names, span_of(process));
     task.thread = interner_add(&tally->names, span_of(thread));
     return interner_add(&tally->tasks, (struct span){(const char *)&task, sizeof(task)});

@@ -39,8 +39,9 @@ struct place {
 
 /* Who was running. */
 struct task {
-    uint32_t service, process, thread; /* in `names` */
-    uint32_t pid, tid;                 /* 0 if they are not wanted */
+    uint32_t cohort, language; /* see cohorts.h; 0 without labels */
+    uint32_t process, thread;  /* in `names` */
+    uint32_t pid, tid;         /* 0 if they are not wanted */
 };
 
 /* One step of the last stack that was added, from the root. */
@@ -72,8 +73,9 @@ struct tally {
 /* Leaves it empty and usable. */
 void tally_deinit(struct tally *tally);
 
-uint32_t tally_add_task(struct tally *tally, const char *service, const char *process,
-                        const char *thread, uint32_t pid, uint32_t tid);
+/* Fills in the task's two names. */
+uint32_t tally_add_task(struct tally *tally, struct task task, const char *process,
+                        const char *thread);
 
 /* Asks once more for the names of generated code: some runtimes write them late, or only at exit.
  */

@@ -1,14 +1,18 @@
 """`up`: the sampler, the store and the server in one."""
 
+import json
 import os
+import shlex
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
-from harness import SMOLDER, need_bpf, smolder
+from harness import SMOLDER, need_bpf, need_program, smolder
 from recording import BUILT, build, started
 from serving import Server, environment
 
@@ -29,6 +33,72 @@ def test_services_are_named_by_their_environment_or_their_program():
     cpu = stored_cpu()
     assert ({name: cpu[name] for name in ("cart", "shapes", "<till>")} ==
             pytest.approx({"cart": 0.4, "shapes": 0.3, "<till>": 0.2}, abs=0.08))
+
+
+def values(server, key, query="{}"):
+    return server.api("labels", key=key, query=query)["values"]
+
+
+def duration(server, query):
+    """The seconds that a rate is divided by."""
+    Path("side.pb.gz").write_bytes(server.get("/api/v1/export", query=query, comparable="").body)
+    return json.loads(smolder("info", "side.pb.gz", "--json").stdout)["duration"] / 1e9
+
+
+TWO_VERSIONS = ('SMOLDER_SERVICE=cart SMOLDER_VERSION=1 SMOLDER_ENV=prod "$0" burn 0.2 & '
+                'OTEL_RESOURCE_ATTRIBUTES=service.name=cart,service.version=2,token=hush '
+                'SENTINEL_ENV=test "$0" burn 0.4; wait')
+
+
+def test_two_versions_side_by_side_are_separate_series():
+    need_bpf()
+    smolder(*UP, "sh", "-c", TWO_VERSIONS, build("shapes.c"), env=environment())
+    with Server() as server:
+        assert server.api("labels")["labels"] == ["env", "host", "language", "service", "version"]
+        for labels, seconds in ('version="1",env="prod"', 0.2), ('version="2",env="test"', 0.4):
+            total = server.total('{service="cart",language="native",%s}' % labels)
+            assert total / 1e9 == pytest.approx(seconds, abs=0.08)
+    assert not [path for path in Path("data").iterdir() if b"hush" in path.read_bytes()]
+
+
+def test_given_labels_override_those_of_a_process():
+    need_bpf()
+    smolder(*UP, "--service=shop", "--label=version=9", "--label=language=c", "--label=env=",
+            "sh", "-c", TWO_VERSIONS, build("shapes.c"), env=environment())
+    with Server() as server:
+        assert ([values(server, key) for key in ("service", "version", "language", "env")] ==
+                [["shop"], ["9"], ["c"], []])
+
+
+def test_a_service_has_one_language_from_its_first_sample():
+    need_bpf()
+    # A shell starts each, and Ruby's runtime is a library: both are sampled before it is there.
+    programs = {"python": [sys.executable, "-c", "sum(range(10**6))"],
+                "ruby": [need_program("ruby"), "-e", "10**6"],
+                "go": [build("split.go"), "0.1", "1"],
+                "native": [build("shapes.c"), "burn", "0.05"]}
+    launcher = 'i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; "$@"'
+    if b"rustc version" in build("split.rs").read_bytes():  # older compilers leave no mark
+        programs["rust"] = [build("split.rs"), "0.1", "1"]
+    script = "; ".join(f"SMOLDER_SERVICE={name} sh -c '{launcher}' sh {shlex.join(map(str, words))}"
+                       for name, words in programs.items())
+    smolder(*UP, "-F", "2999", "--upload-interval=100ms", "sh", "-c", script, env=environment())
+    with Server() as server:
+        for name in programs:
+            assert values(server, "language", '{service="%s"}' % name) == [name]
+
+
+@pytest.mark.parametrize("interval", ["100ms", "1h"])
+def test_a_duration_is_the_life_of_the_process_busy_or_idle(interval):
+    need_bpf()
+    program = ("import time; start = time.monotonic(); sum(range(10**6)); time.sleep(0.6); "
+               "print(time.monotonic() - start)")
+    script = ('sleep 0.4; date +%s.%N; SMOLDER_SERVICE=brief "$0" -c "$1"; date +%s.%N; sleep 0.4')
+    printed = smolder(*UP, "--upload-interval", interval, "sh", "-c", script, sys.executable,
+                      program, env=environment()).stdout
+    before, inside, after = map(float, printed.split()[-3:])
+    with Server() as server:
+        assert inside - 0.01 < duration(server, '{service="brief"}') < after - before + 0.01
 
 
 def test_processes_that_are_gone_take_their_parents_service():

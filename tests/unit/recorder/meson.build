@@ -1,1 +1,1 @@
-unit_tests += ['recorder/replay']
+unit_tests += ['recorder/cohorts', 'recorder/replay']

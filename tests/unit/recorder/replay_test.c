@@ -86,11 +86,12 @@ static const char *replay(uint32_t pid)
     snapshot.pid = pid;
     sink.snapshot(sink.context, &snapshot);
     CLEANUP(namer_deinit) struct namer namer = {0};
-    CLEANUP(service_profiles_deinit) service_profile_vector profiles = {0};
+    CLEANUP(profile_deinit) struct profile named = {0};
+    namer_begin_profile(&named, 10);
     namer_prepare(&namer, &collector.tally);
-    namer_run(&namer, &collector.tally, 10, &profiles);
+    namer_run(&namer, &collector.tally, NULL, 0, &named);
     tally_deinit(&collector.tally);
-    const struct profile *profile = &profiles.items[0].profile;
+    const struct profile *profile = &named;
     assert_int_equal(profile_total(profile, 1), 10);
     CLEANUP(vector_deinit) u32_vector frames = {0};
     profile_stack_frames(profile, profile->samples.items[0].stack, &frames);
