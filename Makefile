@@ -37,9 +37,9 @@ needs-%:
 	@scripts/install-deps build $*
 
 example: all
-	@ninja -C build examples/checkout/checkout
+	@ninja -C build checkout
 
-demo: needs-build example
+demo: needs-demo example
 	@exec scripts/demo
 
 test: needs-test test-unit test-sanitized test-e2e test-browser

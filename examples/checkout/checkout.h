@@ -1,6 +1,7 @@
 /*
  * A small shop's checkout service, for `make demo` to profile. It takes an order over HTTP, prices
- * it, and answers with a compressed receipt. It brings its own customers.
+ * it, reserves its stock, and answers with a compressed receipt. It brings its own customers. Its
+ * two versions differ in warehouse.c.
  */
 #pragma once
 
@@ -9,8 +10,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CATALOG_SIZE 4000
+#define CATALOG_SIZE 5600
 #define CATEGORY_COUNT 40
+#define SHOPPER_COUNT 3
 #define MAX_LINES 512
 #define MAX_MESSAGE 16384
 
@@ -57,6 +59,16 @@ const char *parse_order(char *text, struct order *order);
 /* pricing.c */
 
 void price_order(struct order *order);
+
+/* warehouse.c */
+
+struct bin {
+    const struct product *product;
+    atomic_long reserved;
+};
+
+void warehouse_fill(void);
+void reserve_stock(const struct order *order);
 
 /* receipt.c */
 

@@ -11,7 +11,6 @@
 #include "checkout.h"
 
 #define WORKER_COUNT 4
-#define SHOPPER_COUNT 3
 #define NOBODY 65534
 
 atomic_bool stopping;
@@ -55,6 +54,7 @@ int main(void)
 
     give_up_root();
     catalog_fill();
+    warehouse_fill();
     struct sockaddr_in address;
     int listener = listen_on_loopback(&address);
 

@@ -38,7 +38,6 @@ static void discount_category(struct order *order, int category, long percent)
     }
 }
 
-/* Every promotion scans the whole order: the kind of waste that a flame graph makes obvious. */
 static void apply_promotions(struct order *order)
 {
     for (int promotion = 0; promotion < PROMOTION_COUNT; promotion++) {

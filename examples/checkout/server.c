@@ -17,6 +17,7 @@ static bool handle_checkout(int connection, char *body)
     if (problem)
         return refuse(connection, "HTTP/1.1 400 Bad Request", problem);
     price_order(&order);
+    reserve_stock(&order);
 
     struct receipt receipt;
     if (!make_receipt(&order, &receipt))

@@ -1,23 +1,28 @@
-"""`make demo`: the example service, and the script that profiles it."""
+"""`make demo`: the example shop, and the script that profiles it."""
 
 import contextlib
 import gzip
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import time
 import urllib.error
-import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SMOLDER, need_bpf
+from harness import ROOT, SMOLDER, need_bpf, smolder
+from serving import Client
 
-EXAMPLE = ROOT / "build/examples/checkout/checkout"
+OLD, NEW = '{service="checkout",version="1.4.0"}', '{service="checkout",version="1.5.0"}'
+SHOP = {"checkout": ("native", ["1.4.0", "1.5.0"], "handle_checkout"),
+        "search": ("python", ["2.3.0", "2.3.1"], "Index.rank"),
+        "storefront": ("ruby", ["5.1.2"], "DepartmentPage#render_card"),
+        "cart": ("javascript", ["0.9.4"], "quoteCart")}
 http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -40,17 +45,47 @@ def address_of(server):
     return line.split()[-1]
 
 
-def totals(url):
-    """The checkout service's CPU time: in all, and under each function."""
-    query = urllib.parse.urlencode({"query": '{service="checkout"}', "limit": 0})
-    with http.open(f"{url}/api/v1/top?{query}", timeout=30) as response:
-        top = json.load(response)
-    return top["total"], {function["name"]: function["total"] for function in top["functions"]}
+def demo(**settings):
+    need_bpf()
+    return running(ROOT / "scripts/demo", SMOLDER_DATA=Path("data").resolve(),
+                   SMOLDER_LISTEN="127.0.0.1:0", **settings)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_the_example_prices_an_order_and_ends_cleanly(ending):
-    with running(EXAMPLE) as example:
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def members_of(group):
+    """The user of each living process in a process group, by its command line and id."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if os.getpgid(int(folder.name)) == group and (line := (folder / "cmdline").read_text()):
+                user = (folder / "status").read_text().split("\nUid:")[1].split()[1]
+                found[line, folder.name] = int(user)
+    return found
+
+
+def wait_for_services(process):
+    """Returns those that run, and what else was said."""
+    services, said = set(), ""
+    while "Open the address" not in said:
+        line = process.stderr.readline()
+        assert line, said
+        said += line
+    for _ in range(5 if "cart is left out" in said else 6):
+        line = process.stderr.readline()
+        assert " on port " in line, line
+        services.add(line.split(":")[0])
+    return services, said
+
+
+@pytest.mark.parametrize("version, ending", [("1.4.0", signal.SIGINT), ("1.5.0", signal.SIGTERM)])
+def test_the_example_prices_an_order_and_ends_cleanly(version, ending):
+    with running(ROOT / f"build/examples/checkout/checkout-{version}") as example:
         url = f"http://127.0.0.1:{example.stderr.readline().split()[-1]}/checkout"
         with http.open(url, b"SKU-0000000 2\n", timeout=30) as response:
             assert " 2 x Oak lamp no. 0 " in gzip.decompress(response.read()).decode()
@@ -63,28 +98,53 @@ def test_the_example_prices_an_order_and_ends_cleanly(ending):
         assert example.wait(30) == 0
 
 
-def test_the_demo_profiles_the_example_and_keeps_it_after_ctrl_c():
-    need_bpf()
-    data = Path("data").resolve()
-    with running(ROOT / "scripts/demo", SMOLDER_DATA=data, SMOLDER_LISTEN="127.0.0.1:0") as demo:
-        url = address_of(demo)
-        deadline = time.monotonic() + 60
-        while (live := totals(url))[0] < 500_000_000:
-            assert time.monotonic() < deadline, "half a second of CPU never arrived"
-            time.sleep(0.2)
-        with http.open(f"{url}/api/v1/services", timeout=30) as response:
-            assert [service["name"] for service in json.load(response)["services"]] == ["checkout"]
-        os.killpg(demo.pid, signal.SIGINT)
-        assert demo.wait(30) == 0, demo.stderr.read()
+def test_the_demo_labels_its_services_and_keeps_their_regression_after_ctrl_c():
+    with demo() as process:
+        live = Client(address_of(process))
+        services, _ = wait_for_services(process)
+        # All but `up` and the script that started them.
+        assert list(members_of(process.pid).values()).count(0) == 2
+        wait_until(lambda: live.total(OLD) > 0.7e9)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(30) == 0, process.stderr.read()
+        assert not members_of(process.pid)
 
     # An ordinary user can delete root's files from their own folder, but not from root's folders.
-    assert not [path for path in data.iterdir() if path.is_dir()]
+    assert not [path for path in Path("data").iterdir() if path.is_dir()]
 
-    with running(SMOLDER, "serve", "--data", data, "--listen", "127.0.0.1:0") as server:
-        total, functions = totals(address_of(server))
-    assert total >= live[0]
-    assert functions["handle_checkout"] > total / 2
-    assert {"parse_order", "price_order", "make_receipt"} <= functions.keys()
+    with running(SMOLDER, "serve", "--data=data", "--listen=127.0.0.1:0") as process:
+        server = Client(address_of(process))
+        assert {service["name"] for service in server.api("services")["services"]} == services
+        for name in services:
+            language, versions, function = SHOP[name]
+            query = '{service="%s"}' % name
+            assert ([server.api("labels", key=key, query=query)["values"]
+                     for key in ("language", "version", "env")] == [[language], versions, ["demo"]])
+            top = server.api("top", query=query, limit=0)
+            assert function in {row["name"] for row in top["functions"]}
+
+        # The machine may run one process a little slower than the other, so allow for more.
+        check = smolder("check", OLD, NEW, "--threshold=15%", "--json", "--server", server.url,
+                        status=3)
+        assert [row["name"] for row in json.loads(check.stdout)["regressions"]] == ["find_bin"]
+        lines = smolder("lines", "--function=find_bin", NEW, "--source-path", ROOT / "examples",
+                        "--server", server.url).stdout
+    hottest = max((line for line in lines.splitlines()[2:] if re.search(r"[\d.]+%", line)),
+                  key=lambda line: float(re.search(r"([\d.]+)%", line)[1]))
+    assert hottest.endswith("for (bin = bins; bin->product != product; bin++)")
+
+
+@pytest.mark.parametrize("ending, status", [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])
+def test_the_shop_ends_with_up_and_leaves_out_a_node_that_cannot_be_read(ending, status):
+    Path("node").write_text("#!/bin/sh\necho v18.20.4\n")
+    Path("node").chmod(0o755)
+    with demo(PATH=f"{Path.cwd()}:{os.environ['PATH']}") as process:
+        services, said = wait_for_services(process)
+        assert services == SHOP.keys() - {"cart"}
+        assert "Node.js v18.20.4, so cart is left out" in said
+        process.send_signal(ending)
+        assert process.wait(30) == status
+        wait_until(lambda: not members_of(process.pid))
 
 
 def test_the_demo_picks_another_port_when_its_own_is_taken():
@@ -94,5 +154,5 @@ def test_the_demo_picks_another_port_when_its_own_is_taken():
             squatter.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             squatter.bind(("127.0.0.1", 4747))
             squatter.listen()
-        with running(ROOT / "scripts/demo", SMOLDER_DATA=Path("data").resolve()) as demo:
-            assert not address_of(demo).endswith(":4747")
+        with running(ROOT / "scripts/demo", SMOLDER_DATA=Path("data").resolve()) as process:
+            assert not address_of(process).endswith(":4747")
