@@ -229,6 +229,13 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/function"
+        - name: context
+          in: query
+          description: >-
+            Where there is source, add rows of value 0 for this many lines around each line, and for
+            the function's first.
+          schema: {type: integer, minimum: 0, maximum: 20, default: 0}
+          example: 3
       responses:
         "200":
           description: The answer.
@@ -1010,6 +1017,12 @@ components:
         function: {$ref: "#/components/schemas/Function"}
         has_lines: {type: boolean}
         lines: {type: array, items: {$ref: "#/components/schemas/Line"}}
+        read_from:
+          type: object
+          description: For each file whose source was found, its path beneath the `--source-path`.
+          additionalProperties: {type: string}
+        stale_source: {const: true, description: A file that was found lacks a line that is named.}
+        cut_source: {const: true, description: Some source was cut or left out for a limit.}
     Line:
       type: object
       required: [file, line, self, total]
@@ -1018,6 +1031,7 @@ components:
         line: {type: integer}
         self: {type: integer}
         total: {type: integer}
+        source: {type: string, description: The line's text if it is beneath a `--source-path`.}
     Info:
       type: object
       required: [type, unit, total, types, samples, stacks, functions, max_depth, mean_depth,

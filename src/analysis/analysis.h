@@ -34,9 +34,13 @@ struct analysis_request {
     const char *by;
     const char *function;
     const char *recursion;
-    /* Not parameters: only a caller on the user's own machine may have files read. */
-    bool reads_source;
+    const char *context;
+    /*
+     * Not parameters. Source is read from beneath these folders alone; or, for a caller that runs
+     * as the person who will see it and says so, from wherever the profile's paths lead.
+     */
     text_vector source_paths;
+    bool trusts_paths;
     const char *path;
     bool invert;
     const char *normalize;

@@ -6,11 +6,15 @@
 #include "analysis/top.h"
 #include "base/text.h"
 
-#define CONTEXT_LINES 2
+#define TEXT_CONTEXT 2
+#define MAX_CONTEXT 20
 #define TAB_WIDTH 4
 #define SHOWN_LINE_LIMIT 200
 /* Functions of the same name may be in any number of files; this many are looked for. */
 #define SOURCE_FILE_LIMIT 64
+/* These two bound what a profile can make a server send: rows with source, and bytes in each. */
+#define JSON_SOURCE_ROW_LIMIT 10000
+#define JSON_SOURCE_LINE_LIMIT 1000
 
 struct row {
     struct span file;
@@ -18,14 +22,18 @@ struct row {
     uint32_t start_line; /* of the function */
     int64_t self;
     int64_t total;
+    bool is_context; /* it has no samples */
 };
+
+typedef VECTOR(struct row) row_vector;
 
 struct lines {
     const struct analysis_request *request;
     struct subject subject;
     struct measure measure;
     int64_t total;
-    VECTOR(struct row) rows; /* by file, then line */
+    row_vector rows; /* by file, then line */
+    uint64_t context;
     bool has_lines;
 };
 
@@ -35,6 +43,7 @@ struct section {
     const struct row *end;
     size_t number; /* from 1 */
     struct source_file source;
+    row_vector shown; /* those rows, and their context */
 };
 
 static void lines_deinit(struct lines *lines)
@@ -67,10 +76,60 @@ static void collect_rows(const struct profile *profile, size_t column, struct li
     vector_sort(&lines->rows, compare_rows);
 }
 
+/* Adds the lines from `first` to `last` that the file has and that are not there yet. */
+static void add_context(struct section *section, uint64_t first, uint64_t last)
+{
+    first = MAX(first, section->shown.count ? (uint64_t)vector_last(&section->shown).line + 1 : 1);
+    last = MIN(last, section->source.line_starts.count);
+    for (uint64_t line = first; line <= last; line++)
+        vector_push(&section->shown,
+                    (struct row){section->first->file, (uint32_t)line, .is_context = true});
+}
+
+static void choose_rows(struct section *section, uint64_t context)
+{
+    for (const struct row *row = section->first; row < section->end; row++) {
+        uint64_t line = row->line;
+        if (!line || !context) {
+            vector_push(&section->shown, *row);
+            continue;
+        }
+        uint64_t from = line - MIN(line, context);
+        if (row->start_line && row->start_line <= line) {
+            from = MAX(from, row->start_line);
+            add_context(section, row->start_line, MIN(row->start_line, line - 1));
+        }
+        add_context(section, from, line - 1);
+        vector_push(&section->shown, *row);
+        uint64_t next = row + 1 < section->end ? row[1].line : UINT64_MAX;
+        add_context(section, line + 1, MIN(line + context, next - 1));
+    }
+}
+
+static bool reads_source(const struct analysis_request *request)
+{
+    return request->trusts_paths || request->source_paths.count;
+}
+
+static void find_source(const struct analysis_request *request, struct section *section)
+{
+    if (request->trusts_paths)
+        source_file_find(section->first->file, &request->source_paths, &section->source);
+    else
+        source_file_find_confined(section->first->file, &request->source_paths, &section->source);
+}
+
+/* Whether the file that was found cannot be the one that was profiled. */
+static bool is_stale(const struct section *section)
+{
+    return section->source.path.length && section->end[-1].line > section->source.line_starts.count;
+}
+
 /* Starts from a zeroed section, and leaves nothing to free once it has returned false. */
 static bool next_section(const struct lines *lines, struct section *section)
 {
     source_file_deinit(&section->source);
+    vector_deinit(&section->shown);
     if (!lines->rows.count)
         return false;
     const struct row *end = lines->rows.items + lines->rows.count;
@@ -79,10 +138,49 @@ static bool next_section(const struct lines *lines, struct section *section)
         return false;
     while (section->end < end && span_equal(section->end->file, section->first->file))
         section->end++;
-    if (++section->number <= SOURCE_FILE_LIMIT && lines->request->reads_source &&
+    if (++section->number <= SOURCE_FILE_LIMIT && reads_source(lines->request) &&
         section->end[-1].line)
-        source_file_find(section->first->file, &lines->request->source_paths, &section->source);
+        find_source(lines->request, section);
+    choose_rows(section, lines->context);
     return true;
+}
+
+/* Returns whether it was cut. */
+static bool add_json_source(struct span text, struct json_writer *json)
+{
+    struct span rest = text;
+    for (struct span ahead = text; ahead.length; rest = ahead) {
+        utf8_next(&ahead);
+        if (text.length - ahead.length > JSON_SOURCE_LINE_LIMIT)
+            break;
+    }
+    json_add_string(json_key(json, "source"), (struct span){text.data, text.length - rest.length});
+    return rest.length;
+}
+
+/* `room` is how many more rows may have source. Returns whether any source was left out or cut. */
+static bool add_json_rows(const struct lines *lines, const struct section *section, size_t *room,
+                          struct json_writer *json)
+{
+    bool is_cut = section->number > SOURCE_FILE_LIMIT && reads_source(lines->request);
+    vector_for_each(row, &section->shown) {
+        struct span text;
+        bool has_text = source_file_line(&section->source, row->line, &text);
+        is_cut |= has_text && !*room;
+        if (row->is_context && !*room)
+            continue;
+        json_begin_object(json);
+        json_add_string(json_key(json, "file"), row->file);
+        json_add_int(json_key(json, "line"), row->line);
+        measure_add_json(&lines->measure, "self", row->self, json);
+        measure_add_json(&lines->measure, "total", row->total, json);
+        if (has_text && *room) {
+            is_cut |= add_json_source(text, json);
+            --*room;
+        }
+        json_end_object(json);
+    }
+    return is_cut;
 }
 
 static void write_json(const struct lines *lines, struct strbuf *out)
@@ -92,20 +190,28 @@ static void write_json(const struct lines *lines, struct strbuf *out)
     subject_add_json(&lines->subject, &lines->measure, lines->total, &json);
     json_add_bool(json_key(&json, "has_lines"), lines->has_lines);
     json_begin_array(json_key(&json, "lines"));
+    CLEANUP(strbuf_deinit) struct strbuf members = {0};
+    struct json_writer found = {&members};
+    size_t room = JSON_SOURCE_ROW_LIMIT;
+    bool any_stale = false;
+    bool any_cut = false;
     for (struct section section = {0}; next_section(lines, &section);) {
-        for (const struct row *row = section.first; row < section.end; row++) {
-            json_begin_object(&json);
-            json_add_string(json_key(&json, "file"), row->file);
-            json_add_int(json_key(&json, "line"), row->line);
-            measure_add_json(&lines->measure, "self", row->self, &json);
-            measure_add_json(&lines->measure, "total", row->total, &json);
-            struct span text;
-            if (source_file_line(&section.source, row->line, &text))
-                json_add_string(json_key(&json, "source"), text);
-            json_end_object(&json);
-        }
+        any_cut |= add_json_rows(lines, &section, &room, &json);
+        any_stale |= is_stale(&section);
+        if (section.source.path.length)
+            json_add_string(json_key_span(&found, section.first->file),
+                            strbuf_span(&section.source.path));
     }
     json_end_array(&json);
+    if (members.length) {
+        json_begin_object(json_key(&json, "read_from"));
+        json_add_raw(&json, strbuf_span(&members));
+        json_end_object(&json);
+    }
+    if (any_stale)
+        json_add_bool(json_key(&json, "stale_source"), true);
+    if (any_cut)
+        json_add_bool(json_key(&json, "cut_source"), true);
     json_end_object(&json);
 }
 
@@ -157,17 +263,13 @@ static void skip_to(struct listing *listing, uint64_t number)
     listing->last = number;
 }
 
-/* Shows the lines from `first` to `last` that the file has and that were not shown yet. */
-static void add_context(struct listing *listing, uint64_t first, uint64_t last)
+static void add_context_row(struct listing *listing, uint64_t number)
 {
-    last = MIN(last, listing->section->source.line_starts.count);
-    for (uint64_t number = MAX(first, listing->last + 1); number <= last; number++) {
-        skip_to(listing, number);
-        add_blanks(listing->table);
-        table_add_note(listing->table, "%*" PRIu64, listing->number_width, number);
-        add_source(listing->section, number, STYLE_FAINT, listing->table);
-        strbuf_add_char(listing->table->out, '\n');
-    }
+    skip_to(listing, number);
+    add_blanks(listing->table);
+    table_add_note(listing->table, "%*" PRIu64, listing->number_width, number);
+    add_source(listing->section, number, STYLE_FAINT, listing->table);
+    strbuf_add_char(listing->table->out, '\n');
 }
 
 static void add_row(struct listing *listing, const struct row *row)
@@ -195,10 +297,10 @@ static void add_file_name(const struct lines *lines, const struct section *secti
     table_add_text(table, STYLE_HEADING, name.length ? name : span_of("no known file"));
     if (source->path.length && !span_equal(strbuf_span(&source->path), name))
         table_add_note(table, " (read from %s)", strbuf_text(&source->path));
-    if (source->path.length && last_line > source->line_starts.count)
+    if (is_stale(section))
         table_add_note(table, " (has no line %u, so it is not the file that was profiled)",
                        last_line);
-    if (!source->path.length && name.length && last_line && lines->request->reads_source)
+    if (!source->path.length && name.length && last_line && reads_source(lines->request))
         table_add_note(table, section->number > SOURCE_FILE_LIMIT
                                   ? " (not read: there are too many files)"
                                   : " (no readable source found; try --source-path)");
@@ -207,8 +309,7 @@ static void add_file_name(const struct lines *lines, const struct section *secti
 
 static void add_section(const struct section *section, const struct table *table)
 {
-    uint64_t highest = (uint64_t)section->end[-1].line + CONTEXT_LINES;
-    int digits = snprintf(NULL, 0, "%" PRIu64, highest);
+    int digits = snprintf(NULL, 0, "%u", vector_last(&section->shown).line);
     struct listing listing = {section, table, MAX(digits, (int)strlen("line"))};
     table_add_value_heading(table, "self");
     table_add_share_heading(table, "self%");
@@ -217,19 +318,11 @@ static void add_section(const struct section *section, const struct table *table
     strbuf_printf(table->out, "%*s", listing.number_width - (int)strlen("line"), "");
     table_add_text(table, STYLE_HEADING, span_of("line"));
     strbuf_add_char(table->out, '\n');
-    for (const struct row *row = section->first; row < section->end; row++) {
-        uint64_t line = row->line;
-        uint64_t from = line - MIN(line, CONTEXT_LINES);
-        if (row->start_line && row->start_line <= line) {
-            from = MAX(from, row->start_line);
-            add_context(&listing, row->start_line, MIN(row->start_line, line - 1));
-        }
-        if (line)
-            add_context(&listing, from, line - 1);
-        add_row(&listing, row);
-        uint64_t next = row + 1 < section->end ? row[1].line : UINT64_MAX;
-        if (line)
-            add_context(&listing, line + 1, MIN(line + CONTEXT_LINES, next - 1));
+    vector_for_each(row, &section->shown) {
+        if (row->is_context)
+            add_context_row(&listing, row->line);
+        else
+            add_row(&listing, row);
     }
 }
 
@@ -254,10 +347,26 @@ static void write_text(const struct lines *lines, bool coloured, struct strbuf *
     }
 }
 
+static struct error *read_context(const struct analysis_request *request, uint64_t *context)
+{
+    int64_t parsed = request->rendering == RENDER_JSON ? 0 : TEXT_CONTEXT;
+    if (request->context && *request->context)
+        TRY(error_wrap(parse_integer(request->context, 0, MAX_CONTEXT, &parsed), "context"));
+    *context = (uint64_t)parsed;
+    return NULL;
+}
+
+static struct error *check(const struct analysis_request *request)
+{
+    TRY(read_context(request, &(uint64_t){0}));
+    return subject_check(request);
+}
+
 static struct error *run(const struct analysis_request *request, const struct profile *profile,
                          size_t column, struct strbuf *out)
 {
     CLEANUP(lines_deinit) struct lines lines = {request};
+    TRY(read_context(request, &lines.context));
     TRY(subject_find(request, profile, column, &lines.subject));
     collect_rows(profile, column, &lines);
     if (request->rendering == RENDER_JSON)
@@ -270,6 +379,6 @@ static struct error *run(const struct analysis_request *request, const struct pr
 const struct analysis lines_analysis = {
     .name = "lines",
     .parameters = (const struct parameter[]){LINES_PARAMETERS(PARAMETER){0}},
-    .check = subject_check,
+    .check = check,
     .run = run,
 };

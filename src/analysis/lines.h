@@ -1,6 +1,10 @@
-/* One function's values by source line; with the text, if the request has `reads_source`. */
+/* One function's values by source line; with the text, as far as the request lets it be read. */
 #pragma once
 
 #include "analysis/subject.h"
 
-#define LINES_PARAMETERS(X) SUBJECT_PARAMETERS(X)
+/* clang-format off */
+#define LINES_PARAMETERS(X) \
+    SUBJECT_PARAMETERS(X) \
+    X("context", context, TEXT, "N", "Lines of source around each, up to 20 (default: 2; in JSON, 0)")
+/* clang-format on */

@@ -9,3 +9,9 @@
  * can leave. With -1 the path is an ordinary one of ours, and /proc's magic links are followed.
  */
 int open_regular_file(int root, const char *path);
+
+/*
+ * The same for a relative path that must go straight down from `folder`: ".." and every symbolic
+ * link are refused, so the file is the one that the path spells.
+ */
+int open_regular_file_beneath(int folder, const char *path);

@@ -10,7 +10,7 @@
 static struct error *run(const void *opaque, const text_vector *operands, int *status UNUSED)
 {
     struct ask_settings settings = *(const struct ask_settings *)opaque;
-    settings.request.reads_source = true;
+    settings.request.trusts_paths = true;
     return ask(&lines_analysis, &settings, operands);
 }
 

@@ -1,6 +1,7 @@
 sources += files(
   'ask.c',
   'backup.c',
+  'browser.c',
   'check.c',
   'child.c',
   'commands.c',
@@ -9,6 +10,7 @@ sources += files(
   'dump.c',
   'man.c',
   'export.c',
+  'file_store.c',
   'info.c',
   'keys.c',
   'lines.c',
@@ -30,4 +32,5 @@ sources += files(
   'tree.c',
   'up.c',
   'upload.c',
+  'view.c',
 )

@@ -1,5 +1,3 @@
-#include <signal.h>
-
 #include "cli/command.h"
 #include "cli/serve_options.h"
 
@@ -7,15 +5,7 @@ static struct error *run(const void *settings, const text_vector *operands, int 
 {
     if (operands->count)
         return error_create(ERROR_USAGE, "serve takes only flags, not \"%s\"", operands->items[0]);
-    /* Neither a closed log nor a limit on file size may end the server: the write fails instead. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    sigset_t stoppers;
-    sigemptyset(&stoppers);
-    sigaddset(&stoppers, SIGINT);
-    sigaddset(&stoppers, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &stoppers, NULL);
-
+    sigset_t stoppers = serving_hold_signals();
     CLEANUP(serving_stop) struct serving serving = {0};
     TRY(serving_start(settings, &serving));
     int received;

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include "analysis/source_file.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "formats/format.h"
 #include "server/loopback.h"
 #include "server/scraper.h"
 #include "server/server.h"
@@ -12,13 +14,14 @@
 #include "store/sqlite/sqlite_store.h"
 
 enum {
-    MOST_CONNECTIONS = 10000
+    MOST_CONNECTIONS = 10000,
+    VIEW_CONNECTIONS = 256,
 };
 
 #define FIELD(name) offsetof(struct serve_settings, name)
 
 const struct option_spec serve_options[] = {
-    {"listen", 0, OPTION_TEXT, FIELD(listen), "HOST:PORT", "127.0.0.1:4747",
+    {"listen", 0, OPTION_TEXT, FIELD(listen), "HOST:PORT", USUAL_ADDRESS,
      "Beyond loopback only with a key; port 0 picks a free one"},
     {"metrics-listen", 0, OPTION_TEXT, FIELD(metrics_listen), "HOST:PORT", NULL,
      "Also serve /metrics here, where it needs no key"},
@@ -47,6 +50,7 @@ const struct option_spec serve_options[] = {
      "The largest upload, as it is sent"},
     {"max-uploads-per-minute", 0, OPTION_INTEGER, FIELD(max_uploads_per_minute), "N", "6000",
      "For each key; 0 for no limit"},
+    SOURCE_PATH_OPTION(FIELD(source_paths)),
     {0},
 };
 
@@ -106,6 +110,7 @@ static struct error *start_server(const struct serve_settings *settings, const c
         .guard = serving->guard,
         .tls = settings->tls_cert ? &serving->tls : NULL,
         .limits = {settings->max_upload_size, settings->max_connections, settings->idle_timeout},
+        .source_paths = settings->source_paths,
     };
     serving->server = server_create(&options);
     TRY(server_listen(serving->server, listener));
@@ -120,22 +125,29 @@ static struct error *start_server(const struct serve_settings *settings, const c
     return NULL;
 }
 
+static struct error *announce(const struct serving *serving)
+{
+    CLEANUP(freep) char *line = xasprintf("listening on %s\n", strbuf_text(&serving->url));
+    return file_write("-", span_of(line));
+}
+
 static struct error *start(const struct serve_settings *settings, struct serving *serving)
 {
     if (settings->max_upload_size <= 0)
         return error_create(ERROR_USAGE, "--max-upload-size must be more than 0");
     if (settings->max_disk && settings->max_disk < SQLITE_STORE_MIN_DISK)
         return error_create(ERROR_USAGE, "--max-disk must be at least 1MB, or 0 for no limit");
+    TRY(error_wrap(source_check_folders(&settings->source_paths), "--source-path"));
     TRY(scraper_create(&settings->scrape, settings->scrape_interval, &serving->scraper));
     CLEANUP(freep) char *folder = NULL;
     TRY(choose_store_folder(settings->data, &folder));
 
     /* The address comes first, so that a wrong one leaves no folder behind. */
-    CLEANUP(strbuf_deinit) struct strbuf line = {0};
-    strbuf_printf(&line, "listening on %s://", settings->tls_cert ? "https" : "http");
+    strbuf_printf(&serving->url, "%s://", settings->tls_cert ? "https" : "http");
     TRY(prepare_guard(settings, folder, serving));
     int listener = -1;
-    TRY(loopback_listen(settings->listen, guard_asks_for_keys(serving->guard), &listener, &line));
+    TRY(loopback_listen(settings->listen, guard_asks_for_keys(serving->guard), &listener,
+                        &serving->url));
     struct error *error = sqlite_store_open(folder, store_limits(settings), &serving->store);
     if (error) {
         closep(&listener);
@@ -143,8 +155,7 @@ static struct error *start(const struct serve_settings *settings, struct serving
     }
     TRY(start_server(settings, folder, listener, serving));
     TRY(scraper_start(serving->scraper, serving->store));
-    strbuf_add_char(&line, '\n');
-    return file_write("-", strbuf_span(&line));
+    return announce(serving);
 }
 
 struct error *serving_start(const struct serve_settings *settings, struct serving *serving)
@@ -154,6 +165,67 @@ struct error *serving_start(const struct serve_settings *settings, struct servin
     if (error)
         serving_stop(serving);
     return error;
+}
+
+struct error *serving_check_view(const char *listen, const text_vector *source_paths)
+{
+    if (listen && !loopback_has_address(listen))
+        return error_create(ERROR_USAGE,
+                            "--listen %s: view asks for no key, so it takes only HOST:PORT on "
+                            "loopback (127.0.0.1, [::1] or localhost); from another machine, "
+                            "use an SSH tunnel",
+                            listen);
+    return error_wrap(source_check_folders(source_paths), "--source-path");
+}
+
+static struct error *start_view(const char *listen, const text_vector *source_paths,
+                                struct serving *serving)
+{
+    TRY(guard_create(NULL, NULL, 0, &serving->guard));
+    strbuf_add_text(&serving->url, "http://");
+    int listener = -1;
+    struct error *error =
+        loopback_listen(listen ? listen : USUAL_ADDRESS, false, &listener, &serving->url);
+    if (error && !listen) {
+        error_destroy(error);
+        error = loopback_listen("127.0.0.1:0", false, &listener, &serving->url);
+    }
+    TRY(error);
+    struct server_options options = {
+        .store = serving->store,
+        .folder = "",
+        .guard = serving->guard,
+        /* A dropped file crosses no network, so it may be as large as it may inflate to. */
+        .limits = {DEFAULT_INFLATED_SIZE, VIEW_CONNECTIONS, 30 * SECOND},
+        .source_paths = *source_paths,
+        .is_view = true,
+    };
+    serving->server = server_create(&options);
+    TRY(server_listen(serving->server, listener));
+    return announce(serving);
+}
+
+struct error *serving_start_view(struct store *store, const char *listen,
+                                 const text_vector *source_paths, struct serving *serving)
+{
+    *serving = (struct serving){.store = store};
+    struct error *error = start_view(listen, source_paths, serving);
+    if (error)
+        serving_stop(serving);
+    return error;
+}
+
+sigset_t serving_hold_signals(void)
+{
+    /* Neither a closed log nor a limit on file size may end the server: the write fails instead. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigset_t stoppers;
+    sigemptyset(&stoppers);
+    sigaddset(&stoppers, SIGINT);
+    sigaddset(&stoppers, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &stoppers, NULL);
+    return stoppers;
 }
 
 void serving_stop(struct serving *serving)
@@ -169,4 +241,5 @@ void serving_stop(struct serving *serving)
     tls_identity_deinit(&serving->tls);
     if (serving->store)
         store_close(MOVE(serving->store));
+    strbuf_deinit(&serving->url);
 }

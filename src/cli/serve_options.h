@@ -1,9 +1,19 @@
-/* The flags that `serve` and `up` share, and the running server that they describe. */
+/* The flags that `serve` and `up` share, and the running server that they, or `view`, describe. */
 #pragma once
+
+#include <signal.h>
 
 #include "cli/options.h"
 #include "server/tls.h"
 #include "store/store.h"
+
+#define USUAL_ADDRESS "127.0.0.1:4747"
+
+/* clang-format off */
+#define SOURCE_PATH_OPTION(offset) \
+    {"source-path", 0, OPTION_LIST, (offset), "DIR", NULL, \
+     "Show source from beneath this folder; repeat, or join with :"}
+/* clang-format on */
 
 struct serve_settings {
     const char *listen;
@@ -21,6 +31,7 @@ struct serve_settings {
     int64_t max_series;
     int64_t max_upload_size;
     int64_t max_uploads_per_minute;
+    text_vector source_paths;
 };
 
 /* Fills a struct serve_settings. */
@@ -37,6 +48,7 @@ struct serving {
     struct tls_identity tls;
     struct server *server;
     struct scraper *scraper;
+    struct strbuf url;
 };
 
 /*
@@ -46,5 +58,15 @@ struct serving {
  */
 MUST_USE struct error *serving_start(const struct serve_settings *settings,
                                      struct serving *serving);
+/*
+ * The same for a store that is open already, which it takes over even if it fails: on loopback,
+ * with no keys. A NULL `listen` is the usual address, or a free port if that is taken.
+ */
+MUST_USE struct error *serving_start_view(struct store *store, const char *listen,
+                                          const text_vector *source_paths, struct serving *serving);
+/* Finds the faults in those two, before any work is spent on filling the store. */
+MUST_USE struct error *serving_check_view(const char *listen, const text_vector *source_paths);
+/* For a command that does nothing but serve: returns the signals to wait for, which it blocks. */
+sigset_t serving_hold_signals(void);
 /* Lets the requests in progress finish, and closes the store. Also for CLEANUP. */
 void serving_stop(struct serving *serving);

@@ -52,7 +52,7 @@ struct error *remote_add_scope(const struct remote *remote, const char *selector
     return NULL;
 }
 
-static bool is_standard_input(const char *source)
+bool source_is_standard_input(const char *source)
 {
     return strcmp(source, "-") == 0;
 }
@@ -73,12 +73,12 @@ bool sources_have_selector(const text_vector *sources)
 
 const char *source_name(const char *source)
 {
-    return is_standard_input(source) ? "standard input" : source;
+    return source_is_standard_input(source) ? "standard input" : source;
 }
 
 struct error *source_read_file(const char *path, struct strbuf *bytes)
 {
-    if (is_standard_input(path))
+    if (source_is_standard_input(path))
         return error_wrap(fd_read_all(STDIN_FILENO, FILE_SIZE_LIMIT, bytes), "standard input");
     return file_read_at(AT_FDCWD, path, FILE_SIZE_LIMIT, bytes);
 }
@@ -179,6 +179,14 @@ static struct error *add_source(const char *source, const struct remote *remote,
     return error_wrap(error, "%s", name);
 }
 
+struct error *sources_check_default(void)
+{
+    if (access(DEFAULT_PROFILE_PATH, F_OK) == 0)
+        return NULL;
+    return error_create(ERROR_NOT_FOUND, "there is no " DEFAULT_PROFILE_PATH " here; name a "
+                                         "profile, or make one with \"smolder record\"");
+}
+
 struct error *sources_load(const text_vector *sources, const struct remote *remote,
                            const char *type, struct profile *profile)
 {
@@ -187,11 +195,10 @@ struct error *sources_load(const text_vector *sources, const struct remote *remo
         return error_create(ERROR_USAGE, "--from and --to are for selectors, and none is given");
     if (is_remote && !(type && *type))
         type = TYPE_CPU;
-    if (!sources->count && access(DEFAULT_PROFILE_PATH, F_OK) != 0)
-        return error_create(ERROR_NOT_FOUND, "there is no " DEFAULT_PROFILE_PATH " here; name a "
-                                             "profile, or make one with \"smolder record\"");
-    if (!sources->count)
+    if (!sources->count) {
+        TRY(sources_check_default());
         return add_source(DEFAULT_PROFILE_PATH, remote, type, profile);
+    }
     vector_for_each(source, sources)
         TRY(add_source(*source, remote, type, profile));
     if (is_remote && !profile->samples.count)

@@ -38,12 +38,15 @@ MUST_USE struct error *time_flag_check(const char *flag, const char *value);
 MUST_USE struct error *remote_add_scope(const struct remote *remote, const char *selector,
                                         const char *type, struct strbuf *target);
 
+bool source_is_standard_input(const char *source);
 /* It begins with a brace, and no file has that name. */
 bool source_is_selector(const char *source);
 bool sources_have_selector(const text_vector *sources);
 /* For messages. */
 const char *source_name(const char *source);
 MUST_USE struct error *source_read_file(const char *path, struct strbuf *bytes);
+/* For when no source is given: says what to do if the default file is not there. */
+MUST_USE struct error *sources_check_default(void);
 
 /*
  * Reads them all and merges them into `profile`, which must be empty and needs its deinit in any

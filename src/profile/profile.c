@@ -33,6 +33,28 @@ void profile_deinit(struct profile *profile)
     *profile = (struct profile){0};
 }
 
+static size_t index_size(const struct id_index *index)
+{
+    return index->capacity * sizeof(struct id_slot);
+}
+
+static size_t interner_size(const struct interner *interner)
+{
+    return interner->arena.size + interner->spans.capacity * sizeof(struct span) +
+           index_size(&interner->index);
+}
+
+size_t profile_size(const struct profile *profile)
+{
+    return interner_size(&profile->strings) + interner_size(&profile->label_sets) +
+           profile->frames.capacity * sizeof(struct frame) + index_size(&profile->frame_index) +
+           profile->stacks.capacity * sizeof(struct stack) + index_size(&profile->stack_index) +
+           profile->samples.capacity * sizeof(struct sample) + index_size(&profile->sample_index) +
+           profile->values.capacity * sizeof(int64_t) +
+           profile->types.capacity * sizeof(struct sample_type) +
+           profile->comments.capacity * sizeof(uint32_t);
+}
+
 static uint32_t add_frame(struct profile *profile, struct frame frame, uint64_t hash)
 {
     struct id_index *index = &profile->frame_index;

@@ -118,6 +118,8 @@ struct profile {
 
 /* Leaves it empty and usable. */
 void profile_deinit(struct profile *profile);
+/* The bytes that its tables take in memory. */
+size_t profile_size(const struct profile *profile);
 
 static inline uint32_t profile_add_string(struct profile *profile, struct span text)
 {

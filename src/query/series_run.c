@@ -159,7 +159,7 @@ int64_t series_run_total(struct series_run run, const char *type, const char *un
 
 struct error *series_merge_labelled(struct store *store, const struct store_query *query,
                                     const struct series_label *labels, size_t count,
-                                    struct profile *result)
+                                    struct store_loan *result)
 {
     /* It borrows the query's matchers, so only the list is its own. */
     struct selector selector = {0};
@@ -171,7 +171,7 @@ struct error *series_merge_labelled(struct store *store, const struct store_quer
                     (struct matcher){span_of(labels[i].key), span_of(labels[i].value)});
     struct store_query narrowed = *query;
     narrowed.selector = &selector;
-    struct error *error = store_merge(store, &narrowed, result);
+    struct error *error = store_borrow(store, &narrowed, result);
     vector_deinit(&selector.matchers);
     return error;
 }

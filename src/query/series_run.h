@@ -51,7 +51,7 @@ int64_t series_run_total(struct series_run run, const char *type, const char *un
 /* Whether the series counts in that total. */
 bool series_is_in(const struct series *series, const char *type, const char *unit);
 
-/* store_merge, of only the series that also have these labels. A value of "" means none. */
+/* store_borrow, of only the series that also have these labels. A value of "" means none. */
 MUST_USE struct error *series_merge_labelled(struct store *store, const struct store_query *query,
                                              const struct series_label *labels, size_t count,
-                                             struct profile *result);
+                                             struct store_loan *result);

@@ -35,29 +35,29 @@ static int compare_changes(const void *left, const void *right)
 
 static struct error *merge_side(struct store *store, const struct selector *selector,
                                 const struct version_check *check, enum side side,
-                                struct profile *profile)
+                                struct store_loan *loan)
 {
     const struct version *version = &check->sides[side];
     const struct series_label labels[] = {{LABEL_SERVICE, check->service},
                                           {LABEL_VERSION, version->name}};
     struct store_query query = {selector,    check->type,       version->from,
                                 version->to, .drops_ids = true, .for_rate = true};
-    return error_wrap(series_merge_labelled(store, &query, labels, ARRAY_SIZE(labels), profile),
-                      "%s", side_name(side));
+    return error_wrap(series_merge_labelled(store, &query, labels, ARRAY_SIZE(labels), loan), "%s",
+                      side_name(side));
 }
 
 static struct error *run_check(struct store *store, const struct selector *selector,
                                struct analysis_request request, struct version_check *check)
 {
-    CLEANUP(profile_deinit) struct profile base = {0};
-    CLEANUP(profile_deinit) struct profile new = {0};
+    CLEANUP(store_loan_deinit) struct store_loan base = {0};
+    CLEANUP(store_loan_deinit) struct store_loan new = {0};
     TRY(merge_side(store, selector, check, SIDE_BASE, &base));
     TRY(merge_side(store, selector, check, SIDE_NEW, &new));
     request.type = check->type;
     rates_complete_request(&request);
-    bool has_rates = base.duration > 0 && new.duration > 0;
+    bool has_rates = base.profile.duration > 0 && new.profile.duration > 0;
     CLEANUP(comparison_deinit) struct comparison comparison = {0};
-    TRY(comparison_build((const struct profile *[]){&base, &new}, check->type,
+    TRY(comparison_build((const struct profile *[]){&base.profile, &new.profile}, check->type,
                          has_rates ? NORMALIZE_RATE : NORMALIZE_SHARE, &comparison));
     comparison.rate_basis = request.rate_basis;
     return check_judge(&request, &comparison, &check->answer, &check->verdict);

@@ -125,10 +125,9 @@ struct error *batch_store(const struct batch *batch, const struct request *reque
 {
     CLEANUP(vector_deinit) VECTOR(struct upload) uploads = {0};
     vector_for_each(item, &batch->items) {
-        int64_t start = item->profile.start;
         vector_push(&uploads,
                     (struct upload){&item->profile, item->labels.items, item->labels.count,
-                                    start >= EARLIEST_DATE ? start : time});
+                                    profile_is_dated(&item->profile) ? item->profile.start : time});
     }
     return store_add_all(request->store, uploads.items, uploads.count);
 }

@@ -68,14 +68,15 @@ struct error *handle_upload(const struct request *request, struct response *resp
     CLEANUP(profile_deinit) struct profile profile = {0};
     struct read_report report = {0};
     TRY(decode(request, &report, &profile));
-    if (!request_parameter(request, "time") && profile.start >= EARLIEST_DATE)
+    if (!request_parameter(request, "time") && profile_is_dated(&profile))
         time = profile.start;
 
     const char *key = request_header(request, "Idempotency-Key");
-    struct upload upload = {&profile, labels.items, labels.count, time, key && *key ? key : NULL};
-    TRY(store_add(request->store, &upload));
+    struct upload upload = {
+        &profile, labels.items, labels.count, time, key && *key ? key : NULL, .given_up = &profile};
+    /* This needs the profile, which the store may take. A failure replaces the answer. */
     acknowledge(request, &profile, &report, response);
-    return NULL;
+    return store_add(request->store, &upload);
 }
 
 struct error *handle_sentinel_upload(const struct request *request, struct response *response)

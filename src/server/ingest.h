@@ -8,6 +8,11 @@
 /* The year 2000. Some profilers count from boot or from their own start, which is no date. */
 #define EARLIEST_DATE (946684800 * SECOND)
 
+static inline bool profile_is_dated(const struct profile *profile)
+{
+    return profile->start >= EARLIEST_DATE && profile->start <= STORE_LATEST_TIME;
+}
+
 /* Tighter than for a file, since several uploads are in memory at once. */
 extern const struct read_limits upload_read_limits;
 

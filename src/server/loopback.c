@@ -100,6 +100,13 @@ struct error *loopback_listen(const char *address, bool has_keys, int *listener,
     return NULL;
 }
 
+bool loopback_has_address(const char *address)
+{
+    const char *port;
+    CLEANUP(freep) char *host = split_host(address, &port);
+    return port && is_loopback(host);
+}
+
 bool origin_is_own(const char *origin, const char *host)
 {
     /* Either scheme, since a proxy may end TLS for us. */

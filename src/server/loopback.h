@@ -16,6 +16,9 @@
 MUST_USE struct error *loopback_listen(const char *address, bool has_keys, int *listener,
                                        struct strbuf *bound);
 
+/* Whether it is HOST:PORT with a HOST on loopback. */
+bool loopback_has_address(const char *address);
+
 /* Whether an Origin header names the same server as the Host header, which may be NULL. */
 bool origin_is_own(const char *origin, const char *host);
 /* Takes a request's Host and Origin headers, or NULL for none. Fails as ERROR_PERMISSION. */

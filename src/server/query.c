@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "formats/format.h"
 #include "query/series_run.h"
+#include "server/server.h"
 #include "store/rates.h"
 
 #define DEFAULT_RANGE (SECOND * 60 * 60)
@@ -38,6 +39,21 @@ struct scope_names {
 
 static const struct scope_names own_names = {"query", "from", "to"};
 
+static bool has_times(const struct request *request, struct scope_names names)
+{
+    return request_parameter(request, names.from) || request_parameter(request, names.to);
+}
+
+/* Whole seconds, as the answers give them. */
+static struct error *choose_all_stored(struct store *store, struct store_query *query)
+{
+    CLEANUP(store_outline_deinit) struct store_outline outline = {0};
+    TRY(store_outline(store, &outline));
+    query->from = outline.first_seen / SECOND * SECOND;
+    query->to = (outline.last_seen / SECOND + 1) * SECOND;
+    return NULL;
+}
+
 static struct error *read_named_scope(const struct request *request, struct scope_names names,
                                       enum scope_default fallback, struct scope *scope)
 {
@@ -57,6 +73,9 @@ static struct error *read_named_scope(const struct request *request, struct scop
     query->type = request_parameter(request, "type");
     if (!query->type && fallback == SCOPE_RECENT_CPU)
         query->type = TYPE_CPU;
+    /* Files are wanted whatever their age. */
+    if (request->server->is_view && !has_times(request, names))
+        return choose_all_stored(request->store, query);
     query->to = fallback == SCOPE_EVERYTHING ? INT64_MAX : request->arrival;
     TRY(request_time(request, names.to, &query->to));
     query->from = recent && query->to > DEFAULT_RANGE ? query->to - DEFAULT_RANGE : 0;
@@ -80,11 +99,11 @@ void scope_deinit(struct scope *scope)
 }
 
 /* The result has one type, so that is its default. */
-static struct error *load(const struct request *request, struct profile *profile)
+static struct error *load(const struct request *request, struct store_loan *loan)
 {
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(scope_read(request, SCOPE_RECENT_CPU, &scope));
-    return store_merge(request->store, &scope.query, profile);
+    return store_borrow(request->store, &scope.query, loan);
 }
 
 const struct analysis *analysis_at_path(const char *path)
@@ -109,17 +128,17 @@ static struct error *choose_latest_hour(struct store *store, struct store_query 
 }
 
 static struct error *merge_side(const struct request *request, struct scope_names names,
-                                struct store_query *query, struct profile *profile)
+                                struct store_query *query, struct store_loan *loan)
 {
-    if (!request_parameter(request, names.from) && !request_parameter(request, names.to))
+    if (!request->server->is_view && !has_times(request, names))
         TRY(choose_latest_hour(request->store, query));
     query->for_rate = true;
-    return store_merge(request->store, query, profile);
+    return store_borrow(request->store, query, loan);
 }
 
 /* What BASE is not told, it takes from NEW: its selector, or its range. */
 static struct error *load_side(const struct request *request, enum side side,
-                               struct profile *profile)
+                               struct store_loan *loan)
 {
     struct scope_names names = own_names;
     if (side == SIDE_BASE && request_parameter(request, "base"))
@@ -129,7 +148,7 @@ static struct error *load_side(const struct request *request, enum side side,
         names = (struct scope_names){names.selector, "base_from", "base_to"};
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(read_named_scope(request, names, SCOPE_RECENT_CPU, &scope));
-    return merge_side(request, names, &scope.query, profile);
+    return merge_side(request, names, &scope.query, loan);
 }
 
 static bool is_base_parameter(const char *name)
@@ -146,11 +165,12 @@ static struct error *answer_comparison(const struct request *request,
         !request_parameter(request, "base_to"))
         return error_create(ERROR_USAGE, "%s needs base, base_from or base_to, to compare with",
                             analysis->name);
-    CLEANUP(profile_deinit) struct profile base = {0};
-    CLEANUP(profile_deinit) struct profile new = {0};
+    CLEANUP(store_loan_deinit) struct store_loan base = {0};
+    CLEANUP(store_loan_deinit) struct store_loan new = {0};
     TRY(load_side(request, SIDE_BASE, &base));
     TRY(load_side(request, SIDE_NEW, &new));
-    TRY(analysis_compare(analysis, question, &base, &new, &response->body, &(bool){false}));
+    TRY(analysis_compare(analysis, question, &base.profile, &new.profile, &response->body,
+                         &(bool){false}));
     const char *format = request_parameter(request, "format");
     const struct format *picture = format ? format_find_picture(format, NULL) : NULL;
     response->content_type = picture ? picture->media_type : "application/json";
@@ -161,7 +181,8 @@ static struct error *answer_comparison(const struct request *request,
 struct error *handle_analysis(const struct request *request, struct response *response)
 {
     const struct analysis *analysis = analysis_at_path(request->path);
-    struct analysis_request question = {.rendering = RENDER_JSON};
+    struct analysis_request question = {.rendering = RENDER_JSON,
+                                        .source_paths = request->server->source_paths};
     vector_for_each(parameter, &request->parameters) {
         if (!is_scope_parameter(parameter->name) &&
             !(analysis->compare && is_base_parameter(parameter->name)))
@@ -174,10 +195,10 @@ struct error *handle_analysis(const struct request *request, struct response *re
     TRY(analysis_check(analysis, &question));
     if (analysis->compare)
         return answer_comparison(request, analysis, &question, response);
-    CLEANUP(profile_deinit) struct profile profile = {0};
-    TRY(load(request, &profile));
+    CLEANUP(store_loan_deinit) struct store_loan loan = {0};
+    TRY(load(request, &loan));
     response->content_type = "application/json";
-    return analysis_run(analysis, &question, &profile, &response->body);
+    return analysis_run(analysis, &question, &loan.profile, &response->body);
 }
 
 static struct error *read_switch(const struct request *request, const char *name, bool *value)
@@ -190,7 +211,7 @@ static struct error *read_switch(const struct request *request, const char *name
     return NULL;
 }
 
-static struct error *load_export(const struct request *request, struct profile *profile)
+static struct error *load_export(const struct request *request, struct store_loan *loan)
 {
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(scope_read(request, SCOPE_RECENT_CPU, &scope));
@@ -198,8 +219,8 @@ static struct error *load_export(const struct request *request, struct profile *
     TRY(read_switch(request, "drop_ids", &scope.query.drops_ids));
     bool comparable = false;
     TRY(read_switch(request, "comparable", &comparable));
-    return comparable ? merge_side(request, own_names, &scope.query, profile)
-                      : store_merge(request->store, &scope.query, profile);
+    return comparable ? merge_side(request, own_names, &scope.query, loan)
+                      : store_borrow(request->store, &scope.query, loan);
 }
 
 struct error *handle_export(const struct request *request, struct response *response)
@@ -220,11 +241,11 @@ struct error *handle_export(const struct request *request, struct response *resp
     TRY(read_switch(request, "hide_kernel", &filter.hide_kernel));
     TRY(filter_check(&filter));
 
-    CLEANUP(profile_deinit) struct profile profile = {0};
+    CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered = NULL;
-    TRY(load_export(request, &profile));
-    TRY(filter_apply(&filter, &profile, &storage, &filtered));
+    TRY(load_export(request, &loan));
+    TRY(filter_apply(&filter, &loan.profile, &storage, &filtered));
     response->content_type = format->media_type;
     response->download_extension = format->extensions[0] ? format->extensions[0] : "";
     struct write_options options = {.title = request_parameter(request, "query")};

@@ -101,11 +101,11 @@ static void sum_points(struct chart *chart)
 
 static struct error *name_function(struct store *store, const char *wanted, struct chart *chart)
 {
-    CLEANUP(profile_deinit) struct profile whole = {0};
-    TRY(store_merge(store, &chart->scope.query, &whole));
+    CLEANUP(store_loan_deinit) struct store_loan whole = {0};
+    TRY(store_borrow(store, &chart->scope.query, &whole));
     uint32_t name;
-    TRY(function_find(&whole, 0, span_of(wanted), NAME_OR_PART, &name));
-    chart->function = xstrdup(profile_text(&whole, name));
+    TRY(function_find(&whole.profile, 0, span_of(wanted), NAME_OR_PART, &name));
+    chart->function = xstrdup(profile_text(&whole.profile, name));
     return NULL;
 }
 
@@ -115,13 +115,14 @@ static struct error *measure_function(struct store *store, const struct chart *c
     struct store_query query = chart->scope.query;
     query.from = point->time;
     query.to = point->time + MIN(chart->step, query.to - point->time);
-    CLEANUP(profile_deinit) struct profile profile = {0};
+    CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     TRY(series_merge_labelled(store, &query, &(struct series_label){chart->group_by, point->group},
-                              chart->group_by != NULL, &profile));
-    const char *unit = profile_text(&profile, profile.types.items[0].unit);
+                              chart->group_by != NULL, &loan));
+    const struct profile *profile = &loan.profile;
+    const char *unit = profile_text(profile, profile->types.items[0].unit);
 
     CLEANUP(top_deinit) struct top top = {0};
-    top_build(&profile, 0, TOP_BY_FUNCTION, &top);
+    top_build(profile, 0, TOP_BY_FUNCTION, &top);
     point->value = 0;
     vector_for_each(row, &top.rows) {
         if (span_is(row->name, chart->function)) {

@@ -15,6 +15,7 @@ struct checked_upload {
     column_vector columns;
     int64_t time;
     const char *idempotency_key;
+    struct profile *given_up;
     const struct checked_upload *next; /* to be stored with this one or not at all; or NULL */
 };
 
@@ -23,11 +24,15 @@ struct store_operations {
     struct error *(*add)(struct store *store, const struct checked_upload *upload);
     struct error *(*merge)(struct store *store, const struct store_query *query,
                            struct profile *result);
+    /* For store_borrow; NULL if it has nothing to lend. */
+    struct error *(*lend)(struct store *store, const struct store_query *query,
+                          struct store_loan *loan);
     /* A step of 0 asks for no points. */
     struct error *(*list)(struct store *store, const struct store_query *query, int64_t step,
                           struct series_list *list);
     struct error *(*outline)(struct store *store, struct store_outline *outline);
     void (*close)(struct store *store);
+    bool takes_any_time; /* it drops nothing, so a time far ahead can do no harm */
 };
 
 struct store {

@@ -1,6 +1,9 @@
 libraries += [dependency('gnutls')]
 sources += files(
   'columns.c',
+  'digest.c',
+  'memory/kept.c',
+  'memory/memory_store.c',
   'sqlite/backup.c',
   'span_ids.c',
   'keys.c',

@@ -121,12 +121,14 @@ static void checked_vector_deinit(checked_vector *uploads)
     vector_deinit(uploads);
 }
 
-static struct error *check_upload(const struct upload *upload, struct checked_upload *checked)
+static struct error *check_upload(const struct store *store, const struct upload *upload,
+                                  struct checked_upload *checked)
 {
     if (upload->time < 0)
         return error_create(ERROR_USAGE, "the upload's time is before 1970");
     /* It would outlast the retention, and push the present out of a full store. */
-    if (upload->time > clock_wall() + 86400 * SECOND)
+    if (upload->time >
+        (store->operations->takes_any_time ? STORE_LATEST_TIME : clock_wall() + 86400 * SECOND))
         return error_create(
             ERROR_USAGE,
             "the upload's time, %s, is more than a day ahead; check the sender's clock",
@@ -135,6 +137,7 @@ static struct error *check_upload(const struct upload *upload, struct checked_up
         return error_create(ERROR_USAGE, "the idempotency key is longer than %d bytes",
                             STORE_MAX_VALUE);
     checked->profile = upload->profile;
+    checked->given_up = upload->given_up;
     checked->time = upload->time;
     checked->idempotency_key = upload->idempotency_key;
     TRY(choose_labels(upload, &checked->labels));
@@ -146,7 +149,7 @@ struct error *store_add_all(struct store *store, const struct upload *uploads, s
     CLEANUP(checked_vector_deinit) checked_vector checked = {0};
     vector_resize(&checked, count);
     for (size_t i = 0; i < count; i++) {
-        TRY(check_upload(&uploads[i], &checked.items[i]));
+        TRY(check_upload(store, &uploads[i], &checked.items[i]));
         checked.items[i].next = i + 1 < count ? &checked.items[i + 1] : NULL;
     }
     return count ? store->operations->add(store, checked.items) : NULL;
@@ -161,6 +164,20 @@ struct error *store_merge(struct store *store, const struct store_query *query,
                           struct profile *result)
 {
     return store->operations->merge(store, query, result);
+}
+
+struct error *store_borrow(struct store *store, const struct store_query *query,
+                           struct store_loan *loan)
+{
+    return store->operations->lend ? store->operations->lend(store, query, loan)
+                                   : store_merge(store, query, &loan->profile);
+}
+
+void store_loan_deinit(struct store_loan *loan)
+{
+    if (!loan->is_lent)
+        profile_deinit(&loan->profile);
+    *loan = (struct store_loan){0};
 }
 
 struct error *store_list(struct store *store, const struct store_query *query,

@@ -11,11 +11,13 @@
 
 #define LABEL_SERVICE "service"
 #define TYPE_CPU "cpu"
+/* The year 2200. A range must be able to end after any profile, and times stop in 2262. */
+#define STORE_LATEST_TIME INT64_C(7258118400000000000)
 
 enum {
     STORE_MAX_LABELS = 64,
     STORE_MAX_TYPES = 64,
-    STORE_MAX_SAMPLES_WITH_IDS = 2000000, /* distinct ones, in a merge that keeps ids */
+    STORE_MAX_SAMPLES_WITH_IDS = 2000000, /* distinct ones, in a merge from disk that keeps ids */
     STORE_MAX_NAME = 128,                 /* bytes in a label's key, a type's name or a unit */
     STORE_MAX_VALUE = 1024,               /* bytes in a label's value or an idempotency key */
 };
@@ -38,6 +40,9 @@ struct upload {
     int64_t time;
     /* Or NULL. A service's later uploads with the same key succeed and store nothing. */
     const char *idempotency_key;
+    /* Or NULL. `profile` again, to spare the store a copy: it may leave it empty, even in failing.
+     */
+    struct profile *given_up;
 };
 
 /* The profiles with `from <= time < to`, of the series that match. */
@@ -124,6 +129,17 @@ MUST_USE struct error *store_add_all(struct store *store, const struct upload *u
  */
 MUST_USE struct error *store_merge(struct store *store, const struct store_query *query,
                                    struct profile *result);
+
+/* A merge that is only to be read, and not after the store is closed. `{0}` is an empty one. */
+struct store_loan {
+    struct profile profile;
+    bool is_lent; /* its tables are the store's */
+};
+
+/* The same as store_merge, but without a copy where the store holds the answer as it is. */
+MUST_USE struct error *store_borrow(struct store *store, const struct store_query *query,
+                                    struct store_loan *loan);
+void store_loan_deinit(struct store_loan *loan);
 
 /* Appends the series that have a profile in the range, in no particular order. */
 MUST_USE struct error *store_list(struct store *store, const struct store_query *query,

@@ -115,6 +115,11 @@ class Server(Client):
             assert failure or status == 0
 
 
+def view(*arguments, listen="127.0.0.1:0", **options):
+    """`smolder view`, as a Server."""
+    return Server(*arguments, command="view", data=None, retention=None, listen=listen, **options)
+
+
 def environment(**variables):
     """Ours, with the given variables in place of any that configure Smolder."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("SMOLDER_")}

@@ -8,7 +8,7 @@ import pytest
 
 from harness import need_bpf, smolder, smolder_json
 from recording import build
-from serving import Server, _message, pprof
+from serving import Server, _message, environment, pprof, view
 
 STACKS = """\
 main;serve;price;hash 60
@@ -173,7 +173,88 @@ gaps       30.0% truncated, 10.0% lost, 30.0% unnamed
     assert smolder_json("info", "a.folded", "a.pb.gz")["format"] == "mixed"
 
 
-def test_the_api_gives_the_terminals_numbers_but_never_reads_a_file():
+def served_lines(server, file, *lines, **parameters):
+    """The answer for a new profile, whose function has a sample on each of those lines."""
+    service = f"s{len(server.api('services')['services'])}"
+    server.upload(with_lines(file, *[(1, [("f", line)]) for line in lines]), service=service)
+    return server.api("lines", query=f"service={service}", function="f", **parameters)
+
+
+def test_a_server_shows_source_with_context():
+    write("src/net/a.c", "".join(f"line {number}\n" for number in range(1, 31)))
+    with Server("--source-path", "src") as server:
+        assert server.api("about")["has_source"]
+        answer = served_lines(server, "/build/./net//a.c", 10, 13, 30, 0, context=2)
+        assert [(row["line"], row["self"], row["total"], row.get("source"))
+                for row in answer["lines"]] == [(0, 1, 1, None)] + [
+            (line, int(line in (10, 13, 30)), int(line in (10, 13, 30)), f"line {line}")
+            for line in [1, *range(8, 16), 28, 29, 30]]
+        assert answer["read_from"] == {"/build/./net//a.c": "net/a.c"}
+        assert not answer.keys() & {"stale_source", "cut_source"}
+        assert [row["source"] for row in served_lines(server, "net/a.c", 10)["lines"]] == [
+            "line 10"]
+
+        stale = served_lines(server, "net/a.c", 31, context=1)
+        assert stale["stale_source"] is True
+        assert [(row["line"], "source" in row) for row in stale["lines"]] == [
+            (1, True), (30, True), (31, False)]
+        absent = served_lines(server, "b.c", 10, context=20)
+        assert absent["lines"] == [{"file": "b.c", "line": 10, "self": 1, "total": 1}]
+        assert not absent.keys() & {"stale_source", "read_from"}
+        for bad in ["21", "-1", "x"]:
+            assert "context" in server.get("/api/v1/lines", function="f", context=bad,
+                                           status=400).error
+
+
+def test_context_is_a_flag_too_and_view_takes_the_variable():
+    write("src/a.c", SOURCE)
+    Path("p.pb.gz").write_bytes(price_profile("/x/a.c"))
+    flags = ["lines", "p.pb.gz", "--function", "price", "--source-path", "src", "--context"]
+    local = smolder_json(*flags, 1)["lines"]
+    assert [row["line"] for row in local] == [0, 1, 5, 6, 7, 8]
+    text = smolder(*flags, 0).stdout
+    assert "four();" in text and "three();" not in text
+    with view("p.pb.gz", env=environment(SMOLDER_SOURCE_PATH="src")) as server:
+        assert server.api("lines", function="price", context=1)["lines"] == local
+
+
+def test_a_server_shows_no_other_file_than_the_visible_ones_beneath_its_folders():
+    for name in ["secret.c", "src/.env", "src/.git/config", "src/sub/.hidden/x.c", "src-2/b.c"]:
+        write(name, "hunter2\n")
+    write("src/binary.c", "hunter2\0\n")
+    write("more/sub/ok.c", "fine\n")
+    links = {"out.c": "../secret.c", "in.c": ".env", "up": "..", "git": ".git",
+             "absolute.c": Path("secret.c").resolve(), "magic": "/proc/self/cwd"}
+    for name, target in links.items():
+        Path("src", name).symlink_to(target)
+    os.mkfifo("src/fifo.c")
+    with Server(env=environment(SMOLDER_SOURCE_PATH=":src::more:")) as server:
+        for name in ["secret.c", "../secret.c", Path("secret.c").resolve(), "sub/../../secret.c",
+                     "../src-2/b.c", ".env", "./.env", ".git/config", "sub/.hidden/x.c", "out.c",
+                     "in.c", "up/secret.c", "git/config", "absolute.c", "magic/secret.c",
+                     "/proc/self/cwd/secret.c", "fifo.c", "binary.c", "sub", "/", "..",
+                     "sub/ok.c\0", "a/" * 3000 + "sub/ok.c"]:
+            answer = served_lines(server, name, 1, context=2)
+            assert answer["lines"] == [{"file": str(name), "line": 1, "self": 1, "total": 1}]
+            assert not answer.keys() & {"read_from", "stale_source"}
+        assert served_lines(server, "/a/.cache/../sub/ok.c", 1)["lines"][0]["source"] == "fine"
+    for folder, status, message in [("", 2, "is empty"), ("src:absent", 1, "folder absent")]:
+        assert message in smolder("serve", "--source-path", folder, "--data", "data",
+                                  "--listen", "127.0.0.1:0", status=status).stderr
+
+
+def test_the_source_in_one_answer_is_bounded():
+    write("src/wide.js", "x" + "é" * 1000)
+    write("src/long.c", "x\n" * 20000)
+    with Server("--source-path", "src") as server:
+        wide = served_lines(server, "wide.js", 1)
+        assert (wide["lines"][0]["source"], wide["cut_source"]) == ("x" + "é" * 499, True)
+        long = served_lines(server, "long.c", *range(1, 20000, 40), context=20)
+        assert long["cut_source"] and sum("source" in row for row in long["lines"]) == 10000
+        assert sum(row["self"] for row in long["lines"]) == 500
+
+
+def test_the_api_gives_the_terminals_numbers_but_by_default_reads_no_file():
     secret = Path("secret.c").resolve()
     write(secret, "hunter2\n" * 10)
     Path("p.pb.gz").write_bytes(price_profile(secret))
@@ -184,8 +265,9 @@ def test_the_api_gives_the_terminals_numbers_but_never_reads_a_file():
 
         local = smolder_json("lines", "p.pb.gz", "--function", "price")
         assert [row.pop("source", None) for row in local["lines"]] == [None, "hunter2", "hunter2"]
+        assert local.pop("read_from") == {str(secret): str(secret)}
         assert server.api("lines", function="price") == local
-        for name in ["source_path", "reads_source"]:
+        for name in ["source_path", "source_paths", "trusts_paths"]:
             refusal = server.get("/api/v1/lines", function="price", status=400, **{name: "1"})
             assert "has no parameter" in refusal.error
 

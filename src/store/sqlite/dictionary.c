@@ -10,24 +10,10 @@ void dictionary_deinit(struct dictionary *dictionary)
     map_deinit(&dictionary->numbers);
 }
 
-static size_t index_size(const struct id_index *index)
-{
-    return index->capacity * sizeof(*index->slots);
-}
-
-static size_t interner_size(const struct interner *interner)
-{
-    return interner->arena.size + interner->spans.capacity * sizeof(struct span) +
-           index_size(&interner->index);
-}
-
 size_t dictionary_size(const struct dictionary *dictionary)
 {
-    const struct profile *tables = &dictionary->tables;
-    return sizeof(*dictionary) + interner_size(&tables->strings) +
-           interner_size(&tables->label_sets) + tables->frames.capacity * sizeof(struct frame) +
-           index_size(&tables->frame_index) + tables->stacks.capacity * sizeof(struct stack) +
-           index_size(&tables->stack_index) + dictionary->nodes.capacity * sizeof(uint32_t) +
+    return sizeof(*dictionary) + profile_size(&dictionary->tables) +
+           dictionary->nodes.capacity * sizeof(uint32_t) +
            dictionary->numbers.capacity * sizeof(struct map_entry);
 }
 

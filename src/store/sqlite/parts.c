@@ -1,16 +1,5 @@
 #include "store/sqlite/parts.h"
 
-void digest_add(struct digest *sum, const struct digest *more)
-{
-    sum->first_seen = sum->profiles ? MIN(sum->first_seen, more->first_seen) : more->first_seen;
-    sum->profiles += more->profiles;
-    value_add(&sum->total, more->total);
-    value_add(&sum->duration, more->duration);
-    sum->period = MAX(sum->period, more->period);
-    sum->last_seen = MAX(sum->last_seen, more->last_seen);
-    sum->end = MAX(sum->end, more->end);
-}
-
 static struct error *select_profiles(struct database *database, int64_t series, int64_t from,
                                      int64_t to, part_vector *parts)
 {
@@ -22,15 +11,13 @@ static struct error *select_profiles(struct database *database, int64_t series, 
                     " WHERE series = ? AND time >= ? AND time < ? ORDER BY time",
                     SQL_INT(series), SQL_INT(from), SQL_INT(to));
     while (rows_next(&rows)) {
-        int64_t time = rows_int(&rows, 0);
         struct part part = {
-            .digest = {1, rows_int(&rows, 1), rows_int(&rows, 2), rows_int(&rows, 3), time, time,
-                       time},
+            .digest = digest_of_one(rows_int(&rows, 0), rows_int(&rows, 1), rows_int(&rows, 2),
+                                    rows_int(&rows, 3)),
             .id = rows_int(&rows, 4),
             .dictionary = rows_int(&rows, 5),
             .scale = rows_int(&rows, 6),
         };
-        value_add(&part.digest.end, part.digest.duration);
         vector_push(parts, part);
     }
     return rows_check(&rows);

@@ -4,22 +4,9 @@
  */
 #pragma once
 
+#include "store/digest.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/entries.h"
-
-/* What is known of some profiles without reading their vectors. */
-struct digest {
-    int64_t profiles;
-    int64_t total;
-    int64_t duration;   /* their sum */
-    int64_t period;     /* the largest */
-    int64_t first_seen; /* the earliest one's time */
-    int64_t last_seen;
-    int64_t end; /* the latest time plus duration */
-};
-
-/* `{0}` is the digest of no profiles. */
-void digest_add(struct digest *sum, const struct digest *more);
 
 struct part {
     struct digest digest;

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "profile/merge.h"
 #include "store/columns.h"
-#include "store/rates.h"
 #include "store/span_ids.h"
 #include "store/sqlite/dictionary_cache.h"
 #include "store/sqlite/entries.h"
@@ -124,37 +123,6 @@ static void reader_release(struct reader *reader)
 }
 DEFINE_POINTER_CLEANUP(struct reader, reader_release)
 
-static int64_t rounded_mean(int64_t total, int64_t count)
-{
-    int64_t rest = total % count;
-    return total / count + (2 * rest >= count) - (2 * rest <= -count);
-}
-
-static void add_points(const part_vector *parts, struct part_range range, struct arena *arena,
-                       struct series *series)
-{
-    CLEANUP(vector_deinit) VECTOR(struct series_point) points = {0};
-    vector_for_each(part, parts) {
-        const struct digest *digest = &part->digest;
-        int64_t time = digest->first_seen - (digest->first_seen - range.from) % range.step;
-        if (!points.count || vector_last(&points).time != time)
-            vector_push(&points, (struct series_point){.time = time});
-        struct series_point *point = &vector_last(&points);
-        value_add(&point->value, digest->total);
-        value_add(&point->duration, digest->duration);
-        point->profiles += digest->profiles;
-    }
-    struct series_point *copy = arena_alloc(arena, points.count * sizeof(*copy));
-    bool is_level = type_is_level(series->type);
-    for (size_t i = 0; i < points.count; i++) {
-        copy[i] = points.items[i];
-        if (is_level)
-            copy[i].value = rounded_mean(copy[i].value, copy[i].profiles);
-    }
-    series->points = copy;
-    series->point_count = points.count;
-}
-
 static void add_terms(const part_vector *parts, const struct series *series,
                       struct selection *selection)
 {
@@ -163,36 +131,6 @@ static void add_terms(const part_vector *parts, const struct series *series,
         digest_add(&selection->digest, &part->digest);
         vector_push(&selection->terms, (struct term){*part, divisor, series->unit});
     }
-}
-
-static struct series series_of_parts(const part_vector *parts)
-{
-    struct digest sum = {0};
-    vector_for_each(part, parts)
-        digest_add(&sum, &part->digest);
-    return (struct series){
-        .profiles = sum.profiles,
-        .total = sum.total,
-        .duration = sum.duration,
-        .first_seen = sum.first_seen,
-        .last_seen = sum.last_seen,
-    };
-}
-
-static const char *copy_span(struct arena *arena, struct span text)
-{
-    return arena_copy(arena, text.data, text.length);
-}
-
-static const struct series_label *copy_labels(struct arena *arena,
-                                              const series_label_vector *labels)
-{
-    struct series_label *copy = arena_alloc(arena, labels->count * sizeof(*copy));
-    for (size_t i = 0; i < labels->count; i++) {
-        copy[i].key = copy_span(arena, span_of(labels->items[i].key));
-        copy[i].value = copy_span(arena, span_of(labels->items[i].value));
-    }
-    return copy;
 }
 
 static struct error *select_series(struct database *database, const struct store_query *query,
@@ -217,17 +155,14 @@ static struct error *select_series(struct database *database, const struct store
         TRY(parts_select(database, range, &parts));
         if (!parts.count)
             continue;
-        struct series series = series_of_parts(&parts);
-        series.label_count = labels.count;
-        struct arena *arena = &selection->list->arena;
-        series.labels = copy_labels(arena, &labels);
-        series.type = copy_span(arena, rows_bytes(&rows, 2));
-        series.unit = copy_span(arena, rows_bytes(&rows, 3));
-        if (selection->step)
-            add_points(&parts, range, arena, &series);
+        CLEANUP(vector_deinit) digest_vector digests = {0};
+        vector_for_each(part, &parts)
+            vector_push(&digests, part->digest);
+        struct series_name name = {&labels, rows_bytes(&rows, 2), rows_bytes(&rows, 3)};
+        struct series series =
+            series_list_add(selection->list, name, &digests, query->from, selection->step);
         if (selection->wants_terms)
             add_terms(&parts, &series, selection);
-        vector_push(&selection->list->series, series);
     }
     return rows_check(&rows);
 }
@@ -355,31 +290,15 @@ static int compare_terms(const void *left, const void *right)
 }
 
 /* Gives the result its type and its times, and brings the terms to its unit. */
-static struct error *describe_result(struct selection *selection, const char *type,
+static struct error *describe_result(struct selection *selection, const struct store_query *query,
                                      struct profile *result)
 {
-    const struct series_list *list = selection->list;
-    const char *unit = list->series.count ? list->series.items[0].unit : type_usual_unit(type);
-    vector_for_each(series, &list->series) {
-        const char *common = unit_in_common(unit, series->unit);
-        if (!common)
-            return error_create(ERROR_USAGE,
-                                "the selected series measure \"%s\" in both \"%s\" and \"%s\"; "
-                                "narrow the selector or the time range",
-                                type, unit, series->unit);
-        unit = common;
-    }
+    const char *unit = NULL;
+    TRY(series_list_describe(selection->list, &selection->digest, query, result, &unit));
     vector_for_each(term, &selection->terms) {
         struct conversion conversion = unit_conversion(term->unit, unit);
         term->part.scale = value_multiply(term->part.scale, conversion.times);
         term->divisor = value_multiply(term->divisor, conversion.over);
-    }
-    profile_add_type(result, span_of(type), span_of(unit));
-    result->start = selection->digest.first_seen;
-    result->duration = selection->digest.end - selection->digest.first_seen;
-    if (selection->digest.period) {
-        result->period_type = result->types.items[0];
-        result->period = selection->digest.period;
     }
     return NULL;
 }
@@ -398,9 +317,7 @@ struct error *readers_merge(struct readers *readers, const struct store_query *q
     CLEANUP(selection_deinit)
     struct selection selection = {.list = &list, .wants_terms = true};
     TRY(select_series(&reader->database, query, &selection));
-    TRY(describe_result(&selection, query->type, result));
-    if (query->for_rate)
-        result->duration = series_rate_divisor(&list);
+    TRY(describe_result(&selection, query, result));
 
     vector_sort(&selection.terms, compare_terms);
     const struct term *terms = selection.terms.items;

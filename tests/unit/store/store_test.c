@@ -1,4 +1,4 @@
-/* The SQLite store, through the store interface. */
+/* Both stores, through the store interface. */
 #include "../unit.h"
 
 #include <ftw.h>
@@ -10,6 +10,7 @@
 #include "analysis/selector.h"
 #include "base/clock.h"
 #include "base/strbuf.h"
+#include "store/memory/memory_store.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/rollup.h"
 #include "store/sqlite/sqlite_store.h"
@@ -17,11 +18,13 @@
 #define EPOCH (1700000000 * SECOND)
 
 /* Each test starts with an empty store. */
-static char *folder;
+static char *folder; /* NULL for the store in memory */
 static struct store *store;
 
 static void reopen(struct sqlite_store_limits limits)
 {
+    if (!folder)
+        return;
     if (store)
         store_close(MOVE(store));
     assert_ok(sqlite_store_open(folder, limits, &store));
@@ -35,6 +38,12 @@ static int set_up(void **state UNUSED)
     return 0;
 }
 
+static int set_up_memory(void **state UNUSED)
+{
+    store = memory_store_create();
+    return 0;
+}
+
 static int remove_entry(const char *path, const struct stat *status UNUSED, int flag UNUSED,
                         struct FTW *place UNUSED)
 {
@@ -45,8 +54,8 @@ static int tear_down(void **state UNUSED)
 {
     if (store)
         store_close(MOVE(store));
-    int status = nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-    free(folder);
+    int status = folder ? nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) : 0;
+    free(MOVE(folder));
     return status;
 }
 
@@ -328,12 +337,12 @@ static size_t check_query(const struct past_upload *uploads, size_t count, int s
     CLEANUP(freep)
     char *text = xasprintf("{service=~\"%s\",host=~\"%s\"}", service < 0 ? ".*" : services[service],
                            host < 0 ? ".*" : hosts[host]);
-    CLEANUP(profile_deinit) struct profile result = {0};
+    CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     CLEANUP(selector_deinit) struct selector selector = {0};
     assert_ok(selector_parse(text, &selector));
     struct store_query query = {&selector, types[type], from, to, drops_ids};
-    assert_ok(store_merge(store, &query, &result));
-    tally_add(&difference, &result, 0, -1, true);
+    assert_ok(store_borrow(store, &query, &loan));
+    tally_add(&difference, &loan.profile, 0, -1, true);
     check_listing(&query, uploads, selected, count, type);
 
     /* Amounts are exact. Each mean is rounded down or up, and their total to the nearest. */
@@ -345,7 +354,7 @@ static size_t check_query(const struct past_upload *uploads, size_t count, int s
     assert_true(fabs(total) < 0.50001);
     interner_deinit(&difference.samples);
     vector_deinit(&difference.sums);
-    return count_stacks(&result);
+    return count_stacks(&loan.profile);
 }
 
 static void check_random_query(uint64_t *seed, const struct past_upload *uploads, size_t count)
@@ -370,6 +379,8 @@ TEST(any_query_equals_the_plain_merge_of_the_uploads)
         generate_upload(&seed, upload);
         assert_ok(upload_as(&upload->profile, services[upload->service], hosts[upload->host],
                             upload->time, NULL));
+        for (size_t i = 0; count == 1 && i < 2 * ARRAY_SIZE(types); i++)
+            check_query(uploads, count, -1, -1, i / 2, 0, INT64_MAX, i % 2);
         if (count % 5 == 0)
             check_random_query(&seed, uploads, count);
         if (count % 65 == 0)
@@ -379,9 +390,11 @@ TEST(any_query_equals_the_plain_merge_of_the_uploads)
         size_t stacks = check_query(uploads, UPLOAD_COUNT, -1, -1, i / 2, 0, INT64_MAX, i % 2);
         assert_true(stacks > (i / 2 == 2 ? 0 : 20000)); /* a rare stack's mean may round to 0 */
     }
-    assert_int_equal(run_sql("SELECT count(DISTINCT lacks_ids) FROM rollups"), 2);
-    assert_true(run_sql("SELECT count(DISTINCT last_time - first_time) FROM rollups") >= 3);
-    assert_true(run_sql("SELECT count(*) FROM dictionaries WHERE sealed") > 0);
+    if (folder) {
+        assert_int_equal(run_sql("SELECT count(DISTINCT lacks_ids) FROM rollups"), 2);
+        assert_true(run_sql("SELECT count(DISTINCT last_time - first_time) FROM rollups") >= 3);
+        assert_true(run_sql("SELECT count(*) FROM dictionaries WHERE sealed") > 0);
+    }
     for (size_t i = 0; i < UPLOAD_COUNT; i++)
         profile_deinit(&uploads[i].profile);
     free(uploads);
@@ -485,7 +498,8 @@ TEST(counts_with_a_cpu_period_and_times_in_any_unit_are_all_cpu)
     assert_ok(upload_as(&timed, "cart", "a", EPOCH, NULL));
     assert_int_equal(total_of("{}", "cpu"), 60 * MILLISECOND + 5 * MICROSECOND);
     assert_int_equal(total_of("{}", "samples"), 3);
-    assert_int_equal(run_sql("SELECT count(*) FROM vectors"), 3);
+    if (folder)
+        assert_int_equal(run_sql("SELECT count(*) FROM vectors"), 3);
 }
 
 TEST(different_units_are_never_added)
@@ -548,7 +562,7 @@ enum {
 /* Returns the first surprise, since only the main thread may assert. */
 static void *upload_and_query(void *service)
 {
-    bool doomed = strcmp(service, "doomed") == 0;
+    bool doomed = strcmp(service, "doomed") == 0 || !*(char *)service;
     for (int64_t i = 1; i <= UPLOADS_PER_THREAD; i++) {
         CLEANUP(freep) char *stack = xasprintf("main;%s;%" PRId64, (char *)service, i);
         CLEANUP(error_destroyp) struct error *error = upload_cpu(service, stack, 1, NULL);
@@ -564,11 +578,12 @@ static void *upload_and_query(void *service)
 
 TEST(concurrent_uploads_all_count_and_one_that_fails_takes_no_other_with_it)
 {
-    run_sql("CREATE TRIGGER trap BEFORE INSERT ON dictionaries WHEN new.service = 'doomed'"
-            " BEGIN SELECT RAISE(ABORT, 'trapped'); END");
+    if (folder)
+        run_sql("CREATE TRIGGER trap BEFORE INSERT ON dictionaries WHEN new.service = 'doomed'"
+                " BEGIN SELECT RAISE(ABORT, 'trapped'); END");
     pthread_t threads[THREAD_COUNT];
     for (size_t i = 0; i < THREAD_COUNT; i++) {
-        const char *service = i ? services[i % 2] : "doomed";
+        const char *service = i ? services[i % 2] : folder ? "doomed" : "";
         assert_int_equal(pthread_create(&threads[i], NULL, upload_and_query, (void *)service), 0);
     }
     void *errors[THREAD_COUNT];
@@ -657,28 +672,133 @@ TEST(a_new_database_can_give_space_back)
     assert_int_equal(run_sql("PRAGMA page_size"), 8192);
 }
 
+TEST(the_outline_spans_all_series)
+{
+    struct store_outline outline = {0};
+    assert_ok(store_outline(store, &outline));
+    assert_false(outline.has_profiles);
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("wall", "nanoseconds");
+    assert_ok(upload_as(&profile, "cart", "a", EPOCH + 5, NULL));
+    assert_ok(upload_as(&profile, "search", "a", 0, NULL));
+    assert_ok(upload_cpu("cart", "main", 1, NULL));
+    assert_ok(store_outline(store, &outline));
+    assert_true(outline.has_profiles);
+    assert_int_equal(outline.first_seen, 0);
+    assert_int_equal(outline.last_seen, EPOCH + 5);
+    assert_int_equal(outline.default_types.count, folder ? 0 : 2);
+    vector_for_each(choice, &outline.default_types)
+        assert_string_equal(choice->type, strcmp(choice->service, "cart") == 0 ? "cpu" : "wall");
+    store_outline_deinit(&outline);
+}
+
+TEST(where_chooses_among_ids)
+{
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("cpu", "nanoseconds");
+    const char *const ids[] = {"a1", "b2"};
+    for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+        struct label label = {profile_add_text(&profile, "span_id"),
+                              profile_add_text(&profile, ids[i])};
+        struct sample sample = {.labels = profile_add_labels(&profile, &label, 1)};
+        *profile_add_sample(&profile, sample) = 3 + (int64_t)i;
+    }
+    assert_ok(upload_as(&profile, "cart", "a", EPOCH, NULL));
+    CLEANUP(selector_deinit) struct selector where = {0};
+    assert_ok(selector_parse("span_id=b2", &where));
+    for (int drops = 0; drops < 2; drops++) {
+        struct store_query query = {
+            .type = "cpu", .to = INT64_MAX, .drops_ids = drops, .where = &where};
+        CLEANUP(store_loan_deinit) struct store_loan loan = {0};
+        assert_ok(store_borrow(store, &query, &loan));
+        assert_int_equal(loan.profile.samples.count, 1);
+        assert_int_equal(profile_total(&loan.profile, 0), drops ? 7 : 4);
+    }
+}
+
+TEST(a_profile_that_is_given_up_is_lent_without_a_copy)
+{
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("cpu", "microseconds");
+    add_stack(&profile, "main;work", 3);
+    add_stack(&profile, "main;idle", 0);
+    *profile_add_sample(&profile, (struct sample){.stack = 2, .time = EPOCH}) = 4;
+    vector_push(&profile.comments, profile_add_text(&profile, "not kept"));
+    profile.duration = 9;
+    const struct stack *stacks = profile.stacks.items;
+    struct series_label service = {LABEL_SERVICE, "cart"};
+    assert_ok(
+        store_add(store, &(struct upload){&profile, &service, 1, EPOCH, .given_up = &profile}));
+
+    CLEANUP(store_loan_deinit) struct store_loan loan = {0};
+    assert_ok(store_borrow(store, &(struct store_query){.type = "cpu", .to = INT64_MAX}, &loan));
+    assert_true(loan.is_lent);
+    assert_ptr_equal(loan.profile.stacks.items, stacks);
+    assert_int_equal(loan.profile.samples.count, 1);
+    assert_int_equal(loan.profile.samples.items[0].time, 0);
+    assert_int_equal(profile_total(&loan.profile, 0), 7 * MICROSECOND);
+    assert_string_equal(profile_text(&loan.profile, loan.profile.types.items[0].unit),
+                        "nanoseconds");
+    assert_int_equal(loan.profile.comments.count, 0);
+    assert_int_equal(loan.profile.start, EPOCH);
+    assert_int_equal(loan.profile.duration, 9);
+}
+
+TEST(uploads_beyond_the_limit_are_refused_whole)
+{
+    CLEANUP(profile_deinit) struct profile small = profile_of_type("cpu", "nanoseconds");
+    CLEANUP(profile_deinit) struct profile large = profile_of_type("cpu", "nanoseconds");
+    add_stack(&small, "main", 1);
+    for (uint64_t number = 1; number <= 10000; number++)
+        *profile_add_sample(&large, (struct sample){generate_stack(&large, number)}) = 1;
+    assert_ok(upload_as(&large, "first", "a", EPOCH, "old"));
+    memory_store_limit(store, KiB(100));
+
+    struct series_label service = {LABEL_SERVICE, "cart"};
+    struct upload both[] = {{&small, &service, 1, EPOCH, "key"}, {&large, &service, 1, EPOCH}};
+    assert_fails(store_add_all(store, both, 2), ERROR_TOO_LARGE, "of the 100 KiB that uploads");
+    assert_int_equal(total_of("{}", "cpu"), 10000);
+    assert_ok(upload_as(&large, "first", "a", EPOCH, "old"));
+    both[1] = both[0];
+    assert_ok(store_add_all(store, both, 2));
+    assert_int_equal(total_of("{}", "cpu"), 10001);
+
+    int64_t kept = 0;
+    struct error *error = NULL;
+    while (kept < 1000 && !(error = upload_as(&small, "more", "a", EPOCH, NULL)))
+        kept++;
+    assert_fails(error, ERROR_TOO_LARGE, "is left");
+    assert_int_equal(total_of("{service=\"more\"}", "cpu"), kept);
+}
+
 #define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define MEMORY_TEST(name)                                  \
+    {                                                      \
+#name "_in_memory", name, set_up_memory, tear_down \
+    }
+#define SHARED_TEST(name) STORE_TEST(name), MEMORY_TEST(name)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        STORE_TEST(any_query_equals_the_plain_merge_of_the_uploads),
-        STORE_TEST(levels_average_over_time_and_add_across_series),
+        SHARED_TEST(any_query_equals_the_plain_merge_of_the_uploads),
+        SHARED_TEST(levels_average_over_time_and_add_across_series),
         STORE_TEST(a_long_range_is_read_from_few_vectors_and_a_late_upload_still_counts),
         STORE_TEST(a_roll_up_that_fails_costs_no_upload_and_is_made_later),
         STORE_TEST(a_damaged_profile_keeps_only_its_own_spans_from_being_rolled_up),
-        STORE_TEST(levels_whose_sum_is_out_of_range_keep_their_mean),
-        STORE_TEST(counts_with_a_cpu_period_and_times_in_any_unit_are_all_cpu),
-        STORE_TEST(different_units_are_never_added),
-        STORE_TEST(extreme_values_survive_and_sums_do_not_wrap),
-        STORE_TEST(a_repeated_key_counts_once_for_each_service),
+        SHARED_TEST(levels_whose_sum_is_out_of_range_keep_their_mean),
+        SHARED_TEST(counts_with_a_cpu_period_and_times_in_any_unit_are_all_cpu),
+        SHARED_TEST(different_units_are_never_added),
+        SHARED_TEST(extreme_values_survive_and_sums_do_not_wrap),
+        SHARED_TEST(a_repeated_key_counts_once_for_each_service),
         STORE_TEST(a_failed_upload_leaves_nothing_behind),
-        STORE_TEST(concurrent_uploads_all_count_and_one_that_fails_takes_no_other_with_it),
+        SHARED_TEST(concurrent_uploads_all_count_and_one_that_fails_takes_no_other_with_it),
         STORE_TEST(an_open_snapshot_does_not_hold_up_an_upload),
-        STORE_TEST(labels_are_checked_sorted_and_listed),
+        SHARED_TEST(labels_are_checked_sorted_and_listed),
         STORE_TEST(damage_is_reported_and_never_misread),
         STORE_TEST(a_folder_in_use_or_in_another_format_is_refused),
         STORE_TEST(a_new_database_can_give_space_back),
+        SHARED_TEST(the_outline_spans_all_series),
+        SHARED_TEST(where_chooses_among_ids),
+        MEMORY_TEST(a_profile_that_is_given_up_is_lent_without_a_copy),
+        MEMORY_TEST(uploads_beyond_the_limit_are_refused_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
