@@ -1,6 +1,6 @@
 // Usage: node build.js (page | export) HEADER DEPFILE
-// Bundles the sources and writes them as C strings. Meson runs this, after it has installed Preact
-// and esbuild beside HEADER.
+// Bundles the sources and writes them as C strings. Meson runs this, after it has installed their
+// packages beside HEADER.
 
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
@@ -35,7 +35,7 @@ async function bundle(name) {
     entryPoints: [path.join(sourceFolder, name)],
     // An alias resolves from the working folder, whether or not web/node_modules exists.
     absWorkingDir: buildFolder,
-    alias: { preact: "preact" },
+    alias: { preact: "preact", uplot: "uplot" },
     bundle: true,
     format: "esm",
     target: "es2022",

@@ -2,7 +2,7 @@
 node = find_program('node')
 npm = find_program('npm')
 
-# Only what the bundles need (Preact and esbuild) is installed, and into the build folder.
+# Only what the bundles need is installed, and into the build folder.
 web_packages = custom_target(
   'web-packages',
   input: ['package.json', 'package-lock.json', '.npmrc'],

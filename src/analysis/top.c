@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/pattern.h"
 #include "analysis/table.h"
 
 #define DEFAULT_LIMIT 30
@@ -313,8 +314,54 @@ struct error *top_read_settings(const struct analysis_request *request,
     return error_create(ERROR_USAGE, "by: \"%s\" is not function, file, line or module", by);
 }
 
+static int compare_totals(const void *left, const void *right)
+{
+    const struct top_row *a = left;
+    const struct top_row *b = right;
+    int order = COMPARE(value_magnitude(b->total), value_magnitude(a->total));
+    return order ? order : compare_rows(a, b);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct top_row *a = left;
+    const struct top_row *b = right;
+    int order = span_compare(a->name, b->name);
+    return order ? order : compare_rows(a, b);
+}
+
+static struct error *keep_matching(const char *match, struct top *top)
+{
+    CLEANUP(pattern_destroyp) struct pattern *pattern = NULL;
+    TRY(pattern_create(span_of(match), PATTERN_ANYWHERE, &pattern));
+    size_t kept = 0;
+    vector_for_each(row, &top->rows) {
+        bool matches = false;
+        TRY(pattern_match(pattern, row->name, &matches));
+        if (matches)
+            top->rows.items[kept++] = *row;
+    }
+    top->rows.count = kept;
+    return NULL;
+}
+
+static struct error *arrange(const struct analysis_request *request, struct top *top)
+{
+    if (request->match && *request->match)
+        TRY(error_wrap(keep_matching(request->match, top), "match"));
+    const char *sort = request->sort && *request->sort ? request->sort : "self";
+    if (strcmp(sort, "total") == 0)
+        vector_sort(&top->rows, compare_totals);
+    else if (strcmp(sort, "name") == 0)
+        vector_sort(&top->rows, compare_names);
+    else if (strcmp(sort, "self") != 0)
+        return error_create(ERROR_USAGE, "sort: \"%s\" is not self, total or name", sort);
+    return NULL;
+}
+
 static struct error *check(const struct analysis_request *request)
 {
+    TRY(arrange(request, &(struct top){0}));
     return top_read_settings(request, &(struct top_settings){0});
 }
 
@@ -325,6 +372,7 @@ static struct error *run(const struct analysis_request *request, const struct pr
     TRY(top_read_settings(request, &settings));
     CLEANUP(top_deinit) struct top top = {0};
     top_build(profile, column, settings.by, &top);
+    TRY(arrange(request, &top));
     if (request->rendering == RENDER_JSON)
         top_write_json(&top, settings.limit, out);
     else

@@ -7,7 +7,9 @@
 /* clang-format off */
 #define TOP_PARAMETERS(X) \
     X("limit", limit, TEXT, "N", "List this many; 0 lists all (default: 30)") \
-    X("by", by, TEXT, "function|file|line|module", "What a row is (default: function)")
+    X("by", by, TEXT, "function|file|line|module", "What a row is (default: function)") \
+    X("sort", sort, TEXT, "self|total|name", "The order of the rows (default: self)") \
+    X("match", match, TEXT, "RE", "List only rows whose name matches; shares stay the same")
 /* clang-format on */
 
 enum top_grouping {

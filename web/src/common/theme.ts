@@ -1,26 +1,23 @@
 // Light or dark: the system's, unless one was chosen. That is a taste and no part of a view, so the
 // browser keeps it and the URL does not.
 
-import { useEffect, useState } from "preact/hooks";
+import { Shared, useShared } from "./shared";
 import { recall, remember } from "./storage";
 
 export type Theme = "light" | "dark";
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-const listeners = new Set<(theme: Theme) => void>();
+const shown = new Shared<Theme>("light");
 let chosen = recall("theme");
 
 function systemTheme(): Theme {
   return prefersDark.matches ? "dark" : "light";
 }
 
-function currentTheme(): Theme {
-  return chosen === "light" || chosen === "dark" ? chosen : systemTheme();
-}
-
 function applyTheme() {
-  document.documentElement.dataset.theme = currentTheme();
-  for (const listener of listeners) listener(currentTheme());
+  const theme = chosen === "light" || chosen === "dark" ? chosen : systemTheme();
+  document.documentElement.dataset.theme = theme;
+  shown.set(theme);
 }
 
 /** Choosing the system's theme is to follow the system again. */
@@ -31,12 +28,7 @@ export function chooseTheme(theme: Theme): void {
 }
 
 export function useTheme(): Theme {
-  const [theme, setTheme] = useState(currentTheme);
-  useEffect(() => {
-    listeners.add(setTheme);
-    return () => void listeners.delete(setTheme);
-  }, []);
-  return theme;
+  return useShared(shown);
 }
 
 prefersDark.addEventListener("change", applyTheme);

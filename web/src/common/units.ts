@@ -40,3 +40,28 @@ export function formatShare(part: number, whole: number): string {
   if (percent >= 99.95 && percent < 100) return ">99.9%";
   return `${percent.toFixed(1)}%`;
 }
+
+/** A change as a share of something, with its sign. */
+export function formatSignedShare(share: number): string {
+  const percent = Math.abs(100 * share);
+  return percent < 0.05 ? "0.0%" : `${share > 0 ? "+" : "−"}${percent.toFixed(1)}%`;
+}
+
+/** An amount in each second. CPU time in a second is a number of cores. */
+export function formatRate(value: number, type: string, unit: string): string {
+  if (value === 0) return "0";
+  const rounded = (number: number) => Number(number.toPrecision(3));
+  if (type === "cpu" && unit === "nanoseconds") {
+    const cores = rounded(value / 1e9);
+    return `${cores.toLocaleString("en", { maximumFractionDigits: 4 })} ${plural("core", cores)}`;
+  }
+  return `${formatValue(rounded(value), unit)}/s`;
+}
+
+export function plural(noun: string, count: number): string {
+  return count === 1 ? noun : `${noun}s`;
+}
+
+export function formatCount(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${plural(noun, count)}`;
+}

@@ -1,109 +1,76 @@
-// The frame round every view: it reads the selection from the URL, and offers the pickers.
+// The frame round every view. It learns what kind of server this is, and asks for a key if it must.
 
-import { useEffect } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
+import type { About } from "../api/answers";
+import { session } from "../api/client";
+import { useRequest } from "../api/request";
+import { aboutRoute } from "../api/routes";
 import { Brand } from "../common/brand";
 import { useLocation } from "../common/location";
-import { Notice } from "../common/notice";
-import { servicesRoute, type Service } from "./api";
-import { DEFAULT_RANGE, Picker, RangePicker } from "./controls";
-import { Explore } from "./explore";
-import { useRequest } from "./request";
-import { Pending, StaleBanner } from "./status";
+import { useShared } from "../common/shared";
+import { PlaceContext, readRange, readView, type View } from "../controls/place";
+import { WithScope } from "../controls/scope";
+import { Pending, StaleBanner } from "../controls/status";
+import { Compare } from "../views/compare";
+import { Explore } from "../views/explore";
+import { FunctionView } from "../views/function";
+import { Overview } from "../views/overview";
+import { Setup } from "../views/setup";
+import { SignIn } from "./sign-in";
+import { TopBar } from "./top-bar";
 
-function costliest(services: Service[]): Service | undefined {
-  return [...services].sort((a, b) => b.cpu - a.cpu)[0];
-}
-
-function chooseType(types: string[], wanted: string | null): string | undefined {
-  return [wanted, "cpu"].find((type): type is string => types.includes(type ?? "")) ?? types[0];
-}
+const VIEWS: Record<View, { title: string; body: preact.VNode }> = {
+  overview: { title: "Overview", body: <Overview /> },
+  explore: { title: "Explore", body: <WithScope View={Explore} /> },
+  function: { title: "Function", body: <WithScope View={FunctionView} /> },
+  compare: { title: "Compare", body: <WithScope View={Compare} /> },
+  setup: { title: "Set-up", body: <Setup /> },
+};
 
 export function App() {
-  const [parameters, navigate] = useLocation();
-  const range = {
-    from: parameters.get("from") ?? DEFAULT_RANGE.from,
-    to: parameters.get("to") ?? DEFAULT_RANGE.to,
-  };
-  const live = range.to === "now";
+  const { key, refusal } = useShared(session);
+  if (refusal) return <SignIn refusal={key ? refusal : undefined} />;
+  return <Connected key={key} />;
+}
 
-  const listing = useRequest(servicesRoute(range), live);
-  const services = listing.data?.services ?? [];
-  const service = parameters.get("service") ?? costliest(services)?.name;
-  const types = services.find(({ name }) => name === service)?.types ?? [];
-  const type = chooseType(types, parameters.get("type"));
+function Connected() {
+  const [isEmpty, setEmpty] = useState(false);
+  const request = useRequest(aboutRoute, isEmpty);
+  const about = request.data;
+  useEffect(() => setEmpty(about?.last_seen === null), [about]);
 
-  useEffect(() => {
-    document.title = service === undefined ? "Smolder" : `${service} · Smolder`;
-    // Once shown, a service stays chosen even if another grows costlier.
-    if (service !== undefined) navigate({ service }, "replace");
-  }, [service, navigate]);
-
+  if (about) return <Views about={about} />;
+  if (request.failure?.status === 403 && session.value.key) return <SignIn refusal={request.failure} />;
   return (
     <>
       <header class="top-bar">
         <Brand />
-        {service !== undefined && (
-          <Picker
-            label="Service"
-            value={service}
-            options={services.map(({ name }) => name)}
-            onChange={(name) => navigate({ service: name, path: "" })}
-          />
-        )}
-        {type !== undefined && (
-          <Picker
-            label="Type"
-            value={type}
-            options={types}
-            onChange={(name) => navigate({ type: name })}
-          />
-        )}
-        <RangePicker range={range} onChange={({ from, to }) => navigate({ from, to })} />
-        {live && listing.data && !listing.failure && (
-          <span class="live" title="Refreshes every few seconds while the range ends now">
-            Live
-          </span>
-        )}
       </header>
-      {service !== undefined && type !== undefined ? (
-        <Explore
-          // One service's frames never stand under another's name, even for a moment.
-          key={`${type} ${service}`}
-          selection={{ service, type, ...range }}
-          live={live}
-          listing={listing}
-          parameters={parameters}
-          navigate={navigate}
-        />
-      ) : (
-        <>
-          <StaleBanner requests={[listing]} />
-          <main>
-            {listing.data && !listing.loading ? (
-              <NoProfiles service={service} live={live} />
-            ) : (
-              <Pending request={listing} what="the services" />
-            )}
-          </main>
-        </>
-      )}
+      <main>
+        <Pending request={request} what="Smolder" />
+      </main>
     </>
   );
 }
 
-function NoProfiles({ service, live }: { service: string | undefined; live: boolean }) {
-  const upload = new URL("api/v1/profiles?service=NAME", location.href);
+function Views({ about }: { about: About }) {
+  const [parameters, navigate] = useLocation();
+  const range = readRange(parameters, about);
+  const view = about.last_seen === null ? "setup" : readView(parameters, about);
+  const hasFiles = about.mode === "view";
+  const place = { about, hasFiles, parameters, navigate, range, live: range.to === "now" };
+
+  const subjects = view === "overview" || view === "setup" ? [] : ["function", "service"];
+  const title = [...subjects.map((name) => parameters.get(name)), VIEWS[view].title, "Smolder"];
+  useEffect(() => {
+    document.title = title.filter(Boolean).join(" · ");
+  });
+
   return (
-    <Notice title={`No profiles ${service === undefined ? "" : "of this service "}in this range`}>
-      <p>
-        {live && "This page keeps checking, and will draw the first that arrives. "}
-        For older ones, choose a longer range. To send one now:
-      </p>
-      <pre>
-        sudo smolder record -- COMMAND{"\n"}
-        curl --data-binary @smolder.pb.gz \{"\n"}
-        {`  '${upload.href}'`}
-      </pre>
-    </Notice>
+    <PlaceContext.Provider value={place}>
+      <TopBar view={view} />
+      <StaleBanner />
+      {VIEWS[view].body}
+    </PlaceContext.Provider>
   );
 }

@@ -1,0 +1,71 @@
+// From the API's series to the lines of a chart: one value, or a gap, for each step.
+
+import type { Series } from "../api/answers";
+
+export interface Line {
+  name: string;
+  /** Of the label that the series are grouped by, if the line is of one value of it. */
+  labelValue?: string;
+  /** Amounts are per second, so that they do not depend on the step. */
+  values: (number | null)[];
+  /** The amounts' sum, or the levels' mean. */
+  summary: number;
+}
+
+export interface Plot {
+  /** The start of each step. */
+  times: number[];
+  lines: Line[];
+}
+
+/** As many as can be told apart. The smaller groups share one more. */
+export const MOST_LINES = 6;
+
+type Point = Series["series"][number]["points"][number];
+
+/**
+ * A profile is filed under its start and arrives after its end, so the latest steps of a live range
+ * are still filling. Drawn, they would read as a fall.
+ */
+function settled(points: Point[], { to, step, is_level }: Series, live: boolean): Point[] {
+  const [before, last] = [points.at(-2), points.at(-1)];
+  if (!live || is_level || !before || !last) return points;
+  const isRecent = last.time + step + Math.max(step, 15) > to;
+  return isRecent && last.duration < 0.9 * before.duration ? points.slice(0, -1) : points;
+}
+
+export function plotOf(answer: Series, live: boolean): Plot {
+  const { from, to, step, is_level } = answer;
+  const times = Array.from({ length: Math.ceil((to - from) / step) }, (_, i) => from + i * step);
+  const lineOf = (name: string, groups: Series["series"], part: "value" | "self" = "value") => {
+    const values: (number | null)[] = times.map(() => null);
+    let sum = 0;
+    for (const { points } of groups) {
+      for (const point of points) sum += point[part] ?? 0;
+      for (const point of settled(points, answer, live)) {
+        const i = Math.min(times.length - 1, Math.round((point.time - from) / step));
+        values[i] = (values[i] ?? 0) + (point[part] ?? 0) / (is_level ? 1 : step);
+      }
+    }
+    const steps = values.filter((value) => value !== null).length;
+    return { name, values, summary: is_level ? sum / Math.max(1, steps) : sum };
+  };
+
+  if (answer.series.length === 0) return { times, lines: [] };
+  if (answer.group_by === undefined) {
+    const lines = [lineOf("Total", answer.series)];
+    if (answer.series[0]?.points[0]?.self !== undefined)
+      lines.push(lineOf("Self", answer.series, "self"));
+    return { times, lines };
+  }
+
+  const ranked = answer.series
+    .map((group) => ({ group, line: lineOf(group.name || `no ${answer.group_by}`, [group]) }))
+    .sort((a, b) => b.line.summary - a.line.summary);
+  const rest = ranked.splice(MOST_LINES).map(({ group }) => group);
+  // By name, so that a line keeps its colour when another overtakes it.
+  ranked.sort((a, b) => a.group.name.localeCompare(b.group.name, "en", { numeric: true }));
+  const lines: Line[] = ranked.map(({ group, line }) => ({ ...line, labelValue: group.name }));
+  if (rest.length > 0) lines.push(lineOf(`${rest.length} more, together`, rest));
+  return { times, lines };
+}

@@ -1,0 +1,63 @@
+// The parts that tables of functions share.
+
+import type { Frame } from "../api/answers";
+import { useTheme } from "../common/theme";
+import { colorOfFrame } from "../flame/colors";
+import { exactly } from "../flame/search";
+import { Icon } from "./icon";
+
+interface HeadingProps {
+  label: string;
+  hint?: string;
+  column: string;
+  sort: string;
+  onSort: (column: string) => void;
+}
+
+/** Names sort from A, and amounts from the largest. */
+export function SortHeading({ label, hint, column, sort, onSort }: HeadingProps) {
+  const order = column === "name" ? "ascending" : "descending";
+  return (
+    <th aria-sort={sort === column ? order : undefined}>
+      <button title={hint} onClick={() => onSort(column)}>
+        {label}
+      </button>
+    </th>
+  );
+}
+
+interface CellProps {
+  frame: Frame;
+  href: string;
+  /** The length of the bar behind the name, from 0 to 1. */
+  bar?: number;
+  /** Of the flame graph beside the table. */
+  flame?: { search: string; onSearch: (search: string) => void };
+}
+
+export function FunctionCell({ frame, href, bar = 0, flame }: CellProps) {
+  const theme = useTheme();
+  const { name, module } = frame;
+  const found = flame?.search === exactly(name);
+  return (
+    <td>
+      <div class="function" style={{ "--share": `${100 * Math.min(1, Math.max(0, bar))}%` }}>
+        <i class="dot" style={{ background: colorOfFrame(frame, theme) }} />
+        <a class="cut" href={href} title={module ? `${name}\n${module}` : name}>
+          {name}
+        </a>
+        {flame && (
+          <button
+            class="quiet square"
+            aria-label="Highlight in the graph"
+            title="Highlight in the graph"
+            aria-pressed={found}
+            onClick={() => flame.onSearch(found ? "" : exactly(name))}
+          >
+            <Icon name="search" />
+          </button>
+        )}
+      </div>
+    </td>
+  );
+}

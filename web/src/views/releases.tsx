@@ -1,0 +1,91 @@
+// What changed: `check` between the last two versions of each service.
+
+import type { Release } from "../api/answers";
+import { useRequest } from "../api/request";
+import { regressionsRoute } from "../api/routes";
+import { formatCount } from "../common/units";
+import { linkTo, usePlace } from "../controls/place";
+import { Pending, sentence } from "../controls/status";
+import { comparingVersions } from "./compare-shortcuts";
+import { Culprits, Growth, Outcome, outcomeOf } from "./verdict";
+
+/** Beyond these, the releases that passed are folded away. */
+const SHOWN = 4;
+
+export function Releases() {
+  const { range, live } = usePlace();
+  const request = useRequest(regressionsRoute(range), live);
+  const answer = request.data;
+  const releases = answer?.services ?? [];
+  const failed = releases.filter(({ check }) => check?.passed === false).length;
+  const cut = Math.max(SHOWN, failed);
+  const list = (some: Release[]) => (
+    <ul>
+      {some.map((release) => (
+        <ReleaseRow key={release.name} release={release} />
+      ))}
+    </ul>
+  );
+  return (
+    <section class="panel releases" aria-label="What changed">
+      <header>
+        <h2>What changed</h2>
+        <span class="muted">between each service's last two versions</span>
+      </header>
+      {!answer ? (
+        <Pending request={request} what="the changes" />
+      ) : releases.length === 0 ? (
+        <p class="hint more">
+          No service has had two versions yet. Give profiles a <code>version</code> label, and each
+          release is checked against the one before it.
+        </p>
+      ) : (
+        list(releases.slice(0, cut))
+      )}
+      {releases.length > cut && (
+        <details>
+          <summary>{releases.length - cut} more, with no regression found</summary>
+          {list(releases.slice(cut))}
+        </details>
+      )}
+      {answer && answer.omitted > 0 && (
+        <p class="hint more">{formatCount(answer.omitted, "cheaper service")} not checked.</p>
+      )}
+    </section>
+  );
+}
+
+function ReleaseRow({ release }: { release: Release }) {
+  const place = usePlace();
+  const { name: service, type, base, new: next, check, error } = release;
+  const sides = comparingVersions("", { ...base, name: base.version }, { ...next, name: next.version });
+  const { labels, from, to } = sides;
+  const functionLink = (name: string) =>
+    linkTo(place, "function", { service, type, labels, from, to, function: name }, "range");
+  return (
+    <li class={check && outcomeOf(check).kind}>
+      <bdi class="strong cut" title={service}>
+        {service}
+      </bdi>
+      <span class="chips">
+        <bdi class="chip cut">{base.version}</bdi>→<bdi class="chip cut">{next.version}</bdi>
+      </span>
+      {check ? <Outcome check={check} /> : <strong class="outcome unsure">Not checked</strong>}
+      {check ? <Culprits check={check} link={functionLink} /> : <span class="muted">{sentence(error ?? "")}</span>}
+      <span class="whole">
+        {check && check.normalize !== "share" && (
+          <>
+            <span class="muted">In all</span> <Growth change={check.total} />
+          </>
+        )}
+      </span>
+      <a
+        class={check?.passed === false ? "button primary" : "button"}
+        aria-label={`Compare the versions of ${service}`}
+        href={linkTo(place, "compare", { service, type, ...sides }, "range")}
+      >
+        Compare
+      </a>
+    </li>
+  );
+}
