@@ -32,6 +32,8 @@ struct analysis_request {
     struct filter_request filter;
     const char *limit;
     const char *by;
+    const char *sort;
+    const char *match;
     const char *function;
     const char *recursion;
     const char *context;

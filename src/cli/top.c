@@ -22,6 +22,9 @@ static struct error *run(const void *untyped, const text_vector *operands, int *
                             operands->items[0]);
     if (settings->ask.remote.from || settings->ask.remote.to)
         return error_create(ERROR_USAGE, "--from and --to are for selectors; -p shows the present");
+    if (settings->ask.request.sort || settings->ask.request.match)
+        return error_create(ERROR_USAGE,
+                            "--sort and --match are for profiles; with -p, try --focus");
     return top_live(&settings->ask, &settings->live);
 }
 

@@ -44,7 +44,12 @@ function lonePoints(chart: uPlot, index: number): number[] {
 
 function optionsFor(count: number, theme: Theme, latest: { current: Props }): uPlot.Options {
   const { text, grid } = AXES[theme];
-  const axis = { stroke: text, font: FONT, ticks: { show: false }, grid: { stroke: grid, width: 1 } };
+  const axis = {
+    stroke: text,
+    font: FONT,
+    ticks: { show: false },
+    grid: { stroke: grid, width: 1 },
+  };
   const bounds = (): [number, number] => {
     const { plot, step } = latest.current;
     return [plot.times[0] ?? 0, (plot.times.at(-1) ?? 0) + step];
@@ -64,14 +69,24 @@ function optionsFor(count: number, theme: Theme, latest: { current: Props }): uP
     height: 0,
     padding: [10, 14, 0, 0],
     legend: { show: false },
-    cursor: { y: false, drag: { x: true, y: false, setScale: false }, bind: { dblclick: () => null } },
+    cursor: {
+      y: false,
+      drag: { x: true, y: false, setScale: false },
+      bind: { dblclick: () => null },
+    },
     scales: {
       x: { range: bounds },
       y: { range: (_, least, most) => [Math.min(0, least), most > 0 ? most * 1.1 : 1] },
     },
     axes: [
       { ...axis, size: 24, gap: 4, space: 80, values: nameTicks },
-      { ...axis, size: 76, gap: 6, space: 26, values: (_, ticks) => ticks.map(latest.current.format) },
+      {
+        ...axis,
+        size: 76,
+        gap: 6,
+        space: 26,
+        values: (_, ticks) => ticks.map(latest.current.format),
+      },
     ],
     series: [
       {},

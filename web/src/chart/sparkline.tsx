@@ -15,7 +15,9 @@ export function Sparkline({ values, label }: { values: (number | null)[]; label:
       {values.map((value, i) => {
         if (value === null) return null;
         const height = Math.max(1, (HEIGHT * value) / largest);
-        return <rect key={i} x={i * width} y={HEIGHT - height} width={0.75 * width} height={height} />;
+        return (
+          <rect key={i} x={i * width} y={HEIGHT - height} width={0.75 * width} height={height} />
+        );
       })}
     </svg>
   );

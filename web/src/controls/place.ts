@@ -63,7 +63,9 @@ export function linkTo(
   changes: Record<string, string> = {},
   keep: "scope" | "range" = "scope",
 ): string {
-  const kept = [...parameters].filter(([name]) => (keep === "scope" ? SCOPE : RANGE).includes(name));
+  const kept = [...parameters].filter(([name]) =>
+    (keep === "scope" ? SCOPE : RANGE).includes(name),
+  );
   const all = Object.entries({ view, ...Object.fromEntries(kept), ...changes });
   return `#${new URLSearchParams(all.filter(([, value]) => value)).toString()}`;
 }

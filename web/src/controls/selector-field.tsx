@@ -48,7 +48,8 @@ export function SelectorField({ label, placeholder, kind, scope, value, onChange
   const [refusal, setRefusal] = useState<Failure>();
   // A link may bring a bad one too.
   const trial = useRequest(value ? selectorTrialRoute(value) : undefined);
-  const failure = refusal ?? (draft.text === value && trial.failure?.status === 400 ? trial.failure : undefined);
+  const failure =
+    refusal ?? (draft.text === value && trial.failure?.status === 400 ? trial.failure : undefined);
 
   const edit = (text: string, caret = text.length) => {
     setDraft({ text, caret });
@@ -146,7 +147,13 @@ export function SelectorField({ label, placeholder, kind, scope, value, onChange
         />
       )}
       {open && matching && (
-        <ul id={listId} class="dropdown" role="listbox" tabIndex={-1} onMouseDown={(event) => event.preventDefault()}>
+        <ul
+          id={listId}
+          class="dropdown"
+          role="listbox"
+          tabIndex={-1}
+          onMouseDown={(event) => event.preventDefault()}
+        >
           {shown.map(({ text, note }, i) => (
             <li
               key={text}
@@ -159,7 +166,9 @@ export function SelectorField({ label, placeholder, kind, scope, value, onChange
               <span class="muted">{note}</span>
             </li>
           ))}
-          {shown.length === 0 && <li class="muted">No {key === undefined ? "label" : "value"} here matches</li>}
+          {shown.length === 0 && (
+            <li class="muted">No {key === undefined ? "label" : "value"} here matches</li>
+          )}
           {matching.length > shown.length && (
             <li class="muted">{matching.length - shown.length} more; type to narrow them</li>
           )}

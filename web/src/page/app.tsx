@@ -40,7 +40,8 @@ function Connected() {
   useEffect(() => setEmpty(about?.last_seen === null), [about]);
 
   if (about) return <Views about={about} />;
-  if (request.failure?.status === 403 && session.value.key) return <SignIn refusal={request.failure} />;
+  if (request.failure?.status === 403 && session.value.key)
+    return <SignIn refusal={request.failure} />;
   return (
     <>
       <header class="top-bar">

@@ -54,9 +54,14 @@ export function SignIn({ refusal }: { refusal: Failure | undefined }) {
         <Switch label="Stay signed in on this device" on={keeps} onChange={setKeeps} />
         <button class="primary">Sign in</button>
         <p class="hint">
-          Whoever runs this server can make you a key, with <code>smolder keys create --role read</code>
+          Whoever runs this server can make you a key, with{" "}
+          <code>smolder keys create --role read</code>
         </p>
-        {!isSecureContext && <p class="hint">This connection is not encrypted, so others on the network can read the key.</p>}
+        {!isSecureContext && (
+          <p class="hint">
+            This connection is not encrypted, so others on the network can read the key.
+          </p>
+        )}
       </form>
     </main>
   );

@@ -23,15 +23,19 @@ export function TopBar({ view }: { view: View }) {
   const isStale = useShared(staleness).length > 0;
   const other = useTheme() === "dark" ? "light" : "dark";
   const current = view === "function" ? "explore" : view;
-  const tabs = TABS.filter(([name]) => (hasFiles ? name !== "setup" : about.last_seen !== null || name === "setup"));
+  const tabs = TABS.filter(([name]) =>
+    hasFiles ? name !== "setup" : about.last_seen !== null || name === "setup",
+  );
 
   const bar = useRef<HTMLElement>(null);
   useEffect(() => {
     const onKey = ({ key, target, ctrlKey, metaKey, altKey }: KeyboardEvent) => {
-      const isTyping = target instanceof Element && target.closest("input:not([type=checkbox]), select, dialog");
+      const isTyping =
+        target instanceof Element && target.closest("input:not([type=checkbox]), select, dialog");
       if (isTyping || ctrlKey || metaKey || altKey) return;
       if (key === "?") bar.current?.querySelector<HTMLElement>(".key-list-button")?.click();
-      if (/^\d$/.test(key)) bar.current?.querySelectorAll<HTMLElement>("nav a")[Number(key) - 1]?.click();
+      if (/^\d$/.test(key))
+        bar.current?.querySelectorAll<HTMLElement>("nav a")[Number(key) - 1]?.click();
     };
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
@@ -42,7 +46,11 @@ export function TopBar({ view }: { view: View }) {
       <Brand />
       <nav aria-label="Views">
         {tabs.map(([name, label]) => (
-          <a key={name} href={linkTo(place, name)} aria-current={name === current ? "page" : undefined}>
+          <a
+            key={name}
+            href={linkTo(place, name)}
+            aria-current={name === current ? "page" : undefined}
+          >
             {label}
           </a>
         ))}
@@ -55,14 +63,22 @@ export function TopBar({ view }: { view: View }) {
             </span>
           )}
           {view !== "compare" && (
-            <RangePicker label="Time" range={range} onChange={({ from, to }) => navigate({ from, to })} />
+            <RangePicker
+              label="Time"
+              range={range}
+              onChange={({ from, to }) => navigate({ from, to })}
+            />
           )}
         </>
       )}
       <div class="utilities">
         <Upload />
         <KeyList />
-        <IconButton icon={other === "dark" ? "moon" : "sun"} label={`Use the ${other} theme`} onClick={() => chooseTheme(other)} />
+        <IconButton
+          icon={other === "dark" ? "moon" : "sun"}
+          label={`Use the ${other} theme`}
+          onClick={() => chooseTheme(other)}
+        />
         {about.keys && (
           <button class="quiet" onClick={signOut}>
             Sign out

@@ -18,7 +18,10 @@ interface Item {
 }
 
 function itemsOf(files: FileList | null | undefined): Item[] {
-  return [...(files ?? [])].map((file) => ({ file, id: crypto.getRandomValues(new Uint32Array(4)).join("-") }));
+  return [...(files ?? [])].map((file) => ({
+    file,
+    id: crypto.getRandomValues(new Uint32Array(4)).join("-"),
+  }));
 }
 
 /** Says whether files are being dragged over the page. */
@@ -51,7 +54,11 @@ export function Upload() {
   const over = useDrop(setItems);
   return (
     <>
-      <button class="quiet" title="Or drop a file on the page" onClick={() => chooser.current?.click()}>
+      <button
+        class="quiet"
+        title="Or drop a file on the page"
+        onClick={() => chooser.current?.click()}
+      >
         <Icon name="upload" />
         Upload
       </button>
@@ -75,7 +82,9 @@ function UploadDialog({ items, onClose }: { items: Item[]; onClose: () => void }
   const place = usePlace();
   const { about, hasFiles } = place;
   const firstName = items[0]?.file.name ?? "";
-  const [service, setService] = useState(hasFiles ? firstName : firstName.replace(/(?<=.)\..*/s, ""));
+  const [service, setService] = useState(
+    hasFiles ? firstName : firstName.replace(/(?<=.)\..*/s, ""),
+  );
   const [version, setVersion] = useState("");
   const [ownTime, setOwnTime] = useState(false);
   const [busy, setBusy] = useState(false);
@@ -127,7 +136,11 @@ function UploadDialog({ items, onClose }: { items: Item[]; onClose: () => void }
         </ul>
         <label class="field">
           {hasFiles ? "Name" : "Service"}
-          <input required value={service} onInput={(event) => setService(event.currentTarget.value)} />
+          <input
+            required
+            value={service}
+            onInput={(event) => setService(event.currentTarget.value)}
+          />
         </label>
         {!hasFiles && (
           <>
@@ -135,7 +148,11 @@ function UploadDialog({ items, onClose }: { items: Item[]; onClose: () => void }
               Version, if it has one
               <input value={version} onInput={(event) => setVersion(event.currentTarget.value)} />
             </label>
-            <Switch label="File it under the time it was recorded, not now" on={ownTime} onChange={setOwnTime} />
+            <Switch
+              label="File it under the time it was recorded, not now"
+              on={ownTime}
+              onChange={setOwnTime}
+            />
           </>
         )}
         <Fault failure={fault === undefined ? undefined : { message: fault }} />

@@ -26,9 +26,15 @@ export function ChangesTable({ sides, wide }: Props) {
   const request = useRequest(changesRoute(sides, ROWS), live);
   const changes = request.data;
   const showsNoise = !parameters.has("hide_noise");
-  const rows = changes?.functions.filter(({ self, total }) => showsNoise || !self.noise || !total.noise);
+  const rows = changes?.functions.filter(
+    ({ self, total }) => showsNoise || !self.noise || !total.noise,
+  );
   return (
-    <section class={`panel changes ${wide ? "wide" : "top"}`} aria-label="Changes" aria-busy={request.loading}>
+    <section
+      class={`panel changes ${wide ? "wide" : "top"}`}
+      aria-label="Changes"
+      aria-busy={request.loading}
+    >
       <header>
         <h2>Changes</h2>
         <span class="muted cut">as shares of BASE</span>
@@ -51,7 +57,12 @@ export function ChangesTable({ sides, wide }: Props) {
               {changes.omitted.toLocaleString("en")} more, whose self changed less, are not listed.
             </p>
           )}
-          {wide && changes.notes.map((note) => <p key={note} class="hint more">{note}</p>)}
+          {wide &&
+            changes.notes.map((note) => (
+              <p key={note} class="hint more">
+                {note}
+              </p>
+            ))}
         </div>
       )}
     </section>
@@ -62,9 +73,12 @@ function Table({ changes, sides, wide }: Props & { changes: Changes }) {
   const place = usePlace();
   const flame = useFlameState(place.parameters, place.navigate);
   const matches = wide ? undefined : matcherFor(flame.search);
-  const sort = (["total", "name"] as const).find((name) => name === place.parameters.get("sort")) ?? "self";
+  const sort =
+    (["total", "name"] as const).find((name) => name === place.parameters.get("sort")) ?? "self";
   const rows = [...changes.functions].sort((a, b) =>
-    sort === "name" ? a.name.localeCompare(b.name) : Math.abs(b[sort].change) - Math.abs(a[sort].change),
+    sort === "name"
+      ? a.name.localeCompare(b.name)
+      : Math.abs(b[sort].change) - Math.abs(a[sort].change),
   );
   const sorting = { sort, onSort: (column: string) => place.navigate({ sort: column }, "replace") };
   const headings = (column: string, label: string) => (

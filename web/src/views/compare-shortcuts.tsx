@@ -91,7 +91,9 @@ export function CompareShortcuts({ scope, hosts }: { scope: Scope; hosts?: boole
         <Shortcut
           label="the hour before"
           hint="The hour that ends where this range begins"
-          changes={from ? { base_labels: labels, base_from: writeFrom(""), base_to: from } : undefined}
+          changes={
+            from ? { base_labels: labels, base_from: writeFrom(""), base_to: from } : undefined
+          }
         />
         {hosts && <AnotherHost scope={scope} />}
       </div>

@@ -27,7 +27,9 @@ function writing(base: Scope, next: Scope): Record<string, string> {
     from: writeFrom(from),
     to,
   });
-  const ofBase = Object.entries(write(base)).map(([name, value]) => [`base_${name}`, value] as const);
+  const ofBase = Object.entries(write(base)).map(
+    ([name, value]) => [`base_${name}`, value] as const,
+  );
   return { ...write(next), ...Object.fromEntries(ofBase) };
 }
 
@@ -44,7 +46,11 @@ export function SidePickers({ base, scope: next, services }: Scoped & { base: Sc
         onLabels={(labels) => change({ ...scope, labels })}
       />
       {!hasFiles && (
-        <RangePicker label={`${name} time`} range={scope} onChange={(range) => change({ ...scope, ...range })} />
+        <RangePicker
+          label={`${name} time`}
+          range={scope}
+          onChange={(range) => change({ ...scope, ...range })}
+        />
       )}
     </div>
   );
@@ -54,7 +60,11 @@ export function SidePickers({ base, scope: next, services }: Scoped & { base: Sc
         {side("BASE", base, (changed) => navigate(writing(changed, next)))}
         {side("NEW", next, (changed) => navigate(writing(base, changed)))}
       </div>
-      <IconButton icon="swap" label="Swap the sides" onClick={() => navigate(writing(next, base))} />
+      <IconButton
+        icon="swap"
+        label="Swap the sides"
+        onClick={() => navigate(writing(next, base))}
+      />
     </>
   );
 }

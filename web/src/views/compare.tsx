@@ -48,7 +48,9 @@ export function Compare(scoped: Scoped) {
   const { parameters, navigate, hasFiles } = usePlace();
   const next = scoped.scope;
   const base = readBase(parameters, next);
-  const differ = (["service", "labels", "from", "to"] as const).some((part) => base[part] !== next[part]);
+  const differ = (["service", "labels", "from", "to"] as const).some(
+    (part) => base[part] !== next[part],
+  );
   const [normalize, check] = useCheck(base, next, differ);
   const sides = { base, next, normalize };
   const layout = LAYOUTS.find(([name]) => name === parameters.get("layout"))?.[0] ?? "graph";
@@ -96,8 +98,18 @@ export function Compare(scoped: Scoped) {
       ) : (
         <main class="column">
           <div class="tools">
-            <Segments label="Layout" value={layout} options={LAYOUTS} onChange={(name) => navigate({ layout: name })} />
-            <Segments label="Scale" value={normalize} options={SCALES} onChange={(name) => navigate({ normalize: name })} />
+            <Segments
+              label="Layout"
+              value={layout}
+              options={LAYOUTS}
+              onChange={(name) => navigate({ layout: name })}
+            />
+            <Segments
+              label="Scale"
+              value={normalize}
+              options={SCALES}
+              onChange={(name) => navigate({ normalize: name })}
+            />
             {layout !== "table" && <InvertSwitch />}
             <FrameSwitches />
             <Download offers={offers} />

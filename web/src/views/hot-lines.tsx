@@ -100,7 +100,9 @@ function Listing({ answer }: { answer: Lines }) {
         </table>
       ))}
       {files.length > MOST_FILES && (
-        <p class="hint more">{files.length - MOST_FILES} more files have a function of this name.</p>
+        <p class="hint more">
+          {files.length - MOST_FILES} more files have a function of this name.
+        </p>
       )}
       {!hasSource && (
         <p class="hint more">

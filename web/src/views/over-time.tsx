@@ -74,7 +74,11 @@ export function OverTime({ scope, name }: { scope: Scope; name?: string }) {
             onChange={(key) => navigate({ group_by: key })}
           />
           {series && (
-            <IconButton icon="widen" label="Widen the range" onClick={() => navigate(widened(series))} />
+            <IconButton
+              icon="widen"
+              label="Widen the range"
+              onClick={() => navigate(widened(series))}
+            />
           )}
         </header>
         {series && plot && plot.lines.length > 0 && (
@@ -87,7 +91,11 @@ export function OverTime({ scope, name }: { scope: Scope; name?: string }) {
                   <li key={line.name}>
                     <Swatch index={i} />
                     {key !== undefined && value !== undefined ? (
-                      <button class="name" title={`Narrow to ${line.name}`} onClick={() => narrow(key, value)}>
+                      <button
+                        class="name"
+                        title={`Narrow to ${line.name}`}
+                        onClick={() => narrow(key, value)}
+                      >
                         {line.name}
                       </button>
                     ) : (

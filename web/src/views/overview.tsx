@@ -24,7 +24,9 @@ export function Overview() {
   const request = useRequest(overviewRoute(range), live);
   const overview = request.data;
   if (!overview || overview.services.length === 0)
-    return <main>{overview ? <NoProfiles /> : <Pending request={request} what="the overview" />}</main>;
+    return (
+      <main>{overview ? <NoProfiles /> : <Pending request={request} what="the overview" />}</main>
+    );
   return (
     <main class="page overview" aria-busy={request.loading}>
       {!hasFiles && <Releases />}
@@ -87,7 +89,11 @@ function ServiceRow({ service, overview }: { service: ServiceSummary; overview: 
     <tr>
       <td>
         <div class="function">
-          <a class="cut strong" title={name} href={linkTo(place, "explore", { service: name }, "range")}>
+          <a
+            class="cut strong"
+            title={name}
+            href={linkTo(place, "explore", { service: name }, "range")}
+          >
             {name}
           </a>
           {place.live && quiet > QUIET_SECONDS && <span class="hint">seen {formatAge(quiet)}</span>}
@@ -135,12 +141,20 @@ function FleetFunctions() {
   const request = useRequest(topRoute(scope, { limit: FLEET_FUNCTIONS }), place.live);
   const top = request.data;
   const link = (name: string) =>
-    linkTo(place, "function", { fleet: "1", type: "cpu", group_by: "service", function: name }, "range");
+    linkTo(
+      place,
+      "function",
+      { fleet: "1", type: "cpu", group_by: "service", function: name },
+      "range",
+    );
   return (
     <section class="panel top" aria-label="Costliest functions">
       <header>
         <h2>Costliest functions</h2>
-        <a class="end" href={linkTo(place, "explore", { fleet: "1", group_by: "service" }, "range")}>
+        <a
+          class="end"
+          href={linkTo(place, "explore", { fleet: "1", group_by: "service" }, "range")}
+        >
           All in one graph
         </a>
       </header>
@@ -156,7 +170,11 @@ function FleetFunctions() {
           <tbody>
             {top.functions.map((row) => (
               <tr key={row.name}>
-                <FunctionCell frame={row} href={link(row.name)} bar={row.self / (top.functions[0]?.self ?? 1)} />
+                <FunctionCell
+                  frame={row}
+                  href={link(row.name)}
+                  bar={row.self / (top.functions[0]?.self ?? 1)}
+                />
                 <td>{formatValue(row.self, top.unit)}</td>
                 <td class="muted">{formatShare(row.self, top.total)}</td>
               </tr>

@@ -95,7 +95,8 @@ Pyroscope.start();`,
     {
       id: "mcp",
       name: "AI assistants",
-      summary: "An assistant that speaks MCP can explore these profiles, and link to what it finds.",
+      summary:
+        "An assistant that speaks MCP can explore these profiles, and link to what it finds.",
       steps: [
         {
           words: "Claude Code:",

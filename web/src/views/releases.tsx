@@ -58,7 +58,11 @@ export function Releases() {
 function ReleaseRow({ release }: { release: Release }) {
   const place = usePlace();
   const { name: service, type, base, new: next, check, error } = release;
-  const sides = comparingVersions("", { ...base, name: base.version }, { ...next, name: next.version });
+  const sides = comparingVersions(
+    "",
+    { ...base, name: base.version },
+    { ...next, name: next.version },
+  );
   const { labels, from, to } = sides;
   const functionLink = (name: string) =>
     linkTo(place, "function", { service, type, labels, from, to, function: name }, "range");
@@ -71,7 +75,11 @@ function ReleaseRow({ release }: { release: Release }) {
         <bdi class="chip cut">{base.version}</bdi>→<bdi class="chip cut">{next.version}</bdi>
       </span>
       {check ? <Outcome check={check} /> : <strong class="outcome unsure">Not checked</strong>}
-      {check ? <Culprits check={check} link={functionLink} /> : <span class="muted">{sentence(error ?? "")}</span>}
+      {check ? (
+        <Culprits check={check} link={functionLink} />
+      ) : (
+        <span class="muted">{sentence(error ?? "")}</span>
+      )}
       <span class="whole">
         {check && check.normalize !== "share" && (
           <>

@@ -10,7 +10,9 @@ import { FlamePanel, NoSuchPath } from "../flame/panel";
 import { useFlameState } from "../flame/state";
 import type { Tree } from "../flame/tree";
 
-type Extras = Partial<Pick<ComponentProps<typeof FlamePanel>, "title" | "label" | "toolbar" | "compact">>;
+type Extras = Partial<
+  Pick<ComponentProps<typeof FlamePanel>, "title" | "label" | "toolbar" | "compact">
+>;
 
 export function useZoom(): Zoom {
   const { parameters, navigate } = usePlace();
@@ -19,12 +21,17 @@ export function useZoom(): Zoom {
 
 export function functionLink(place: Place, scope: Scope, name: string): string {
   const { service, labels, from, to } = scope;
-  const range = from === place.range.from && to === place.range.to ? {} : { from: writeFrom(from), to };
+  const range: Record<string, string> =
+    from === place.range.from && to === place.range.to ? {} : { from: writeFrom(from), to };
   return linkTo(place, "function", { ...choosing(service), labels, ...range, function: name });
 }
 
 /** `scope` is where its frames' own views are looked up. */
-export function RequestedGraph({ request, scope, ...extras }: Extras & { request: Request<Tree>; scope: Scope }) {
+export function RequestedGraph({
+  request,
+  scope,
+  ...extras
+}: Extras & { request: Request<Tree>; scope: Scope }) {
   const place = usePlace();
   const flame = useFlameState(place.parameters, place.navigate);
   const isStalePath = request.failure?.status === 404 && flame.zoom.length > 0;

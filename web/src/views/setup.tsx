@@ -72,7 +72,11 @@ function Step({ words, code }: { words: string; code: string }) {
       <h3>{words}</h3>
       <div class="snippet">
         <pre ref={block}>{code}</pre>
-        <IconButton icon={copied ? "check" : "copy"} label={copied ? "Copied" : "Copy"} onClick={() => void copy()} />
+        <IconButton
+          icon={copied ? "check" : "copy"}
+          label={copied ? "Copied" : "Copy"}
+          onClick={() => void copy()}
+        />
       </div>
     </div>
   );

@@ -11,7 +11,9 @@ const NAMED = 3;
 
 export function formatAmount(value: number, { type, unit, normalize }: Comparison): string {
   const isLevel = /^(inuse_|goroutine)/.test(type);
-  return normalize === "rate" && !isLevel ? formatRate(value, type, unit) : formatValue(value, unit);
+  return normalize === "rate" && !isLevel
+    ? formatRate(value, type, unit)
+    : formatValue(value, unit);
 }
 
 /** A change as a share of BASE's total. Its mark says what its colour says. */
