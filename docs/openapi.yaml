@@ -150,6 +150,16 @@ paths:
           description: What a row is.
           schema: {type: string, enum: [function, file, line, module]}
           example: file
+        - name: sort
+          in: query
+          description: The order of the rows, before the limit.
+          schema: {type: string, enum: [self, total, name]}
+          example: total
+        - name: match
+          in: query
+          description: List only the rows whose name matches this regular expression.
+          schema: {type: string}
+          example: main
       responses:
         "200":
           description: The answer.

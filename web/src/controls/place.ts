@@ -66,6 +66,6 @@ export function linkTo(
   const kept = [...parameters].filter(([name]) =>
     (keep === "scope" ? SCOPE : RANGE).includes(name),
   );
-  const all = Object.entries({ view, ...Object.fromEntries(kept), ...changes });
+  const all = Object.entries<string>({ view, ...Object.fromEntries(kept), ...changes });
   return `#${new URLSearchParams(all.filter(([, value]) => value)).toString()}`;
 }
