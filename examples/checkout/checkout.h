@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CATALOG_SIZE 5600
+#define CATALOG_SIZE 6400
 #define CATEGORY_COUNT 40
 #define SHOPPER_COUNT 3
 #define MAX_LINES 512
