@@ -4,7 +4,6 @@ import contextlib
 import gzip
 import json
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -105,6 +104,9 @@ def test_the_demo_labels_its_services_and_keeps_their_regression_after_ctrl_c():
         # All but `up` and the script that started them.
         assert list(members_of(process.pid).values()).count(0) == 2
         wait_until(lambda: live.total(OLD) > 0.7e9)
+        lines = live.api("lines", query=NEW, function="find_bin")["lines"]
+        hottest = max(lines, key=lambda line: line["self"])
+        assert hottest["source"].strip() == "for (bin = bins; bin->product != product; bin++)"
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(30) == 0, process.stderr.read()
         assert not members_of(process.pid)
@@ -127,11 +129,6 @@ def test_the_demo_labels_its_services_and_keeps_their_regression_after_ctrl_c():
         check = smolder("check", OLD, NEW, "--threshold=15%", "--json", "--server", server.url,
                         status=3)
         assert [row["name"] for row in json.loads(check.stdout)["regressions"]] == ["find_bin"]
-        lines = smolder("lines", "--function=find_bin", NEW, "--source-path", ROOT / "examples",
-                        "--server", server.url).stdout
-    hottest = max((line for line in lines.splitlines()[2:] if re.search(r"[\d.]+%", line)),
-                  key=lambda line: float(re.search(r"([\d.]+)%", line)[1]))
-    assert hottest.endswith("for (bin = bins; bin->product != product; bin++)")
 
 
 @pytest.mark.parametrize("ending, status", [(signal.SIGTERM, 0), (signal.SIGKILL, -9)])

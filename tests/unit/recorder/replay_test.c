@@ -7,6 +7,7 @@
 #include "base/strbuf.h"
 #include "capture/procfs.h"
 #include "recorder/collector.h"
+#include "recorder/labels.h"
 #include "recorder/namer.h"
 
 #define SEPARATE __attribute__((noinline, no_sanitize("address")))
@@ -196,6 +197,66 @@ TEST(garbage_never_loops_or_reads_out_of_bounds)
     assert_true(collector.counts.truncated > 2900);
 }
 
+static bool find_version(void *version, int proc_folder UNUSED, uint32_t pid UNUSED,
+                         struct strbuf *labels)
+{
+    labels_add(labels, "version", span_of(version));
+    return true;
+}
+
+/* Ends the recording, and lists the labels of its profiles. Valid until the next call. */
+static const char *take_labels(void)
+{
+    struct division division = {0};
+    struct window window = {1, clock_monotonic(), .period = 10, .is_last = true};
+    CLEANUP(tally_deinit) struct tally tally = collector_take(&collector, &window, &division);
+    CLEANUP(service_profiles_deinit) service_profile_vector profiles = {0};
+    cohort_table_collect(&collector.cohorts, &division, &profiles);
+    static struct strbuf text;
+    strbuf_set_length(&text, 0);
+    vector_for_each(entry, &profiles) {
+        struct span rest = strbuf_span(&entry->labels);
+        for (struct span key, value; labels_next(&rest, &key, &value);)
+            strbuf_printf(&text, "%s%c", value.data, rest.length ? ' ' : ';');
+    }
+    return strbuf_text(&text);
+}
+
+TEST(the_kernels_threads_are_one_service_and_losses_of_nobody_another)
+{
+    collector.options = (struct recorder_options){
+        .frequency = 99, .find_labels = find_version, .labels_context = "7"};
+    tell((struct process_event){PROCESS_FORKED, .pid = CHILD, .parent = (uint32_t)getpid()});
+    tell((struct process_event){PROCESS_EXECED, .pid = CHILD, .name = "other"});
+    snapshot.pid = CHILD;
+    snapshot.time = clock_monotonic();
+    sink.snapshot(sink.context, &snapshot);
+    const struct snapshot threads[] = {
+        {.pid = CHILD + 1, .thread_name = "kworker/0:1", .kernel_thread = true},
+        {.pid = CHILD + 2, .thread_name = "kswapd0", .kernel_thread = true},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+        sink.snapshot(sink.context, &threads[i]);
+    sink.lost(sink.context, 0, 3);
+    assert_string_equal(take_labels(), "other 7 native;kernel native;[lost];");
+}
+
+TEST(samples_for_whose_labels_there_is_no_room_are_counted)
+{
+    char version[16];
+    collector.options = (struct recorder_options){
+        .frequency = 99, .find_labels = find_version, .labels_context = version};
+    for (uint32_t i = 0; i < MAX_COHORTS + 5; i++) {
+        snprintf(version, sizeof(version), "%u", i);
+        snapshot.pid = CHILD - i;
+        tell(
+            (struct process_event){PROCESS_FORKED, .pid = CHILD - i, .parent = (uint32_t)getpid()});
+        sink.snapshot(sink.context, &snapshot);
+    }
+    assert_int_equal(collector.counts.unlabelled, 5);
+    assert_non_null(strstr(take_labels(), ";[other] native;"));
+}
+
 #define REPLAY(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -209,6 +270,8 @@ int main(void)
         REPLAY(processes_that_have_gone_are_forgotten),
         REPLAY(a_short_copy_is_marked),
         REPLAY(garbage_never_loops_or_reads_out_of_bounds),
+        REPLAY(the_kernels_threads_are_one_service_and_losses_of_nobody_another),
+        REPLAY(samples_for_whose_labels_there_is_no_room_are_counted),
     };
     unsetenv("DEBUGINFOD_URLS");
     return cmocka_run_group_tests(tests, NULL, NULL);
