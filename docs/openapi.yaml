@@ -144,6 +144,7 @@ paths:
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - $ref: "#/components/parameters/limit"
         - name: by
           in: query
@@ -181,18 +182,11 @@ paths:
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/recursion"
-        - name: invert
-          in: query
-          description: Put leaves at the top.
-          schema: {type: boolean}
-          example: true
-        - name: path
-          in: query
-          description: Start from this path of names, joined by `;`, or from this function.
-          schema: {type: string}
-          example: main
+        - $ref: "#/components/parameters/invert"
+        - $ref: "#/components/parameters/path"
       responses:
         "200":
           description: The answer.
@@ -214,6 +208,7 @@ paths:
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - $ref: "#/components/parameters/function"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/recursion"
@@ -238,6 +233,7 @@ paths:
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - $ref: "#/components/parameters/function"
         - name: context
           in: query
@@ -267,6 +263,7 @@ paths:
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - $ref: "#/components/parameters/limit"
       responses:
         "200":
@@ -289,6 +286,7 @@ paths:
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - $ref: "#/components/parameters/base"
         - $ref: "#/components/parameters/base_from"
         - $ref: "#/components/parameters/base_to"
@@ -296,14 +294,20 @@ paths:
         - $ref: "#/components/parameters/limit"
         - name: format
           in: query
-          description: Draw a flame graph instead.
-          schema: {type: string, enum: [svg, html]}
+          description: Draw a flame graph instead, or give its tree. `path` and `invert` need it.
+          schema: {type: string, enum: [svg, html, tree]}
           example: svg
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/invert"
       responses:
         "200":
           description: The answer.
           content:
-            application/json: {schema: {$ref: "#/components/schemas/Diff"}}
+            application/json:
+              schema:
+                oneOf:
+                  - $ref: "#/components/schemas/Diff"
+                  - $ref: "#/components/schemas/DiffTree"
             image/svg+xml: {}
             text/html: {}
         default: {$ref: "#/components/responses/Error"}
@@ -322,6 +326,7 @@ paths:
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - $ref: "#/components/parameters/base"
         - $ref: "#/components/parameters/base_from"
         - $ref: "#/components/parameters/base_to"
@@ -348,11 +353,19 @@ paths:
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - name: format
           in: query
           description: One that `smolder export` writes. The default is pprof.
           schema: {type: string}
           example: folded
+        - $ref: "#/components/parameters/path"
+        - $ref: "#/components/parameters/invert"
+        - name: function
+          in: query
+          description: Keep the samples with exactly this function.
+          schema: {type: string}
+          example: work
         - name: comparable
           in: query
           description: As a side of a comparison, with the divisor of its rate as its duration.
@@ -373,6 +386,13 @@ paths:
         - $ref: "#/components/parameters/type"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
         - name: step
           in: query
           description: Whole seconds. The default makes 120 steps at most.
@@ -844,6 +864,24 @@ components:
       description: Remove kernel frames from stacks.
       schema: {type: boolean}
       example: true
+    hide_inlined:
+      name: hide_inlined
+      in: query
+      description: Remove inlined frames from stacks.
+      schema: {type: boolean}
+      example: true
+    invert:
+      name: invert
+      in: query
+      description: Put leaves at the top, and read `path` from the leaf.
+      schema: {type: boolean}
+      example: true
+    path:
+      name: path
+      in: query
+      description: Start from this path of names, joined by `;`, or from this function.
+      schema: {type: string}
+      example: main
     limit:
       name: limit
       in: query
@@ -1086,6 +1124,25 @@ components:
         unchanged: {type: integer}
         omitted: {type: integer}
         functions: {type: array, items: {type: object}}
+    DiffTree:
+      type: object
+      required: [type, unit, normalize, total, samples, notes, root, changes, widths]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        normalize: {type: string}
+        total: {$ref: "#/components/schemas/Change"}
+        samples: {type: object}
+        notes: {type: array, items: {type: string}}
+        root: {$ref: "#/components/schemas/NodeChange"}
+        changes: {type: array, items: {$ref: "#/components/schemas/NodeChange"}}
+        widths: {$ref: "#/components/schemas/Tree"}
+    NodeChange:
+      description: Base total, new total, base self, new self, and whether noise could explain it.
+      type: array
+      prefixItems: [{type: number}, {type: number}, {type: number}, {type: number}, {type: boolean}]
+      minItems: 5
+      maxItems: 5
     Check:
       type: object
       required: [type, unit, normalize, total, samples, notes, passed, threshold, sensitivity,
@@ -1115,10 +1172,11 @@ components:
         noise: {type: boolean}
     Series:
       type: object
-      required: [type, unit, from, to, step, series]
+      required: [type, unit, is_level, from, to, step, series]
       properties:
         type: {type: string}
         unit: {type: string}
+        is_level: {type: boolean}
         from: {type: integer}
         to: {type: integer}
         step: {type: integer}
@@ -1133,11 +1191,12 @@ components:
         points: {type: array, items: {$ref: "#/components/schemas/Point"}}
     Point:
       type: object
-      required: [time, value]
+      required: [time, value, duration]
       properties:
         time: {type: integer}
         value: {type: number}
         self: {type: number}
+        duration: {type: number, description: "Seconds that its profiles cover, over all series."}
     About:
       type: object
       required: [version, mode, now, keys, role, max_upload_size, has_source, first_seen, last_seen,

@@ -59,12 +59,7 @@ struct analysis_request {
 /* clang-format off */
 #define COMMON_PARAMETERS(X) \
     X("type", type, TEXT, "NAME", "The sample type (default: the profile's own)") \
-    X("where", filter.where, TEXT, "SELECTOR", "Keep samples whose labels match") \
-    X("focus", filter.focus, TEXT, "RE", "Keep samples with a function that matches") \
-    X("ignore", filter.ignore, TEXT, "RE", "Drop samples with a function that matches") \
-    X("hide", filter.hide, TEXT, "RE", "Remove the functions that match from stacks") \
-    X("hide-native", filter.hide_native, SWITCH, NULL, "Remove native frames from stacks") \
-    X("hide-kernel", filter.hide_kernel, SWITCH, NULL, "Remove kernel frames from stacks")
+    FILTER_PARAMETERS(X)
 
 /* For the analyses that compare two profiles. */
 #define NORMALIZE_PARAMETER(X) \

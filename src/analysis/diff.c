@@ -4,8 +4,10 @@
 
 #include "analysis/changes.h"
 #include "formats/format.h"
+#include "profile/diff_tree.h"
 
 #define DEFAULT_LIMIT 30
+#define DEFAULT_NODES 4096
 
 struct row {
     struct span name;
@@ -125,20 +127,37 @@ static void write_text(const struct diff *diff, bool coloured, struct strbuf *ou
     change_table_add_notes(&changes);
 }
 
+static struct error *write_tree(const struct comparison *comparison,
+                                const struct call_tree_options *options, struct strbuf *out)
+{
+    CLEANUP(diff_tree_deinit) struct diff_tree tree = {0};
+    TRY(diff_tree_build(comparison, options, &tree));
+    diff_tree_write_json(&tree, out);
+    strbuf_add_char(out, '\n');
+    return NULL;
+}
+
 struct settings {
     size_t limit;
+    bool as_tree;
     const struct format *picture; /* or NULL */
 };
 
 static struct error *read_settings(const struct analysis_request *request,
                                    struct settings *settings)
 {
-    TRY(analysis_limit(request, DEFAULT_LIMIT, &settings->limit));
-    if (!request->format || !*request->format)
+    const char *format = request->format ? request->format : "";
+    settings->as_tree = strcmp(format, "tree") == 0;
+    TRY(analysis_limit(request, settings->as_tree ? DEFAULT_NODES : DEFAULT_LIMIT,
+                       &settings->limit));
+    if (!*format && (request->invert || (request->path && *request->path)))
+        return error_create(ERROR_USAGE,
+                            "path and invert are for a graph; give the format svg, html or tree");
+    if (!*format || settings->as_tree)
         return NULL;
-    settings->picture = format_find_picture(request->format, NULL);
+    settings->picture = format_find_picture(format, NULL);
     if (!settings->picture)
-        return error_create(ERROR_USAGE, "format: \"%s\" is not svg or html", request->format);
+        return error_create(ERROR_USAGE, "format: \"%s\" is not svg, html or tree", format);
     return NULL;
 }
 
@@ -153,8 +172,16 @@ static struct error *compare(const struct analysis_request *request,
 {
     struct settings settings = {0};
     TRY(read_settings(request, &settings));
-    if (settings.picture)
-        return settings.picture->write_comparison(comparison, request->title, out);
+    if (settings.picture) {
+        struct write_options options = {
+            .title = request->title, .path = request->path, .invert = request->invert};
+        return settings.picture->write_comparison(comparison, &options, out);
+    }
+    if (settings.as_tree) {
+        struct call_tree_options options = {
+            .path = request->path, .limit = settings.limit, .invert = request->invert};
+        return write_tree(comparison, &options, out);
+    }
     CLEANUP(diff_deinit) struct diff diff = {0};
     diff_build(comparison, settings.limit, &diff);
     if (request->rendering == RENDER_JSON)

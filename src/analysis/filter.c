@@ -20,6 +20,7 @@ struct filter {
     struct pattern *patterns[EXPRESSION_COUNT]; /* NULL if not given */
     bool hide_native;
     bool hide_kernel;
+    bool hide_inlined;
     bool is_empty;
 };
 
@@ -38,8 +39,9 @@ static struct error *compile(const struct filter_request *request, struct filter
         TRY(error_wrap(selector_parse(request->where, &filter->where), "where"));
     filter->hide_native = request->hide_native;
     filter->hide_kernel = request->hide_kernel;
-    filter->is_empty =
-        !filter->where.matchers.count && !filter->hide_native && !filter->hide_kernel;
+    filter->hide_inlined = request->hide_inlined;
+    filter->is_empty = !filter->where.matchers.count && !filter->hide_native &&
+                       !filter->hide_kernel && !filter->hide_inlined;
     for (size_t i = 0; i < EXPRESSION_COUNT; i++) {
         if (!sources[i] || !*sources[i])
             continue;
@@ -54,6 +56,12 @@ struct error *filter_check(const struct filter_request *request)
 {
     CLEANUP(filter_deinit) struct filter filter = {0};
     return compile(request, &filter);
+}
+
+bool filter_drops_samples(const struct filter_request *request)
+{
+    return (request->where && *request->where) || (request->focus && *request->focus) ||
+           (request->ignore && *request->ignore);
 }
 
 /* By frame id: a bit for each expression that its name matches. */
@@ -93,6 +101,8 @@ struct error *filter_match_labels(const struct selector *where, const struct pro
 
 static bool hides_kind_of(const struct filter *filter, const struct frame *frame)
 {
+    if (frame->inlined && filter->hide_inlined)
+        return true;
     /* Most formats have no kinds, but name a binary only for the code that came from one. */
     if (frame->kind == FRAME_NATIVE || (frame->kind == FRAME_UNKNOWN && frame->module))
         return filter->hide_native;

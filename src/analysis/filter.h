@@ -11,10 +11,25 @@ struct filter_request {
     const char *hide;   /* then remove the frames that match */
     bool hide_native;   /* and those of programs and libraries, as opposed to a runtime's */
     bool hide_kernel;
+    bool hide_inlined;
 };
+
+/* Calls X as a list of an analysis's parameters does; each field is within one called `filter`. */
+/* clang-format off */
+#define FILTER_PARAMETERS(X) \
+    X("where", filter.where, TEXT, "SELECTOR", "Keep samples whose labels match") \
+    X("focus", filter.focus, TEXT, "RE", "Keep samples with a function that matches") \
+    X("ignore", filter.ignore, TEXT, "RE", "Drop samples with a function that matches") \
+    X("hide", filter.hide, TEXT, "RE", "Remove the functions that match from stacks") \
+    X("hide-native", filter.hide_native, SWITCH, NULL, "Remove native frames from stacks") \
+    X("hide-kernel", filter.hide_kernel, SWITCH, NULL, "Remove kernel frames from stacks") \
+    X("hide-inlined", filter.hide_inlined, SWITCH, NULL, "Remove inlined frames from stacks")
+/* clang-format on */
 
 /* Faults are ERROR_USAGE. */
 MUST_USE struct error *filter_check(const struct filter_request *request);
+/* Whether it may change a total, which hiding does not. */
+bool filter_drops_samples(const struct filter_request *request);
 /*
  * Points `result` at the filtered profile: `storage`, which must be empty and needs its deinit in
  * any case, or `profile` itself if there is no filter. Hiding changes no total: a hidden frame's

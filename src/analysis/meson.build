@@ -3,6 +3,7 @@ sources += files(
   'changes.c',
   'check.c',
   'diff.c',
+  'excerpt.c',
   'filter.c',
   'info.c',
   'lines.c',

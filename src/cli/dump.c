@@ -27,6 +27,8 @@ static const struct option_spec dump_options[] = {
      .help = "Remove native frames from stacks"},
     {"hide-kernel", 0, OPTION_SWITCH, FIELD(filter.hide_kernel),
      .help = "Remove kernel frames from stacks"},
+    {"hide-inlined", 0, OPTION_SWITCH, FIELD(filter.hide_inlined),
+     .help = "Remove inlined frames from stacks"},
     {"json", 0, OPTION_SWITCH, FIELD(json), .help = "Answer in JSON"},
     {"output", 'o', OPTION_TEXT, FIELD(output), "FILE", "-", "Write the answer here"},
     {0},

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
+#include "analysis/excerpt.h"
 #include "base/file.h"
 #include "cli/ask.h"
-#include "formats/format.h"
 
 struct settings {
     struct analysis_request request;
@@ -18,6 +18,8 @@ static const struct option_spec flags[] = {
      "Write the profile here"},
     {0},
 };
+
+static const struct option_spec excerpt_flags[] = {EXCERPT_PARAMETERS(PARAMETER_FLAG){0}};
 
 static struct error *choose_format(const struct settings *settings, const struct format **format)
 {
@@ -56,14 +58,16 @@ static struct error *run(const void *opaque, const text_vector *operands, int *s
     const struct profile *profile;
     TRY(ask_filter(&settings->request.filter, &loaded, &storage, &profile));
 
-    struct write_options options = {.type = settings->request.type, .title = title_of(operands)};
+    struct analysis_request request = settings->request;
+    request.title = title_of(operands);
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
-    TRY(format_write(format, profile, &options, &bytes));
+    TRY(excerpt_write(&request, format, profile, &bytes));
     return file_write(settings->output, strbuf_span(&bytes));
 }
 
 static const struct option_group groups[] = {
     {flags, 0},
+    {excerpt_flags, offsetof(struct settings, request)},
     {common_flags, offsetof(struct settings, request)},
     REMOTE_OPTION_GROUPS(offsetof(struct settings, remote)),
     {0},

@@ -1,4 +1,5 @@
 /* The commands that say what a server holds: services, types, labels and series. */
+#include "analysis/filter.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/command.h"
@@ -14,6 +15,7 @@ struct settings {
     const char *group_by;
     const char *function;
     const char *step;
+    struct filter_request filter;
 };
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -38,10 +40,26 @@ static const struct option_spec series_flags[] = {
     {0},
 };
 
+#define FILTER_FLAG(name, field, kind, argument, help) \
+    {name, 0, OPTION_##kind, FIELD(field), argument, NULL, help},
+
+static const struct option_spec filter_flags[] = {FILTER_PARAMETERS(FILTER_FLAG){0}};
+
 static const struct option_spec json_flags[] = {
     {"json", 0, OPTION_SWITCH, FIELD(json), .help = "Answer in JSON"},
     {0},
 };
+
+static void add_filter(const struct filter_request *filter, struct strbuf *target)
+{
+    url_add_parameter(target, "where", filter->where);
+    url_add_parameter(target, "focus", filter->focus);
+    url_add_parameter(target, "ignore", filter->ignore);
+    url_add_parameter(target, "hide", filter->hide);
+    url_add_parameter(target, "hide_native", filter->hide_native ? "true" : NULL);
+    url_add_parameter(target, "hide_kernel", filter->hide_kernel ? "true" : NULL);
+    url_add_parameter(target, "hide_inlined", filter->hide_inlined ? "true" : NULL);
+}
 
 static struct error *list(const struct settings *settings, const char *route, const char *selector,
                           const char *key)
@@ -53,6 +71,7 @@ static struct error *list(const struct settings *settings, const char *route, co
     url_add_parameter(&target, "group_by", settings->group_by);
     url_add_parameter(&target, "function", settings->function);
     url_add_parameter(&target, "step", settings->step);
+    add_filter(&settings->filter, &target);
     CLEANUP(strbuf_deinit) struct strbuf answer = {0};
     TRY(client_get(&settings->remote.client, strbuf_text(&target), &answer));
     /* Also for --json, since this finds out whether the answer is a listing at all. */
@@ -144,7 +163,7 @@ const struct command series_command = {
     .summary = "Show a total, or a function's part of it, over time",
     .operands = "SELECTOR",
     .details = "The range is the last hour unless told. A step without a profile is left out.",
-    .options.groups = OPTION_GROUPS({series_flags, 0}),
+    .options.groups = OPTION_GROUPS({series_flags, 0}, {filter_flags, 0}),
     .settings_size = sizeof(struct settings),
     .run = run_series,
 };

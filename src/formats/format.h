@@ -34,6 +34,8 @@ struct read_report {
 struct write_options {
     const char *type;  /* for formats that hold one type; NULL for the profile's default */
     const char *title; /* for pictures; may be NULL */
+    const char *path;  /* for pictures, both as in call_tree_options */
+    bool invert;
 };
 
 struct comparison;
@@ -51,9 +53,9 @@ struct format {
     /* Appends to `out`. NULL if it cannot be written. */
     struct error *(*write)(const struct profile *profile, const struct write_options *options,
                            struct strbuf *out);
-    /* Draws a differential flame graph. NULL unless it is a picture. `title` may be NULL. */
-    struct error *(*write_comparison)(const struct comparison *comparison, const char *title,
-                                      struct strbuf *out);
+    /* Draws a differential flame graph. NULL unless it is a picture. */
+    struct error *(*write_comparison)(const struct comparison *comparison,
+                                      const struct write_options *options, struct strbuf *out);
 };
 
 #define FORMAT(name) extern const struct format name##_format;

@@ -7,12 +7,16 @@
 #include "web/export_files.h"
 
 /* The value of `key` comes next. The JSON writer escapes `<`, so no name can end the block. */
-static void begin_page(const char *title, const char *key, struct strbuf *out)
+static void begin_page(const struct write_options *options, const char *key, struct strbuf *out)
 {
     strbuf_add_text(out, export_before_data);
     struct json_writer json = {out};
     json_begin_object(&json);
-    json_add_text(json_key(&json, "title"), title ? title : "");
+    CLEANUP(strbuf_deinit) struct strbuf title = {0};
+    strbuf_add_text(&title, options->title ? options->title : "");
+    if (options->invert)
+        strbuf_add_text(&title, title.length ? " (inverted)" : "Inverted");
+    json_add_string(json_key(&json, "title"), strbuf_span(&title));
     json_key(&json, key);
 }
 
@@ -25,23 +29,24 @@ static void end_page(struct strbuf *out)
 static struct error *html_write(const struct profile *profile, const struct write_options *options,
                                 struct strbuf *out)
 {
-    struct call_tree_options whole = {0};
-    TRY(profile_find_type(profile, options->type, &whole.column));
+    struct call_tree_options view = {.path = options->path, .invert = options->invert};
+    TRY(profile_find_type(profile, options->type, &view.column));
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
-    TRY(call_tree_build(profile, &whole, &tree));
+    TRY(call_tree_build(profile, &view, &tree));
 
-    begin_page(options->title, "tree", out);
+    begin_page(options, "tree", out);
     call_tree_write_json(&tree, out);
     end_page(out);
     return NULL;
 }
 
-static struct error *html_write_comparison(const struct comparison *comparison, const char *title,
-                                           struct strbuf *out)
+static struct error *html_write_comparison(const struct comparison *comparison,
+                                           const struct write_options *options, struct strbuf *out)
 {
+    struct call_tree_options view = {.path = options->path, .invert = options->invert};
     CLEANUP(diff_tree_deinit) struct diff_tree tree = {0};
-    TRY(diff_tree_build(comparison, &tree));
-    begin_page(title, "diff", out);
+    TRY(diff_tree_build(comparison, &view, &tree));
+    begin_page(options, "diff", out);
     diff_tree_write_json(&tree, out);
     end_page(out);
     return NULL;

@@ -66,8 +66,9 @@ static void paint_profile(const void *context, size_t index, struct svg_paint *p
     const struct call_tree *tree = context;
     const struct call_node *node = index == SVG_ROOT ? &tree->top : &tree->nodes.items[index];
     add_amount(tree, "total", node->total, &paint->facts);
-    add_amount(tree, "self", node->self, &paint->facts);
-    if (index == SVG_ROOT)
+    if (!tree->is_inverted)
+        add_amount(tree, "self", node->self, &paint->facts);
+    if (!node->frame)
         return;
     const struct frame *frame = profile_frame(tree->profile, node->frame);
     struct span module = profile_string(tree->profile, frame->module);
@@ -79,17 +80,19 @@ static void paint_profile(const void *context, size_t index, struct svg_paint *p
 static struct error *svg_write(const struct profile *profile, const struct write_options *options,
                                struct strbuf *out)
 {
-    struct call_tree_options whole = {0};
-    TRY(profile_find_type(profile, options->type, &whole.column));
+    struct call_tree_options view = {.path = options->path, .invert = options->invert};
+    TRY(profile_find_type(profile, options->type, &view.column));
     for (size_t i = 0; i < profile->samples.count; i++) {
-        if (profile_values(profile, i)[whole.column] < 0)
+        if (profile_values(profile, i)[view.column] < 0)
             return error_create(ERROR_INPUT, "a flame graph cannot show negative values, which "
                                              "this profile has; use top, or diff on its two sides");
     }
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
-    TRY(call_tree_build(profile, &whole, &tree));
+    TRY(call_tree_build(profile, &view, &tree));
 
     bool present[FAMILY_COUNT] = {0};
+    if (tree.top.frame)
+        present[family_of(profile, profile_frame(profile, tree.top.frame))] = true;
     vector_for_each(node, &tree.nodes)
         present[family_of(profile, profile_frame(profile, node->frame))] = true;
     struct svg_key legend[FAMILY_COUNT + 1] = {0};
@@ -99,7 +102,10 @@ static struct error *svg_write(const struct profile *profile, const struct write
     }
     CLEANUP(strbuf_deinit) struct strbuf summary = {0};
     strbuf_add_span(&summary, tree.measure.type);
-    strbuf_printf(&summary, ": %s in total", measure_format(&tree.measure, tree.total).text);
+    strbuf_add_text(&summary, ": ");
+    if (tree.path.count)
+        strbuf_printf(&summary, "%s of ", measure_format(&tree.measure, tree.top.total).text);
+    strbuf_printf(&summary, "%s in total", measure_format(&tree.measure, tree.total).text);
     svg_graph_write(&(struct svg_graph){&tree, options->title, strbuf_span(&summary), legend,
                                         .paint = paint_profile, .context = &tree},
                     out);
@@ -146,11 +152,12 @@ static void paint_change(const void *context, size_t index, struct svg_paint *pa
 {
     const struct diff_tree *tree = context;
     const struct comparison *comparison = tree->comparison;
-    uint32_t stack = index == SVG_ROOT ? 0 : tree->stacks.items[index];
-    struct pair total = comparison->total[stack];
+    const struct diff_node *node = index == SVG_ROOT ? &tree->top : &tree->nodes.items[index];
+    struct pair total = node->total;
     bool is_noise = noise_explains(&comparison->noise, total);
     add_change(comparison, "total", total, &paint->facts);
-    add_change(comparison, "self", comparison->self[stack], &paint->facts);
+    if (!tree->widths.is_inverted)
+        add_change(comparison, "self", node->self, &paint->facts);
     paint->fill = colour_of_change(total, is_noise);
     if (is_noise) {
         if (comparison_value(comparison, pair_growth(total)))
@@ -163,19 +170,20 @@ static void paint_change(const void *context, size_t index, struct svg_paint *pa
              comparison_format_change(comparison, pair_growth(total)).text);
 }
 
-static struct error *svg_write_comparison(const struct comparison *comparison, const char *title,
-                                          struct strbuf *out)
+static struct error *svg_write_comparison(const struct comparison *comparison,
+                                          const struct write_options *options, struct strbuf *out)
 {
+    struct call_tree_options view = {.path = options->path, .invert = options->invert};
     CLEANUP(diff_tree_deinit) struct diff_tree tree = {0};
-    TRY(diff_tree_build(comparison, &tree));
+    TRY(diff_tree_build(comparison, &view, &tree));
     CLEANUP(strbuf_deinit) struct strbuf summary = {0};
     comparison_describe(comparison, &summary);
     strbuf_add_text(&summary, ". A frame is as wide as both sides together.");
     CLEANUP(vector_deinit) text_vector notes = {0};
     vector_for_each(note, &comparison->notes)
         vector_push(&notes, profile_text(&comparison->profile, *note));
-    svg_graph_write(&(struct svg_graph){&tree.widths, title, strbuf_span(&summary), changes_legend,
-                                        notes, paint_change, &tree},
+    svg_graph_write(&(struct svg_graph){&tree.widths, options->title, strbuf_span(&summary),
+                                        changes_legend, notes, paint_change, &tree},
                     out);
     return NULL;
 }

@@ -165,12 +165,19 @@ static int64_t find_cutoff(const struct call_tree *tree, double scale)
     return totals.count > SVG_MAX_FRAMES ? totals.items[SVG_MAX_FRAMES] : cutoff;
 }
 
+static struct span name_of(const struct call_tree *tree, const struct call_node *node)
+{
+    const struct profile *profile = tree->profile;
+    return node->frame ? profile_string(profile, profile_frame(profile, node->frame)->name)
+                       : span_of("all");
+}
+
 static void lay_out(struct layout *layout)
 {
     const struct call_tree *tree = layout->graph->tree;
     layout->scale = GRAPH_WIDTH / (double)tree->top.total;
     int64_t cutoff = find_cutoff(tree, layout->scale);
-    place_frame(layout, SVG_ROOT, &tree->top, span_of("all"));
+    place_frame(layout, SVG_ROOT, &tree->top, name_of(tree, &tree->top));
     for (size_t i = 0; i < tree->nodes.count; i++) {
         const struct call_node *node = &tree->nodes.items[i];
         size_t row = node->depth + 1;
@@ -180,9 +187,7 @@ static void lay_out(struct layout *layout)
         if (row == SVG_MAX_ROWS || node->total <= cutoff)
             value_add(&vector_last(&layout->callers).rest, node->total);
         else
-            place_frame(
-                layout, i, node,
-                profile_string(tree->profile, profile_frame(tree->profile, node->frame)->name));
+            place_frame(layout, i, node, name_of(tree, node));
     }
     close_callers(layout, 0);
 }
@@ -212,6 +217,24 @@ static void note_omission(struct layout *layout, int64_t value, const char *what
     add_note(layout, text);
 }
 
+/* Says what the picture would otherwise be mistaken for: the whole graph, callers first. */
+static void note_view(struct layout *layout)
+{
+    const struct call_tree *tree = layout->graph->tree;
+    if (tree->is_inverted)
+        add_note(layout, "Inverted: beneath each frame are its callers.");
+    if (!tree->path.count)
+        return;
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    strbuf_add_text(&text, tree->is_merged ? "Zoomed to every call of " : "Zoomed to ");
+    for (size_t i = 0; i < tree->path.count && text.length < KiB(4); i++) {
+        if (i)
+            strbuf_add_text(&text, tree->is_inverted ? " < " : " > ");
+        strbuf_add_span(&text, profile_string(tree->profile, tree->path.items[i]));
+    }
+    add_note(layout, strbuf_text(&text));
+}
+
 static void add_legend(struct strbuf *out, const struct svg_key *legend)
 {
     double x = MARGIN;
@@ -231,6 +254,7 @@ void svg_graph_write(const struct svg_graph *graph, struct strbuf *out)
         lay_out(&layout);
     else
         add_note(&layout, "No samples");
+    note_view(&layout);
     CLEANUP(freep) char *deeper = xasprintf("frames below row %d", SVG_MAX_ROWS);
     note_omission(&layout, layout.too_small, "the smallest frames");
     note_omission(&layout, layout.too_deep, deeper);

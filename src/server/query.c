@@ -1,5 +1,6 @@
 #include "server/query.h"
 
+#include "analysis/excerpt.h"
 #include "base/clock.h"
 #include "base/units.h"
 #include "formats/format.h"
@@ -211,6 +212,18 @@ static struct error *read_switch(const struct request *request, const char *name
     return NULL;
 }
 
+struct error *scope_read_filter(const struct request *request, struct filter_request *filter)
+{
+    filter->where = request_parameter(request, "where");
+    filter->focus = request_parameter(request, "focus");
+    filter->ignore = request_parameter(request, "ignore");
+    filter->hide = request_parameter(request, "hide");
+    TRY(read_switch(request, "hide_native", &filter->hide_native));
+    TRY(read_switch(request, "hide_kernel", &filter->hide_kernel));
+    TRY(read_switch(request, "hide_inlined", &filter->hide_inlined));
+    return filter_check(filter);
+}
+
 static struct error *load_export(const struct request *request, struct store_loan *loan)
 {
     CLEANUP(scope_deinit) struct scope scope = {0};
@@ -225,29 +238,25 @@ static struct error *load_export(const struct request *request, struct store_loa
 
 struct error *handle_export(const struct request *request, struct response *response)
 {
-    static const char *const names[] = {"format",   "where",       "focus",       "ignore",
-                                        "hide",     "hide_native", "hide_kernel", "comparable",
-                                        "drop_ids", NULL};
+    static const char *const names[] = {FILTER_NAMES, "format",     "function", "path",
+                                        "invert",     "comparable", "drop_ids", NULL};
     TRY(scope_check_parameters(request, names));
     const struct format *format = NULL;
     TRY(format_choose_writer(request_parameter(request, "format"), NULL, &pprof_format, &format));
-    struct filter_request filter = {
-        .where = request_parameter(request, "where"),
-        .focus = request_parameter(request, "focus"),
-        .ignore = request_parameter(request, "ignore"),
-        .hide = request_parameter(request, "hide"),
+    struct analysis_request view = {
+        .function = request_parameter(request, "function"),
+        .path = request_parameter(request, "path"),
+        .title = request_parameter(request, "query"),
     };
-    TRY(read_switch(request, "hide_native", &filter.hide_native));
-    TRY(read_switch(request, "hide_kernel", &filter.hide_kernel));
-    TRY(filter_check(&filter));
+    TRY(read_switch(request, "invert", &view.invert));
+    TRY(scope_read_filter(request, &view.filter));
 
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered = NULL;
     TRY(load_export(request, &loan));
-    TRY(filter_apply(&filter, &loan.profile, &storage, &filtered));
+    TRY(filter_apply(&view.filter, &loan.profile, &storage, &filtered));
     response->content_type = format->media_type;
     response->download_extension = format->extensions[0] ? format->extensions[0] : "";
-    struct write_options options = {.title = request_parameter(request, "query")};
-    return format_write(format, filtered, &options, &response->body);
+    return excerpt_write(&view, format, filtered, &response->body);
 }

@@ -26,6 +26,13 @@ void scope_deinit(struct scope *scope);
 MUST_USE struct error *scope_check_parameters(const struct request *request,
                                               const char *const *others);
 
+/* The names of the filters' parameters, for such a list. */
+#define FILTER_NAMES \
+    "where", "focus", "ignore", "hide", "hide_native", "hide_kernel", "hide_inlined"
+/* Reads and checks them. */
+MUST_USE struct error *scope_read_filter(const struct request *request,
+                                         struct filter_request *filter);
+
 /* The analysis that is served at this path, or NULL. */
 const struct analysis *analysis_at_path(const char *path);
 

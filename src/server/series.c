@@ -5,23 +5,26 @@
 #include "profile/function_name.h"
 #include "query/series_run.h"
 #include "server/query.h"
+#include "store/columns.h"
 
 enum {
     USUAL_STEPS = 120,
     MAX_STEPS = 2000,
     MAX_POINTS = 200000,
-    MAX_FUNCTION_POINTS = 2000, /* each is a merge */
+    MAX_MERGED_POINTS = 2000,
 };
 
 struct point {
     const char *group; /* the label's value, or "" */
     int64_t time;
     int64_t value;
-    int64_t self; /* for a function alone */
+    int64_t duration; /* the sum of its profiles' */
+    int64_t self;     /* for a function alone */
 };
 
 struct chart {
     struct scope scope;
+    struct filter_request filter;
     int64_t step;
     const char *group_by; /* or NULL */
     char *function;       /* its whole name, or NULL */
@@ -84,17 +87,19 @@ static void sum_points(struct chart *chart)
         for (size_t i = 0; i < series->point_count; i++) {
             struct series_point point = series->points[i];
             int64_t value = value_convert(point.value, series->unit, chart->unit);
-            vector_push(&chart->points, (struct point){group, point.time, value});
+            vector_push(&chart->points, (struct point){group, point.time, value, point.duration});
         }
     }
     vector_sort(&chart->points, compare_points);
     struct point *points = chart->points.items;
     size_t kept = 0;
     for (size_t i = 0; i < chart->points.count; i++) {
-        if (kept && compare_points(&points[kept - 1], &points[i]) == 0)
+        if (kept && compare_points(&points[kept - 1], &points[i]) == 0) {
             value_add(&points[kept - 1].value, points[i].value);
-        else
+            value_add(&points[kept - 1].duration, points[i].duration);
+        } else {
             points[kept++] = points[i];
+        }
     }
     chart->points.count = kept;
 }
@@ -103,14 +108,30 @@ static struct error *name_function(struct store *store, const char *wanted, stru
 {
     CLEANUP(store_loan_deinit) struct store_loan whole = {0};
     TRY(store_borrow(store, &chart->scope.query, &whole));
+    CLEANUP(profile_deinit) struct profile storage = {0};
+    const struct profile *filtered;
+    TRY(filter_apply(&chart->filter, &whole.profile, &storage, &filtered));
     uint32_t name;
-    TRY(function_find(&whole.profile, 0, span_of(wanted), NAME_OR_PART, &name));
-    chart->function = xstrdup(profile_text(&whole.profile, name));
+    TRY(function_find(filtered, 0, span_of(wanted), NAME_OR_PART, &name));
+    chart->function = xstrdup(profile_text(filtered, name));
     return NULL;
 }
 
-static struct error *measure_function(struct store *store, const struct chart *chart,
-                                      struct point *point)
+static void measure_function(const struct profile *profile, const char *name, struct point *point)
+{
+    CLEANUP(top_deinit) struct top top = {0};
+    top_build(profile, 0, TOP_BY_FUNCTION, &top);
+    point->value = 0;
+    vector_for_each(row, &top.rows) {
+        if (span_is(row->name, name)) {
+            point->value = row->total;
+            point->self = row->self;
+        }
+    }
+}
+
+static struct error *merge_point(struct store *store, const struct chart *chart,
+                                 struct point *point)
 {
     struct store_query query = chart->scope.query;
     query.from = point->time;
@@ -118,25 +139,25 @@ static struct error *measure_function(struct store *store, const struct chart *c
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     TRY(series_merge_labelled(store, &query, &(struct series_label){chart->group_by, point->group},
                               chart->group_by != NULL, &loan));
-    const struct profile *profile = &loan.profile;
-    const char *unit = profile_text(profile, profile->types.items[0].unit);
-
-    CLEANUP(top_deinit) struct top top = {0};
-    top_build(profile, 0, TOP_BY_FUNCTION, &top);
-    point->value = 0;
-    vector_for_each(row, &top.rows) {
-        if (span_is(row->name, chart->function)) {
-            point->value = value_convert(row->total, unit, chart->unit);
-            point->self = value_convert(row->self, unit, chart->unit);
-        }
-    }
+    CLEANUP(profile_deinit) struct profile storage = {0};
+    const struct profile *filtered;
+    TRY(filter_apply(&chart->filter, &loan.profile, &storage, &filtered));
+    if (chart->function)
+        measure_function(filtered, chart->function, point);
+    else
+        point->value = profile_total(filtered, 0);
+    const char *unit = profile_text(filtered, filtered->types.items[0].unit);
+    point->value = value_convert(point->value, unit, chart->unit);
+    point->self = value_convert(point->self, unit, chart->unit);
     return NULL;
 }
 
 static void write_chart(const struct chart *chart, struct json_writer *json)
 {
+    static const struct measure seconds = {.in_millionths = true};
     json_add_string(json_key(json, "type"), chart->measure.type);
     json_add_string(json_key(json, "unit"), chart->measure.unit);
+    json_add_bool(json_key(json, "is_level"), type_is_level(chart->scope.query.type));
     json_add_int(json_key(json, "from"), chart->scope.query.from / SECOND);
     json_add_int(json_key(json, "to"), chart->scope.query.to / SECOND);
     json_add_int(json_key(json, "step"), chart->step / SECOND);
@@ -157,6 +178,7 @@ static void write_chart(const struct chart *chart, struct json_writer *json)
             measure_add_json(&chart->measure, "value", points[i].value, json);
             if (chart->function)
                 measure_add_json(&chart->measure, "self", points[i].self, json);
+            measure_add_json(&seconds, "duration", points[i].duration / MICROSECOND, json);
             json_end_object(json);
         }
         json_end_array(json);
@@ -167,10 +189,11 @@ static void write_chart(const struct chart *chart, struct json_writer *json)
 
 struct error *handle_series(const struct request *request, struct response *response)
 {
-    static const char *const names[] = {"step", "group_by", "function", NULL};
+    static const char *const names[] = {FILTER_NAMES, "step", "group_by", "function", NULL};
     TRY(scope_check_parameters(request, names));
     CLEANUP(chart_deinit) struct chart chart = {.group_by = request_parameter(request, "group_by")};
     TRY(scope_read(request, SCOPE_RECENT_CPU, &chart.scope));
+    TRY(scope_read_filter(request, &chart.filter));
     const struct store_query *query = &chart.scope.query;
     TRY(choose_step(request_parameter(request, "step"), query->to - query->from, &chart.step));
     TRY(store_list_steps(request->store, query, chart.step, &chart.list));
@@ -179,18 +202,18 @@ struct error *handle_series(const struct request *request, struct response *resp
     sum_points(&chart);
 
     const char *function = request_parameter(request, "function");
-    int64_t limit = function ? MAX_FUNCTION_POINTS : MAX_POINTS;
+    bool needs_stacks = function || filter_drops_samples(&chart.filter);
+    int64_t limit = needs_stacks ? MAX_MERGED_POINTS : MAX_POINTS;
     if ((int64_t)chart.points.count > limit)
         return error_create(ERROR_USAGE,
                             "the answer has %s points, and the limit is %s; give a longer step or "
                             "a narrower selector",
                             format_count((int64_t)chart.points.count).text,
                             format_count(limit).text);
-    if (function && chart.points.count) {
+    if (function && chart.points.count)
         TRY(name_function(request->store, function, &chart));
-        vector_for_each(point, &chart.points)
-            TRY(measure_function(request->store, &chart, point));
-    }
+    for (size_t i = 0; needs_stacks && i < chart.points.count; i++)
+        TRY(merge_point(request->store, &chart, &chart.points.items[i]));
     struct json_writer json = response_begin_json(response);
     write_chart(&chart, &json);
     response_end_json(&json);

@@ -14,6 +14,8 @@ API = yaml.safe_load((ROOT / "docs/openapi.yaml").read_text())
 ROLES = ["ingest", "read", "admin"]
 # A comparison needs one of several parameters, which OpenAPI cannot say.
 ALWAYS_SENT = {"base"}
+# Nor can it say that one parameter needs another.
+NEEDS = {("/api/v1/diff", name): {"format": "tree"} for name in ["path", "invert"]}
 
 
 def resolved(node):
@@ -42,6 +44,7 @@ class Operation:
                 example = json.dumps(example) if isinstance(example, bool) else example
                 values = example if isinstance(example, dict) else {name: example}
                 (headers if parameter["in"] == "header" else query).update(values)
+                query.update(NEEDS.get((self.path, name), {}))
         if "requestBody" in self.description:
             media, content = next(iter(self.description["requestBody"]["content"].items()))
             headers["Content-Type"] = media
