@@ -16,29 +16,51 @@ static uint32_t blend(uint32_t from, uint32_t to, double share)
 }
 
 enum family {
+    PYTHON,
+    RUBY,
+    PHP,
+    JAVASCRIPT,
+    JAVA,
+    DOTNET,
+    JIT,
     PROGRAM,
     LIBRARY,
-    JIT,
     KERNEL,
+    COLLECTOR,
     MARKER,
     FAMILY_COUNT
 };
 
-/* The page's colours. A marker is the one dark frame, so it stands out without its hue. */
+/* The light theme of web/src/flame/colors.ts, which says how they were chosen. */
 static const struct svg_key families[FAMILY_COUNT] = {
-    [PROGRAM] = {0xfaa576, "Program"},
-    [LIBRARY] = {0xf3d56e, "Library"},
-    [JIT] = {0x8ed4b3, "Interpreted or JIT"},
-    [KERNEL] = {0x9ac7ee, "Kernel"},
-    [MARKER] = {0x8630a6, "Cut, lost or unnamed"},
+    [PYTHON] = {0x80d3fb, "Python"},
+    [RUBY] = {0xffaacc, "Ruby"},
+    [PHP] = {0xabb5ff, "PHP"},
+    [JAVASCRIPT] = {0xa3d1ab, "JavaScript"},
+    [JAVA] = {0x62d4c7, "Java"},
+    [DOTNET] = {0xd2afdf, ".NET"},
+    [JIT] = {0x8cbecb, "Other JIT"},
+    [PROGRAM] = {0xf09163, "Program"},
+    [LIBRARY] = {0xf5d983, "Library"},
+    [KERNEL] = {0x8092c6, "Kernel"},
+    [COLLECTOR] = {0x1f6c58, "Garbage collection"},
+    [MARKER] = {0x592578, "Cut, lost or unnamed"},
 };
 
 static enum family family_of(const struct profile *profile, const struct frame *frame)
 {
-    if (frame->kind == FRAME_KERNEL)
-        return KERNEL;
-    if (frame_kind_is_managed(frame->kind) || frame->kind == FRAME_MARKER)
-        return frame->kind == FRAME_MARKER ? MARKER : JIT;
+    static const enum family of_kind[FRAME_KIND_COUNT] = {
+        [FRAME_KERNEL] = KERNEL,         [FRAME_JIT] = JIT,   [FRAME_MARKER] = MARKER,
+        [FRAME_PYTHON] = PYTHON,         [FRAME_RUBY] = RUBY, [FRAME_PHP] = PHP,
+        [FRAME_JAVASCRIPT] = JAVASCRIPT, [FRAME_JAVA] = JAVA, [FRAME_DOTNET] = DOTNET,
+    };
+    /* Our name for it, V8's and stackprof's. */
+    struct span name = profile_string(profile, frame->name);
+    if (span_is(name, MARKER_GC) || span_is(name, "(garbage collector)") ||
+        span_is(name, "(garbage collection)"))
+        return COLLECTOR;
+    if (frame->kind != FRAME_UNKNOWN && frame->kind != FRAME_NATIVE)
+        return of_kind[frame->kind];
     struct span module = profile_string(profile, frame->module);
     bool is_library =
         span_ends_with(module, ".so") || strstr(module.data, ".so.") || span_is(module, "[vdso]");
@@ -51,7 +73,7 @@ static double shade_of(struct span name)
     uint32_t sum = 0;
     for (size_t i = 0; i < MIN(name.length, SVG_MAX_NAME); i++)
         sum = sum * 31 + (uint8_t)name.data[i];
-    return sum % 17 / 16.0;
+    return sum % 5 / 4.0;
 }
 
 static void add_amount(const struct call_tree *tree, const char *label, int64_t value,
@@ -74,7 +96,7 @@ static void paint_profile(const void *context, size_t index, struct svg_paint *p
     struct span module = profile_string(tree->profile, frame->module);
     strbuf_add(&paint->facts, module.data, MIN(module.length, KiB(4)));
     paint->fill = blend(families[family_of(tree->profile, frame)].fill, 0xffffff,
-                        0.25 * shade_of(profile_string(tree->profile, frame->name)));
+                        0.1 * shade_of(profile_string(tree->profile, frame->name)));
 }
 
 static struct error *svg_write(const struct profile *profile, const struct write_options *options,

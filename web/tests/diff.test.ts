@@ -34,7 +34,7 @@ test("a difference is red and blue, shows what vanished, zooms and searches", ()
     await pointAt(page, 2, 0.95);
     await expectText(page, ".tooltip", /^went BASE NEW Change Of all Total 200 0 -200 -25.0%/);
     await pointAt(page, 2, 0.5);
-    await expectText(page, ".tooltip", /^same .* Within noise$/);
+    await expectText(page, ".tooltip", /^same .* Within noise Click/);
 
     await clickFrame(page, 2, 0.3, "grew");
     await expectText(page, ".summary", /^100 → 300 \(\+25.0% of all\) samples/);

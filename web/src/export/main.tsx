@@ -18,7 +18,9 @@ function Export({ title, tree }: { title: string; tree: Tree }) {
       <header class="top-bar">
         <Brand />
         <bdi class="title">{title}</bdi>
-        <span class="hint">Click a frame to zoom in. Esc zooms out, and / searches.</span>
+        <span class="hint">
+          Click a frame to zoom in. Esc zooms out, / searches, and arrows move.
+        </span>
       </header>
       <main>
         <FlamePanel tree={tree} {...flame} />

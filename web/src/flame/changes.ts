@@ -2,7 +2,6 @@
 // are in each node's `change`.
 
 import { formatValue } from "../common/units";
-import type { Matcher } from "./search";
 import type { Change, Tree } from "./tree";
 
 type Amounts = [baseTotal: number, newTotal: number, baseSelf: number, newSelf: number, boolean];
@@ -46,20 +45,4 @@ export function formatGrowthShare([base, next]: Change["total"], whole: number):
 /** Says in the label what the colour says, for those who cannot tell the colours apart. */
 export function markOf(change: Change | undefined): string {
   return !change || change.noise ? "" : change.total[1] > change.total[0] ? "▲ " : "▼ ";
-}
-
-/** Each side's amount in the frames that match, with each sample counted once. */
-export function measureMatchedChange(tree: Tree, matches: Matcher): Change["total"] {
-  const root = tree.path.at(-1);
-  if (root !== undefined && matches(root) && tree.change) return tree.change.total;
-  let [base, next, countedBelow] = [0, 0, Infinity];
-  for (const { depth, name, change } of tree.nodes) {
-    if (depth > countedBelow) continue;
-    countedBelow = Infinity;
-    if (!change || !matches(name)) continue;
-    base += change.total[0];
-    next += change.total[1];
-    countedBelow = depth;
-  }
-  return [base, next];
 }

@@ -2,9 +2,11 @@
 
 import type { Theme } from "../common/theme";
 import { markOf } from "./changes";
+import type { Coloring } from "./coloring";
 import { PLAIN, paintOf, paintOfChange, type Paint } from "./colors";
+import { createFitter, isPlain, type Fitter } from "./labels";
 import { ROW_HEIGHT, changeOf, type Box, type Rows } from "./layout";
-import type { Matcher } from "./search";
+import type { Hits } from "./search";
 
 export interface Viewport {
   width: number;
@@ -15,82 +17,118 @@ export interface Viewport {
 
 export interface Scene {
   rows: Rows;
-  scrollTop: number;
+  /** How far the graph is scrolled from its root. */
+  offset: number;
+  upward: boolean;
   theme: Theme;
-  matches: Matcher | undefined;
+  coloring: Coloring;
+  hits: Hits | undefined;
 }
 
 const FONT_SIZE = 12;
 const PADDING = 4;
-const NARROWEST_LABEL = 28;
+const NARROWEST_LABEL = 24;
+/** Round corners are slow to paint, and make a narrow frame look narrower. */
+const NARROWEST_ROUNDED = 12;
 
-function paintFor(box: Box, { theme, matches }: Scene): Paint {
+/** The top of a row, from the top of the view. */
+export function topOf(row: number, offset: number, height: number, upward: boolean): number {
+  return upward ? height - (row + 1) * ROW_HEIGHT + offset : row * ROW_HEIGHT - offset;
+}
+
+function paintFor(box: Box, { theme, coloring, hits }: Scene): Paint {
   if (box.role === "root")
-    return box.change && !matches ? paintOfChange(box.change, theme) : PLAIN[theme].neutral;
+    return box.change && !hits ? paintOfChange(box.change, theme) : PLAIN[theme].neutral;
   if (box.role === "rest")
-    return PLAIN[theme][box.hidesMatch ? "marked" : matches ? "faded" : "neutral"];
-  return matches && !matches(box.node.name) ? PLAIN[theme].faded : paintOf(box.node, theme);
+    return PLAIN[theme][box.hidesMatch ? "marked" : hits ? "faded" : "neutral"];
+  const { node, at } = box;
+  if (hits && !hits.within(at, at + 1)) return PLAIN[theme].faded;
+  if (node.change) return paintOfChange(node.change, theme);
+  return paintOf(coloring.swatchOf(node), node.name, theme);
 }
 
-function labelFor(box: Box): string {
-  return box.role === "frame" ? box.node.name : box.role === "root" ? box.name : "smaller frames";
+function setFont(context: CanvasRenderingContext2D, ratio: number) {
+  context.font = `${FONT_SIZE * ratio}px system-ui, sans-serif`;
+  // Kerning would make a label's width differ from the sum of its characters'.
+  context.fontKerning = "none";
 }
 
-/** Returns a function that cuts text to a width. It measures each character only once. */
-function textFitter(context: CanvasRenderingContext2D) {
-  const widths = new Map<string, number>();
-  const measure = (character: string) => {
-    const width = widths.get(character) ?? context.measureText(character).width;
-    widths.set(character, width);
-    return width;
-  };
-  return (text: string, room: number): string => {
-    const roomIfCut = room - measure("…");
-    let used = 0;
-    let kept = 0;
-    for (const character of text) {
-      used += measure(character);
-      if (used > room) return kept > 1 ? `${text.slice(0, kept)}…` : "";
-      if (used <= roomIfCut) kept += character.length;
-    }
-    return text;
-  };
+const fitters = new Map<number, Fitter>();
+
+function fitterFor(ratio: number): Fitter {
+  const known = fitters.get(ratio);
+  if (known) return known;
+  const ruler = document.createElement("canvas").getContext("2d");
+  if (ruler) setFont(ruler, ratio);
+  const fitter = createFitter((text) => ruler?.measureText(text).width ?? Infinity);
+  fitters.set(ratio, fitter);
+  return fitter;
+}
+
+function labelFor(box: Box, room: number, fit: Fitter, markWidth: number): string {
+  // A part of these words would read as a function's name.
+  if (box.role === "rest")
+    return ["smaller frames", "…"].find((words) => fit(words, room) === words) ?? "";
+  const name = box.role === "frame" ? box.node.name : box.name;
+  const mark = markOf(changeOf(box));
+  return mark + fit(name, mark ? room - markWidth : room);
 }
 
 export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene): void {
   const context = canvas.getContext("2d");
   if (!context) return;
-  const device = (length: number) => Math.round(length * viewport.ratio);
-  // Setting the size also clears the canvas.
-  canvas.width = device(viewport.width);
-  canvas.height = device(viewport.height);
-  canvas.style.width = `${canvas.width / viewport.ratio}px`;
-  canvas.style.height = `${canvas.height / viewport.ratio}px`;
-  context.font = `${FONT_SIZE * viewport.ratio}px system-ui, sans-serif`;
-  const fit = textFitter(context);
-  const gap = Math.max(1, Math.floor(viewport.ratio));
+  const { ratio } = viewport;
+  const device = (length: number) => Math.round(length * ratio);
+  const [fullWidth, fullHeight] = [device(viewport.width), device(viewport.height)];
+  // Setting the size allocates the pixels again.
+  if (canvas.width !== fullWidth) canvas.width = fullWidth;
+  if (canvas.height !== fullHeight) canvas.height = fullHeight;
+  canvas.style.width = `${fullWidth / ratio}px`;
+  canvas.style.height = `${fullHeight / ratio}px`;
+  context.clearRect(0, 0, fullWidth, fullHeight);
+  setFont(context, ratio);
+  const fit = fitterFor(ratio);
+  const markWidth = Math.max(context.measureText("▲ ").width, context.measureText("▼ ").width);
+  const gap = Math.max(1, Math.floor(ratio));
+  const [padding, baseline] = [device(PADDING), device((ROW_HEIGHT + FONT_SIZE) / 2 - 2)];
 
-  const first = Math.max(0, Math.floor(scene.scrollTop / ROW_HEIGHT));
-  const end = Math.ceil((scene.scrollTop + viewport.height) / ROW_HEIGHT);
-  for (const box of scene.rows.slice(first, end).flat()) {
-    const y = box.row * ROW_HEIGHT - scene.scrollTop;
-    const [left, top] = [device(box.left), device(y)];
+  const drawLabel = (label: string, left: number, top: number, width: number, height: number) => {
+    const room = width - 2 * padding;
+    if (isPlain(label)) {
+      context.fillText(label, left + padding, top + baseline, room);
+      return;
+    }
+    // Accents can be stacked to any height. The isolate puts an ellipsis where its script ends.
+    context.save();
+    context.beginPath();
+    context.rect(left, top, width, height);
+    context.clip();
+    context.fillText(`\u2068${label}\u2069`, left + padding, top + baseline, room);
+    context.restore();
+  };
+
+  const drawBox = (box: Box, top: number, height: number) => {
+    const left = device(box.left);
     const width = Math.max(1, device(box.left + box.width) - left - gap);
     const paint = paintFor(box, scene);
-
     context.fillStyle = paint.fill;
-    context.beginPath();
-    context.roundRect(left, top, width, device(y + ROW_HEIGHT) - top - gap, device(2));
-    context.fill();
-
-    if (box.width >= NARROWEST_LABEL) {
-      const label = fit(markOf(changeOf(box)) + labelFor(box), width - device(2 * PADDING));
-      context.fillStyle = paint.text;
-      context.fillText(
-        label,
-        left + device(PADDING),
-        top + device((ROW_HEIGHT + FONT_SIZE) / 2 - 2),
-      );
+    if (box.width < NARROWEST_ROUNDED) {
+      context.fillRect(left, top, width, height);
+    } else {
+      context.beginPath();
+      context.roundRect(left, top, width, height, device(2.5));
+      context.fill();
     }
+    if (box.width < NARROWEST_LABEL) return;
+    const label = labelFor(box, width - 2 * padding, fit, markWidth);
+    context.fillStyle = paint.text;
+    if (label) drawLabel(label, left, top, width, height);
+  };
+
+  const end = Math.ceil((scene.offset + viewport.height) / ROW_HEIGHT);
+  for (let row = Math.max(0, Math.floor(scene.offset / ROW_HEIGHT)); row < end; row++) {
+    const y = topOf(row, scene.offset, viewport.height, scene.upward);
+    const top = device(y);
+    for (const box of scene.rows[row] ?? []) drawBox(box, top, device(y + ROW_HEIGHT) - top - gap);
   }
 }

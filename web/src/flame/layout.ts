@@ -1,7 +1,8 @@
-// Places a tree's nodes in rows, root first. Horizontal measures are CSS pixels.
+// Places a view's nodes in rows, root first. Horizontal measures are CSS pixels.
 
-import type { Matcher } from "./search";
-import type { Change, Path, Tree, TreeNode } from "./tree";
+import type { Hits } from "./search";
+import type { Change, Path, TreeNode } from "./tree";
+import type { View } from "./view";
 
 export const ROW_HEIGHT = 20;
 /** Narrower frames are gathered into their caller's "rest". */
@@ -14,83 +15,87 @@ export type Box = {
   total: number;
 } & (
   | { role: "root"; name: string; self: number; change: Change | undefined }
-  | { role: "frame"; node: TreeNode; parent: Box }
+  /** `at` is its place among the tree's nodes. */
+  | { role: "frame"; node: TreeNode; at: number; parent: Box }
   /** Callees that were pruned or are too narrow. Left blank, they would read as self time. */
   | { role: "rest"; parent: Box; hidesMatch: boolean }
 );
 
 /** Each row is ordered from left to right. */
-export type Rows = Box[][];
+export type Rows = [[Box], ...Box[][]];
 
-/** A box whose callees are still being placed. */
-interface Caller {
-  box: Box;
-  next: number;
-  rest: number;
-  hidesMatch?: boolean;
-}
+/** It reads the frames that are wide enough and their callees, and nothing beneath those. */
+export function layOut(view: View, width: number, name: string, hits?: Hits): Rows {
+  const { ends, totals } = view.index;
+  const { value: total, self, change } = view;
+  const scale = width / total;
+  const rows: Rows = [[{ role: "root", row: 0, left: 0, width, total, name, self, change }]];
 
-export function layOut(tree: Tree, width: number, matches?: Matcher): Rows {
-  const scale = width / tree.value;
-  const name = tree.path.at(-1) ?? "all";
-  const root: Box = {
-    role: "root",
-    row: 0,
-    left: 0,
-    width,
-    total: tree.value,
-    name,
-    self: tree.self,
-    change: tree.change,
-  };
-  const rows: Rows = [[root]];
-  const top: Caller = { box: root, next: 0, rest: tree.pruned };
-  const callers = [top];
-
-  const place = (caller: Caller, total: number) => {
-    const [row, left] = [caller.box.row + 1, caller.next];
-    caller.next += total * scale;
-    return { row, left, width: total * scale, total, parent: caller.box };
-  };
-  const add = (box: Box) => (rows[box.row] ??= []).push(box);
-  const closeDownTo = (depth: number) => {
-    for (const caller of callers.splice(depth)) {
-      const { rest, hidesMatch = false } = caller;
-      if (hidesMatch || rest * scale >= NARROWEST)
-        add({ role: "rest", hidesMatch, ...place(caller, rest) });
+  const placeCallees = (parent: Box, first: number, end: number, rest: number, boxes: Box[]) => {
+    const row = parent.row + 1;
+    let left = parent.left;
+    let hidesMatch = false;
+    for (let at = first; at < end; at = ends[at] ?? end) {
+      const total = totals[at] ?? 0;
+      const width = total * scale;
+      const node = width >= NARROWEST ? view.tree.nodes[at] : undefined;
+      if (node) {
+        boxes.push({ role: "frame", row, left, width, total, node, at, parent });
+        left += width;
+      } else {
+        rest += total;
+        hidesMatch ||= hits?.within(at, ends[at] ?? end) ?? false;
+      }
     }
+    if (hidesMatch || rest * scale >= NARROWEST)
+      boxes.push({ role: "rest", row, left, width: rest * scale, total: rest, parent, hidesMatch });
   };
 
-  for (const node of tree.nodes) {
-    closeDownTo(node.depth + 1);
-    const caller = callers.at(-1) ?? top; // the nearest that is wide enough to draw
-    if (node.total * scale < NARROWEST) {
-      if (caller.box.row === node.depth) caller.rest += node.total;
-      caller.hidesMatch ||= matches?.(node.name);
-    } else {
-      const box: Box = { role: "frame", node, ...place(caller, node.total) };
-      add(box);
-      callers.push({ box, next: box.left, rest: node.pruned });
+  for (let callers: Box[] = rows[0]; ; rows.push(callers)) {
+    const callees: Box[] = [];
+    for (const box of callers) {
+      if (box.role === "root") placeCallees(box, view.first, view.end, view.pruned, callees);
+      else if (box.role === "frame")
+        placeCallees(box, box.at + 1, ends[box.at] ?? 0, box.node.pruned, callees);
     }
+    if (callees.length === 0) return rows;
+    callers = callees;
   }
-  closeDownTo(0);
-  return rows;
 }
 
 export function changeOf(box: Box): Change | undefined {
   return box.role === "frame" ? box.node.change : box.role === "root" ? box.change : undefined;
 }
 
-export function boxAt(rows: Rows, x: number, y: number): Box | undefined {
-  return rows[Math.floor(y / ROW_HEIGHT)]?.find((box) => x >= box.left && x < box.left + box.width);
+/** How many of the row's boxes begin at or before `x`. */
+function countUpTo(row: Box[], x: number): number {
+  let [low, high] = [0, row.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((row[middle]?.left ?? 0) <= x) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
-/** Where a click on `box` leads: into a frame, into the caller of a rest, or out of the root. */
-export function zoomTarget(tree: Tree, box: Box): Path {
-  if (box.role === "root") return tree.path.slice(0, -1);
+/** `y` is the distance from the root's edge of the graph. */
+export function boxAt(rows: Rows, x: number, y: number): Box | undefined {
+  const row = rows[Math.floor(y / ROW_HEIGHT)] ?? [];
+  const box = row[countUpTo(row, x) - 1];
+  // A rest that hides a match may have no width to speak of, and still has a pixel.
+  return box && x < box.left + Math.max(1, box.width) ? box : undefined;
+}
+
+/** The boxes that stand on `box`, with its rest last. */
+export function calleesOf(rows: Rows, box: Box): Box[] {
+  return rows[box.row + 1]?.filter((it) => it.role !== "root" && it.parent === box) ?? [];
+}
+
+/** A rest has the path of its caller. */
+export function pathOf(view: View, box: Box): Path {
   const names = [];
-  for (let step: Box = box; step.role !== "root"; step = step.parent) {
+  for (let step = box; step.role !== "root"; step = step.parent) {
     if (step.role === "frame") names.push(step.node.name);
   }
-  return [...tree.path, ...names.reverse()];
+  return [...view.path, ...names.reverse()];
 }

@@ -1,17 +1,19 @@
 // A flame graph with its breadcrumbs, search and legend. It knows nothing of servers or URLs: the
 // page and the exported file each give it a tree, and keep its zoom and search.
 
-import type { ComponentChildren, ComponentProps } from "preact";
-import { useEffect, useMemo, useRef } from "preact/hooks";
+import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { Notice } from "../common/notice";
-import { useTheme } from "../common/theme";
-import { formatShare, formatValue } from "../common/units";
 import { Breadcrumbs } from "./breadcrumbs";
-import { formatGrowthShare, measureMatchedChange } from "./changes";
-import { FAMILIES, changeLegend, familyColor, familyOf, type ColorBy } from "./colors";
-import { Graph } from "./graph";
-import { matcherFor, measureMatches, type Matcher } from "./search";
-import { startsWith, subtree, type Change, type Path, type Tree } from "./tree";
+import { useColoring } from "./coloring";
+import type { ColorBy } from "./colors";
+import { Graph, type Cursor, type GraphProps } from "./graph";
+import { isShortcut } from "./keys";
+import { readable } from "./names";
+import { findHits, matcherFor, rankMatches, type Hits } from "./search";
+import { Footer, Matched } from "./summary";
+import { encodePath, startsWith, type Path, type Tree } from "./tree";
+import { nearestView, pathTo, perTree, viewOf, type View } from "./view";
 
 interface Props {
   /** Rooted at `zoom` or at one of its callers. Any other is shown as it is, while one loads. */
@@ -20,9 +22,9 @@ interface Props {
   placeholder?: ComponentChildren;
   zoom: Path;
   search: string;
+  colorBy: ColorBy;
   onZoom: (path: Path) => void;
   onSearch: (search: string) => void;
-  colorBy: ColorBy;
   onColorBy: (colorBy: ColorBy) => void;
   /** Opens a function's own view. */
   onOpen?: (name: string) => void;
@@ -41,21 +43,75 @@ interface Props {
   floor?: number;
 }
 
-export function FlamePanel(props: Props) {
-  const { tree, placeholder, zoom, search, onZoom, onSearch, toolbar, title } = props;
-  const shown = useMemo(
-    () => (tree && startsWith(zoom, tree.path) ? subtree(tree, zoom) : tree),
-    [tree, zoom],
-  );
-  const matches = useMemo(() => matcherFor(search), [search]);
-  const Matched = tree?.comparison ? MatchedChange : MatchedShare;
+/** Each is at most a few thousand nodes, and the outermost is always kept. */
+const MOST_KEPT = 16;
 
+/**
+ * The best view of `zoom` that is at hand. We keep the trees of the zooms that led here, so that
+ * zooming out is drawn at once too, and refined when the new tree comes.
+ */
+function useView(tree: Tree | undefined, zoom: Path, inverted: boolean): View | undefined {
+  const kept = useRef<{ inverted: boolean; trees: Tree[] }>({ inverted, trees: [] });
+  return useMemo(() => {
+    const leadsHere = (it: Tree) =>
+      it.type === tree?.type && it.path.length < tree.path.length && startsWith(tree.path, it.path);
+    const outer = kept.current.inverted === inverted ? kept.current.trees.filter(leadsHere) : [];
+    if (outer.length > MOST_KEPT) outer.splice(1, 1);
+    kept.current = { inverted, trees: tree ? [...outer, tree] : [] };
+    if (!tree) return undefined;
+    if (startsWith(zoom, tree.path)) return viewOf(tree, zoom);
+    return (
+      outer
+        .map((it) => viewOf(it, zoom))
+        .filter(Boolean)
+        .at(-1) ?? viewOf(tree, tree.path)
+    );
+  }, [tree, zoom, inverted]);
+}
+
+function useHits(tree: Tree | undefined, search: string): Hits | undefined {
+  const hitsIn = useMemo(() => {
+    const matches = matcherFor(search);
+    return matches && perTree((it) => findHits(it, matches));
+  }, [search]);
+  return tree && hitsIn?.(tree);
+}
+
+/** The match after the cursor's, by width; the widest if the cursor is on none. */
+function nextMatch(view: View, hits: Hits, cursor: Cursor | undefined, by: 1 | -1) {
+  const ranked = rankMatches(view, hits);
+  const current = cursor && viewOf(view.tree, cursor.path);
+  const rank = current ? ranked.indexOf(current.first - 1) : -1;
+  const next = ranked.at(rank < 0 ? 0 : (rank + by) % ranked.length);
+  return next === undefined ? undefined : { path: pathTo(view, next) };
+}
+
+export function FlamePanel(props: Props) {
+  const { tree, search, onZoom, onSearch, onOpen, title, toolbar } = props;
+  const { label = "Flame graph", compact = false, inverted = false, floor = 0 } = props;
+  // An equal zoom in a new array must not lay the graph out again.
+  const zoomText = encodePath(props.zoom);
+  // eslint-disable-next-line react-hooks/exhaustive-deps
+  const zoom = useMemo(() => props.zoom, [zoomText]);
+  const view = useView(tree, zoom, inverted);
+  const hits = useHits(view?.tree, search);
+  const [cursor, setCursor] = useState<Cursor>();
+  const scroller = useRef<HTMLDivElement>(null);
   const input = useRef<HTMLInputElement>(null);
-  useEffect(() => {
+
+  const rootName = props.rootName ?? zoom[floor - 1] ?? "all";
+  const zoomedInto = zoom.length > floor ? zoom.at(-1) : undefined;
+  const zoomOut = () => onZoom(zoom.slice(0, floor));
+
+  useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent) => {
-      if (event.target instanceof HTMLInputElement || event.ctrlKey || event.metaKey) return;
-      if (event.key === "Escape") onZoom([]);
-      if (event.key === "/") {
+      if (!isShortcut(event)) return;
+      if (event.key === "Escape" && zoomedInto !== undefined) zoomOut();
+      if (
+        event.key === "/" &&
+        !compact &&
+        input.current === document.querySelector(".flame-search")
+      ) {
         event.preventDefault();
         input.current?.focus();
         input.current?.select();
@@ -63,163 +119,116 @@ export function FlamePanel(props: Props) {
     };
     addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
-  }, [onZoom]);
+  });
+
+  const onSearchKey = (event: KeyboardEvent) => {
+    if (event.isComposing) return;
+    if (event.key === "Enter" && view && hits)
+      setCursor(nextMatch(view, hits, cursor, event.shiftKey ? -1 : 1));
+    else if (event.key === "ArrowDown") scroller.current?.focus();
+    else return;
+    event.preventDefault();
+  };
 
   return (
-    <section class="panel flame" aria-label={props.label ?? "Flame graph"}>
+    <section
+      class="panel flame"
+      aria-label={label}
+      onFocusOut={({ currentTarget, relatedTarget }) => {
+        const stays = relatedTarget instanceof Element && currentTarget.contains(relatedTarget);
+        if (!stays) setCursor(undefined);
+      }}
+    >
       <header>
         {title && <h2>{title}</h2>}
-        <Breadcrumbs path={zoom} onZoom={onZoom} />
-        {shown && matches && <Matched tree={shown} matches={matches} />}
-        <input
-          ref={input}
-          type="search"
-          aria-label="Search functions"
-          placeholder="Search functions"
-          title={'Part of a name, or a whole name in "quotes". Press / to come here.'}
-          spellcheck={false}
-          value={search}
-          onInput={(event) => onSearch(event.currentTarget.value)}
-        />
+        <Breadcrumbs path={zoom} floor={floor} rootName={rootName} onZoom={onZoom} />
+        {onOpen && zoomedInto !== undefined && (
+          <button
+            class="flame-open"
+            title={`The callers, callees and lines of ${readable(zoomedInto, 200)}`}
+            onClick={() => onOpen(zoomedInto)}
+          >
+            Open function
+          </button>
+        )}
+        {view && hits && <Matched view={view} hits={hits} />}
+        {!compact && (
+          <input
+            ref={input}
+            class="flame-search"
+            type="search"
+            aria-label="Search functions"
+            placeholder="Search functions"
+            title={
+              'Part of a name, or a whole name in "quotes". Press / to come here, and Enter for the next match.'
+            }
+            spellcheck={false}
+            value={search}
+            onInput={(event) => {
+              setCursor(undefined);
+              onSearch(event.currentTarget.value);
+            }}
+            onKeyDown={onSearchKey}
+          />
+        )}
       </header>
       {toolbar && <div class="flame-toolbar">{toolbar}</div>}
       {!tree ? (
-        placeholder
-      ) : shown ? (
-        <Picture tree={shown} matches={matches} onZoom={onZoom} />
+        props.placeholder
+      ) : !view ? (
+        <MissingPath pruned={nearestView(tree, zoom).pruned > 0} onZoom={zoomOut} />
+      ) : view.index.hasNegative ? (
+        <Notice title="A flame graph cannot show negative values">
+          <p>This profile has some, as the difference of two profiles does. Use smolder top.</p>
+        </Notice>
+      ) : view.value === 0 ? (
+        <Notice title="No samples" />
       ) : (
-        <NoSuchPath onZoom={onZoom} />
+        <Picture
+          {...{ view, hits, label, floor, scroller, cursor, compact, onZoom, onSearch, onOpen }}
+          rootName={view.path.length > floor ? (view.path.at(-1) ?? "") : rootName}
+          upward={props.upward ?? false}
+          reading={!inverted ? "callees" : floor > 0 || tree.merged ? "callers" : "leaves"}
+          onCursor={setCursor}
+          colorBy={props.colorBy}
+          onColorBy={props.onColorBy}
+        />
       )}
     </section>
   );
 }
 
 export function NoSuchPath({ onZoom }: Pick<Props, "onZoom">) {
+  return <MissingPath pruned={false} onZoom={() => onZoom([])} />;
+}
+
+/** A path that was pruned may yet come with the next tree. */
+function MissingPath({ pruned, onZoom }: { pruned: boolean; onZoom: () => void }) {
   return (
-    <Notice title="No samples have this call path">
+    <Notice
+      title={
+        pruned ? "This call path is not among the loaded frames" : "No samples have this call path"
+      }
+      tone={pruned ? "waiting" : undefined}
+    >
       <p>
-        <button onClick={() => onZoom([])}>Show the whole graph</button>
+        <button onClick={onZoom}>Show the whole graph</button>
       </p>
     </Notice>
   );
 }
 
-function Picture(props: ComponentProps<typeof Graph>) {
-  const { tree } = props;
-  const negative = useMemo(
-    () => [tree, ...tree.nodes].some(({ self, pruned }) => self < 0 || pruned < 0),
-    [tree],
-  );
-  if (negative) {
-    return (
-      <Notice title="A flame graph cannot show negative values">
-        <p>This profile has some, as the difference of two profiles does. Use smolder top.</p>
-      </Notice>
-    );
-  }
-  if (tree.value === 0) return <Notice title="No samples" />;
+type PictureProps = Omit<GraphProps, "coloring"> &
+  Required<Pick<Props, "compact" | "colorBy" | "onColorBy">>;
+
+function Picture(props: PictureProps) {
+  const { view, compact, floor } = props;
+  const leads = !compact && view.tree.path.length <= floor;
+  const coloring = useColoring(view.tree, props.colorBy, leads);
   return (
     <>
-      <Graph {...props} />
-      {tree.comparison ? <ChangeFooter tree={tree} /> : <Footer tree={tree} />}
+      <Graph {...props} coloring={coloring} />
+      <Footer {...props} coloring={coloring} />
     </>
-  );
-}
-
-function MatchedShare({ tree, matches }: { tree: Tree; matches: Matcher }) {
-  const { value, exact } = useMemo(() => measureMatches(tree, matches), [tree, matches]);
-  const share = formatShare(value, tree.value);
-  const scope = tree.path.length > 0 ? " of this view" : "";
-  return (
-    <output
-      class="matched"
-      title={exact ? undefined : "The smallest frames are not loaded. Zoom in to search them too."}
-    >
-      {value === 0 ? (
-        `No match${exact ? "" : " in the loaded frames"}`
-      ) : (
-        <>
-          {!exact && "At least "}
-          <strong>{share}</strong>
-          {scope} matched
-        </>
-      )}
-    </output>
-  );
-}
-
-function Footer({ tree }: { tree: Tree }) {
-  const theme = useTheme();
-  const present = useMemo(() => new Set(tree.nodes.map(familyOf)), [tree]);
-  const families = Object.values(FAMILIES).filter((family) => present.has(family));
-  return (
-    <footer>
-      <span class="summary">
-        <strong>{formatValue(tree.value, tree.unit)}</strong> <bdi>{tree.type}</bdi>
-        {tree.path.length > 0 &&
-          `, ${formatShare(tree.value, tree.total)} of ${formatValue(tree.total, tree.unit)}`}
-      </span>
-      <Legend keys={families.map((family) => [family.label, familyColor(family, theme)])} />
-    </footer>
-  );
-}
-
-function Legend({ keys }: { keys: [label: string, colour: string][] }) {
-  return (
-    <ul class="legend" aria-label="Colours">
-      {keys.map(([label, background]) => (
-        <li key={label}>
-          <i style={{ background }} />
-          {label}
-        </li>
-      ))}
-    </ul>
-  );
-}
-
-function Amounts({ tree, amounts }: { tree: Tree; amounts: Change["total"] }) {
-  const share = formatGrowthShare(amounts, tree.comparison?.baseTotal ?? 0);
-  return (
-    <>
-      <strong>{amounts.map((amount) => formatValue(amount, tree.unit)).join(" → ")}</strong>
-      {share && ` (${share} of all)`}
-    </>
-  );
-}
-
-function MatchedChange({ tree, matches }: { tree: Tree; matches: Matcher }) {
-  const amounts = useMemo(() => measureMatchedChange(tree, matches), [tree, matches]);
-  return (
-    <output class="matched">
-      {amounts.some((amount) => amount > 0) ? (
-        <>
-          <Amounts tree={tree} amounts={amounts} /> matched
-        </>
-      ) : (
-        "No match"
-      )}
-    </output>
-  );
-}
-
-const SCALES = { none: "", rate: " per second", share: ", with NEW scaled to BASE's total" };
-
-function ChangeFooter({ tree }: { tree: Tree }) {
-  const theme = useTheme();
-  const { change, comparison } = tree;
-  if (!change || !comparison) return null;
-  return (
-    <footer>
-      <span class="summary">
-        <Amounts tree={tree} amounts={change.total} /> <bdi>{tree.type}</bdi>
-        {SCALES[comparison.normalize]}. A frame is as wide as both sides together.
-      </span>
-      <Legend keys={changeLegend(theme)} />
-      {comparison.notes.map((note) => (
-        <span class="note" key={note}>
-          {note}
-        </span>
-      ))}
-    </footer>
   );
 }

@@ -1,40 +1,23 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { formatShare, formatValue } from "../common/units";
 import { formatGrowth, formatGrowthShare } from "./changes";
+import type { Facts } from "./facts";
+import { placeNear, type Point } from "./floating";
 import { changeOf, type Box } from "./layout";
 import type { Change, Tree } from "./tree";
 
-/** In the window's coordinates. */
-export interface Point {
-  x: number;
-  y: number;
+interface Props {
+  tree: Tree;
+  box: Box;
+  facts: Facts;
+  /** What can be done here. */
+  hints: [key: string, action: string][];
+  near: Point;
 }
 
-const OFFSET = 14;
-const MARGIN = 8;
+const DISTANCE = 14;
 
-function describe(tree: Tree, box: Box): { name: string; self?: number; note: string } {
-  switch (box.role) {
-    case "root":
-      return { ...box, note: tree.path.length > 0 ? "Click to zoom out" : "" };
-    case "rest":
-      return {
-        name: `Smaller frames${box.hidesMatch ? ", with a match" : ""}`,
-        note: `Too narrow to draw${box.parent.role === "root" ? "" : " until you zoom in"}`,
-      };
-    case "frame": {
-      const { name, self, kind, module, inlined } = box.node;
-      const origin = module || (kind === "native" || kind === "unknown" ? "" : kind);
-      const facts = [
-        kind === "marker" ? "Not a function: it marks what was cut, lost or left unnamed" : origin,
-      ];
-      if (inlined) facts.push("inlined");
-      return { name, self, note: facts.filter(Boolean).join(" · ") };
-    }
-  }
-}
-
-function ChangeTable({ tree, change }: { tree: Tree; change: Change }) {
+function ChangeTable({ tree, change, facts }: { tree: Tree; change: Change; facts: Facts }) {
   const row = (label: string, amounts: Change["total"]) => (
     <tr>
       <th>{label}</th>
@@ -57,8 +40,8 @@ function ChangeTable({ tree, change }: { tree: Tree; change: Change }) {
           </tr>
         </thead>
         <tbody>
-          {row("Total", change.total)}
-          {row("Self", change.self)}
+          {row(facts.totalLabel, change.total)}
+          {facts.selfLabel && row(facts.selfLabel, change.self)}
         </tbody>
       </table>
       {change.noise && change.total[0] !== change.total[1] && <p>Within noise</p>}
@@ -66,19 +49,10 @@ function ChangeTable({ tree, change }: { tree: Tree; change: Change }) {
   );
 }
 
-export function Tooltip({ tree, box, pointer }: { tree: Tree; box: Box; pointer: Point }) {
+export function Tooltip({ tree, box, facts, hints, near }: Props) {
   const element = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => {
-    if (!element.current) return;
-    const { offsetWidth, offsetHeight, style } = element.current;
-    const left = Math.min(pointer.x + OFFSET, innerWidth - offsetWidth - MARGIN);
-    const below = pointer.y + OFFSET;
-    const fits = below + offsetHeight + MARGIN <= innerHeight;
-    style.left = `${Math.max(0, left)}px`;
-    style.top = `${fits ? below : Math.max(0, pointer.y - OFFSET - offsetHeight)}px`;
-  });
+  useLayoutEffect(() => placeNear(element.current, near, DISTANCE));
 
-  const { name, self, note } = describe(tree, box);
   const change = changeOf(box);
   const row = (label: string, value: number) => (
     <tr>
@@ -89,16 +63,27 @@ export function Tooltip({ tree, box, pointer }: { tree: Tree; box: Box; pointer:
   );
   return (
     <div class="tooltip" role="tooltip" ref={element}>
-      <strong>{name}</strong>
-      {note && <p>{note}</p>}
-      {change && <ChangeTable tree={tree} change={change} />}
+      <strong dir="auto">{facts.name}</strong>
+      {facts.notes.map((note, i) => (
+        <p key={i}>{note}</p>
+      ))}
+      {change && <ChangeTable tree={tree} change={change} facts={facts} />}
       {!tree.comparison && (
         <table>
           <tbody>
-            {row("Total", box.total)}
-            {self !== undefined && row("Self", self)}
+            {row(facts.totalLabel, box.total)}
+            {facts.selfLabel && row(facts.selfLabel, facts.self)}
           </tbody>
         </table>
+      )}
+      {hints.length > 0 && (
+        <div class="tooltip-hints">
+          {hints.map(([key, action]) => (
+            <span key={key}>
+              <b>{key}</b> {action}
+            </span>
+          ))}
+        </div>
       )}
     </div>
   );

@@ -29,6 +29,8 @@ export interface Tree {
   total: number;
   /** The tree's root, which `value`, `self` and `pruned` describe. */
   path: Path;
+  /** The path begins with every call of a function, and not at the top. */
+  merged?: boolean;
   value: number;
   self: number;
   pruned: number;
@@ -63,26 +65,4 @@ export function decodePath(text: string): Path {
 
 export function startsWith(path: Path, prefix: Path): boolean {
   return prefix.length <= path.length && prefix.every((name, i) => name === path[i]);
-}
-
-/**
- * The part of `tree` below `path`, which must start with the tree's own path. Undefined if there is
- * no such node.
- */
-export function subtree(tree: Tree, path: Path): Tree | undefined {
-  const steps = path.slice(tree.path.length);
-  if (steps.length === 0) return tree;
-
-  let found = 0;
-  for (const [index, node] of tree.nodes.entries()) {
-    if (node.depth < found) break;
-    if (node.depth > found || node.name !== steps[found] || ++found < steps.length) continue;
-    const nodes = [];
-    for (let i = index + 1, next; (next = tree.nodes[i]) && next.depth >= found; i++) {
-      nodes.push({ ...next, depth: next.depth - found });
-    }
-    const { total, self, pruned, change } = node;
-    return { ...tree, path, value: total, self, pruned, change, nodes };
-  }
-  return undefined;
 }
