@@ -183,7 +183,7 @@ static struct error *list(struct store *store, const struct store_query *query, 
 
 /* By label set of `from`: its id in `result`, or LEFT_OUT. */
 static struct error *translate_labels(const struct store_query *query,
-                                      struct profile_copier *copier, u32_vector *ids)
+                                      struct profile_copier *copier, uint32_t *ids)
 {
     const struct profile *from = copier->from;
     for (uint32_t id = 0; id < interner_count(&from->label_sets); id++) {
@@ -191,11 +191,11 @@ static struct error *translate_labels(const struct store_query *query,
         if (query->where && !query->drops_ids)
             TRY(filter_match_labels(query->where, from, profile_labels(from, id), &matches));
         if (!matches)
-            vector_push(ids, LEFT_OUT);
+            ids[id] = LEFT_OUT;
         else if (query->drops_ids)
-            vector_push(ids, labels_without_ids(copier->into, from, id));
+            ids[id] = labels_without_ids(copier->into, from, id);
         else
-            vector_push(ids, profile_copy_sample(copier, (struct sample){.labels = id}).labels);
+            ids[id] = profile_copy_sample(copier, (struct sample){.labels = id}).labels;
     }
     return NULL;
 }
@@ -206,13 +206,14 @@ static struct error *add_term(const struct store_query *query, const struct term
 {
     const struct profile *from = &term->column->profile;
     CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(result, from);
-    CLEANUP(vector_deinit) u32_vector label_sets = {0};
-    TRY(translate_labels(query, &copier, &label_sets));
+    CLEANUP(freep)
+    uint32_t *label_sets = xcalloc(interner_count(&from->label_sets), sizeof(*label_sets));
+    TRY(translate_labels(query, &copier, label_sets));
     struct conversion conversion = unit_conversion(term->column->unit, unit);
     int64_t divisor = value_multiply(term->divisor, conversion.over);
     for (size_t i = 0; i < from->samples.count; i++) {
         struct sample sample = from->samples.items[i];
-        uint64_t labels = label_sets.items[sample.labels];
+        uint64_t labels = label_sets[sample.labels];
         if (labels == LEFT_OUT)
             continue;
         uint32_t stack = profile_copy_sample(&copier, (struct sample){sample.stack}).stack;
@@ -318,10 +319,10 @@ struct store *memory_store_create(void)
     return &store->base;
 }
 
-void memory_store_limit(struct store *base, size_t room)
+void memory_store_limit(struct store *store, size_t room)
 {
-    struct memory_store *store = memory_store_of(base);
-    pthread_mutex_lock(&store->lock);
-    store->limit = store->room = room;
-    pthread_mutex_unlock(&store->lock);
+    struct memory_store *memory = memory_store_of(store);
+    pthread_mutex_lock(&memory->lock);
+    memory->limit = memory->room = room;
+    pthread_mutex_unlock(&memory->lock);
 }
