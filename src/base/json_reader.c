@@ -317,8 +317,31 @@ int64_t json_read_scaled(struct json_reader *json, int decimals)
     return read_decimal(json, decimals, &exact);
 }
 
+/* Takes the number if it is only digits, and too few to overflow, as nearly all are. */
+static bool take_plain_int(struct json_reader *json, int64_t *value)
+{
+    enum {
+        MOST_DIGITS = 18
+    };
+    int byte = look(json);
+    size_t at = json->at;
+    *value = 0;
+    for (; (unsigned)(byte - '0') <= 9; byte = byte_at(json, ++at)) {
+        if (at - json->at == MOST_DIGITS)
+            return false;
+        *value = *value * 10 + (byte - '0');
+    }
+    if (at == json->at || byte == '.' || byte == 'e' || byte == 'E')
+        return false;
+    json->at = at;
+    return true;
+}
+
 int64_t json_read_int(struct json_reader *json)
 {
+    int64_t plain;
+    if (take_plain_int(json, &plain))
+        return plain;
     bool exact;
     int64_t value = read_decimal(json, 0, &exact);
     if (!exact)
@@ -390,6 +413,21 @@ static void skip_step(struct json_reader *json, struct strbuf *scratch)
     }
 }
 
+/* Before an array's item: skips those that are only digits and then a comma. Profiles have many. */
+static void skip_plain_items(struct json_reader *json)
+{
+    const char *text = json->text.data;
+    size_t item = json->at;
+    for (size_t at = item; at < json->text.length; at++) {
+        bool is_end = text[at] == ',';
+        /* No branch on where each number ends, which cannot be predicted. */
+        if (!(((unsigned)(text[at] - '0') <= 9) | (is_end & (at > item))))
+            break;
+        item = is_end ? at + 1 : item;
+    }
+    json->at = item;
+}
+
 void json_skip(struct json_reader *json)
 {
     /* A scratch of its own keeps the caller's last key and string valid. */
@@ -405,6 +443,8 @@ void json_skip(struct json_reader *json)
         if (in_object) {
             read_text(json, &scratch, "a member's name");
             expect(json, ':', "a colon");
+        } else {
+            skip_plain_items(json);
         }
         skip_step(json, &scratch);
     }

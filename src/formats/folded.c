@@ -85,17 +85,54 @@ static uint32_t add_frame(struct profile *profile, struct span name, u32_vector 
     return frame_of_name->items[id];
 }
 
+/* A caller in a line. */
+struct level {
+    size_t end; /* in the line, after the semicolon */
+    uint32_t stack;
+};
+
+struct last_line {
+    struct span names;
+    VECTOR(struct level) levels;
+};
+
+static void last_line_deinit(struct last_line *last)
+{
+    vector_deinit(&last->levels);
+}
+
+/* Lines mostly begin as the one before did, and that part needs no looking up. */
+static struct level keep_shared_levels(struct span names, struct last_line *last)
+{
+    struct level shared = {0};
+    size_t count = 0;
+    for (; count < last->levels.count; count++) {
+        size_t end = last->levels.items[count].end;
+        if (end > names.length ||
+            memcmp(names.data + shared.end, last->names.data + shared.end, end - shared.end) != 0)
+            break;
+        shared = last->levels.items[count];
+    }
+    last->levels.count = count;
+    last->names = names;
+    return shared;
+}
+
 static struct error *add_line(struct reader *reader, struct span names, long double count,
-                              u32_vector *frame_of_name, struct weights *weights)
+                              u32_vector *frame_of_name, struct last_line *last,
+                              struct weights *weights)
 {
     struct profile *profile = reader->profile;
     if (span_is(names, MARKER_NO_STACK))
         names.length = 0;
-    uint32_t stack = 0;
-    size_t depth = 0;
-    for (struct span name; span_split(&names, ';', &name);) {
-        TRY(reader_check_stack(reader, ++depth));
+    struct level shared = keep_shared_levels(names, last);
+    uint32_t stack = shared.stack;
+    struct span rest = {names.data + shared.end, names.length - shared.end};
+    for (struct span name; span_split(&rest, ';', &name);) {
+        TRY(reader_check_stack(reader, last->levels.count + 1));
         stack = profile_add_stack(profile, stack, add_frame(profile, name, frame_of_name));
+        if (rest.length)
+            vector_push(&last->levels, (struct level){names.length - rest.length, stack});
     }
     weights_add(weights, profile, (struct sample){stack}, 0, count);
     return NULL;
@@ -155,6 +192,7 @@ static struct error *folded_read(struct reader *reader, struct span bytes)
     CLEANUP(weights_deinit) struct weights weights = {0};
     size_t lines = 0;
     CLEANUP(vector_deinit) u32_vector frame_of_name = {0};
+    CLEANUP(last_line_deinit) struct last_line last = {0};
     profile_add_type(reader->profile, span_of("samples"), span_of("count"));
     struct span line;
     struct span rest = bytes;
@@ -165,8 +203,8 @@ static struct error *folded_read(struct reader *reader, struct span bytes)
             continue;
         lines++;
         if (parse_line(line, &names, &count))
-            TRY(error_wrap(add_line(reader, names, count, &frame_of_name, &weights), "line %zu",
-                           number));
+            TRY(error_wrap(add_line(reader, names, count, &frame_of_name, &last, &weights),
+                           "line %zu", number));
         else
             reader_skip_line(reader, number);
     }

@@ -68,13 +68,29 @@ struct span trim_blanks(struct span text)
     return text;
 }
 
+/* A piece at a time, or a file that lacks one kind of ending would be searched whole for each line.
+ */
+static size_t find_line_end(struct span text)
+{
+    enum {
+        PIECE = 512
+    };
+    for (size_t at = 0; at < text.length; at += PIECE) {
+        const char *piece = text.data + at;
+        size_t length = MIN(PIECE, text.length - at);
+        const char *feed = memchr(piece, '\n', length);
+        const char *carriage = memchr(piece, '\r', feed ? (size_t)(feed - piece) : length);
+        if (feed || carriage)
+            return (size_t)((carriage ? carriage : feed) - text.data);
+    }
+    return text.length;
+}
+
 bool take_raw_line(struct span *rest, struct span *line)
 {
     if (!rest->length)
         return false;
-    size_t length = 0;
-    while (length < rest->length && rest->data[length] != '\n' && rest->data[length] != '\r')
-        length++;
+    size_t length = find_line_end(*rest);
     *line = (struct span){rest->data, length};
     struct span after = {rest->data + length, rest->length - length};
     /* CRLF that went through a second conversion is still one ending. */

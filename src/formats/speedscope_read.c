@@ -165,6 +165,9 @@ static struct error *read_sampled(struct parser *parser)
     json_enter_array(json_need(json, parser->part->weights, "weights"));
     json_enter_array(json_at(&weights, parser->part->weights));
     json_enter_array(json_need(json, parser->part->samples, "samples"));
+    struct profile *profile = parser->reader->profile;
+    /* Samples mostly begin as the one before did, and that part needs no looking up. */
+    CLEANUP(vector_deinit) u32_vector last_stacks = {0};
     while (json_next_item(json)) {
         uint32_t stack = 0;
         size_t depth = 0;
@@ -172,7 +175,12 @@ static struct error *read_sampled(struct parser *parser)
             uint32_t frame = read_frame_index(parser);
             TRY(json_check(json));
             TRY(reader_check_stack(parser->reader, ++depth));
-            stack = profile_add_stack(parser->reader->profile, stack, frame);
+            if (depth > last_stacks.count ||
+                profile_stack(profile, last_stacks.items[depth - 1]).frame != frame) {
+                last_stacks.count = depth - 1;
+                vector_push(&last_stacks, profile_add_stack(profile, stack, frame));
+            }
+            stack = last_stacks.items[depth - 1];
         }
         if (!json_next_item(&weights))
             json_fail(json, "there are more samples than weights");

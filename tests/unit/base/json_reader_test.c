@@ -82,6 +82,15 @@ static struct error *skip_all(struct span text)
     return json_finish(&json);
 }
 
+TEST(skipping_finds_the_faults_among_plain_numbers)
+{
+    assert_ok(skip_all(span_of("[[1,22,3.5,4e1,-5,6 ,7],8,9]")));
+    assert_fails(skip_all(span_of("[1,2,,3]")), ERROR_INPUT, "byte 5: expected a value");
+    assert_fails(skip_all(span_of("[,1]")), ERROR_INPUT, "byte 1: expected a value");
+    assert_fails(skip_all(span_of("[1,2,]")), ERROR_INPUT, "byte 5: expected a value");
+    assert_fails(skip_all(span_of("[1,2,")), ERROR_INPUT, "cut short");
+}
+
 TEST(nesting_has_a_limit_and_needs_no_stack)
 {
     size_t depth = JSON_MAX_DEPTH + 1;
@@ -111,6 +120,7 @@ int main(void)
         cmocka_unit_test(escapes_become_utf8),
         cmocka_unit_test(numbers_are_exact),
         cmocka_unit_test(faults_name_the_place_and_the_cause),
+        cmocka_unit_test(skipping_finds_the_faults_among_plain_numbers),
         cmocka_unit_test(nesting_has_a_limit_and_needs_no_stack),
         cmocka_unit_test(every_truncation_is_a_fault),
     };

@@ -30,6 +30,13 @@ TEST(files_as_people_have_them_read_like_clean_ones)
         assert_int_equal(assert_reads_as(inputs[i], "a;😀 c 3\n").skipped_lines, 0);
 }
 
+TEST(a_line_shares_only_whole_names_with_the_one_before)
+{
+    assert_reads_as(
+        BYTES("a;b;c 1\na;bb;c 2\na;b 4\na;b;c;d 8\na;b; 16\na;;c 32\nab;c 64\ra 128\r"),
+        "a 128\na;[unknown];c 32\na;b 20\na;b;c 1\na;b;c;d 8\na;bb;c 2\nab;c 64\n");
+}
+
 TEST(counts_may_be_fractional_negative_or_huge)
 {
     assert_reads_as(BYTES("b 2\na 0.1\na 0.2\nc -1.5\nb 1"), "a 0.3\nb 3\nc -1.5\n");
@@ -90,6 +97,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_as_people_have_them_read_like_clean_ones),
+        cmocka_unit_test(a_line_shares_only_whole_names_with_the_one_before),
         cmocka_unit_test(counts_may_be_fractional_negative_or_huge),
         cmocka_unit_test(skipped_lines_are_counted),
         cmocka_unit_test(other_text_is_not_taken_for_stacks),
