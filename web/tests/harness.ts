@@ -12,18 +12,25 @@ import { chromium, type BrowserContextOptions, type Page } from "playwright-core
 import { ROW_HEIGHT } from "../src/flame/layout";
 
 export const ROOT = path.resolve("..");
-const SMOLDER = process.env.SMOLDER_BINARY ?? path.join(ROOT, "build/smolder");
-const PATIENCE_MS = 30_000;
+export const SMOLDER = process.env.SMOLDER_BINARY ?? path.join(ROOT, "build/smolder");
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 30_000);
+
+/** CI runs as root, so there a test that cannot sample is a failure. */
+export const canSample = process.getuid?.() === 0 || process.env.CI === "true";
+
+let scratch: string | undefined;
 
 /** Not in /tmp, since Ubuntu's Chromium is a snap that has its own. */
 export function scratchFolder(): string {
-  const folder = mkdtempSync(path.join(ROOT, "build/browser-test-"));
-  process.on("exit", () => rmSync(folder, { recursive: true, force: true }));
-  return folder;
+  if (scratch === undefined) {
+    const all = (scratch = mkdtempSync(path.join(ROOT, "build/browser-test-")));
+    process.on("exit", () => rmSync(all, { recursive: true, force: true }));
+  }
+  return mkdtempSync(path.join(scratch, "part-"));
 }
 
-export function smolder(...args: string[]): void {
-  execFileSync(SMOLDER, args, { stdio: "pipe" });
+export function smolder(...args: string[]): string {
+  return execFileSync(SMOLDER, args, { stdio: "pipe", encoding: "utf8" });
 }
 
 export interface Server {
@@ -57,19 +64,31 @@ export async function start(
   throw new Error(`${program} did not start: ${messages}`);
 }
 
-export function serve(t: TestContext, data = scratchFolder(), listen = "127.0.0.1:0") {
-  return start(t, SMOLDER, ["serve", "--data", data, "--listen", listen, "--retention=0"]);
+/** Later flags override the earlier. */
+export function serve(t: TestContext, ...flags: string[]) {
+  const usual = ["--data", scratchFolder(), "--listen", "127.0.0.1:0", "--retention=0"];
+  return start(t, SMOLDER, ["serve", ...usual, ...flags]);
 }
 
-/** Uploads folded stacks as of `age` seconds ago. */
-export async function upload(server: Server, service: string, folded: BodyInit, age = 30) {
-  const time = String(Math.floor(Date.now() / 1000) - age);
-  const query = new URLSearchParams({ service, time }).toString();
-  const response = await fetch(`${server.url}/api/v1/profiles?${query}`, {
-    method: "POST",
-    body: folded,
-  });
+async function post(server: Server, route: string, query: Record<string, string>, body: BodyInit) {
+  const address = `${server.url}/${route}?${new URLSearchParams(query).toString()}`;
+  const response = await fetch(address, { method: "POST", body });
   assert.equal(response.status, 200, await response.text());
+}
+
+function secondsAgo(age: number): string {
+  return String(Math.floor(Date.now() / 1000) - age);
+}
+
+/** Uploads a profile as of `age` seconds ago. Folded stacks are then `samples`, with no duration. */
+export function upload(server: Server, service: string, profile: BodyInit, age = 30, labels = {}) {
+  return post(server, "api/v1/profiles", { service, time: secondsAgo(age), ...labels }, profile);
+}
+
+/** Sends ten seconds of `cpu` for `name`, as in `shop{version=1}`. Each count is a millisecond. */
+export function sendCpu(server: Server, name: string, folded: string, age = 30) {
+  const times = { from: secondsAgo(age), until: secondsAgo(age - 10) };
+  return post(server, "ingest", { name, sampleRate: "1000", ...times }, folded);
 }
 
 function findChromium(): string {
@@ -112,7 +131,7 @@ export async function visit(
       void dialog.dismiss();
     });
     page.on("request", (request) => {
-      if (!request.url().startsWith(home)) faults.push(`request to ${request.url()}`);
+      if (!request.url().replace(/^blob:/, "").startsWith(home)) faults.push(`request to ${request.url()}`);
     });
     page.on("console", (message) => {
       const expected = options.requestsMayFail && message.text().startsWith("Failed to load");
@@ -151,8 +170,8 @@ export function expectText(page: Page, selector: string, expected: string | RegE
 }
 
 /** Points at a row of the graph as it is scrolled now, `across` of the way from the left. */
-export async function pointAt(page: Page, row: number, across: number): Promise<void> {
-  const box = await page.locator(".rows").boundingBox();
+export async function pointAt(page: Page, row: number, across: number, panel = "body") {
+  const box = await page.locator(`${panel} .rows`).boundingBox();
   assert.ok(box);
   await page.mouse.move(box.x + across * box.width, box.y + (row + 0.5) * ROW_HEIGHT);
 }
@@ -167,11 +186,24 @@ export async function clickFrame(page: Page, row: number, across: number, name: 
 
 /** What is painted near the top of that row of the canvas, as "r,g,b,a". */
 export function colorAt(page: Page, row: number, across: number): Promise<string> {
-  return page.locator("canvas").evaluate(
+  return page.locator(".rows canvas").evaluate(
     (canvas: HTMLCanvasElement, at) => {
       const [x, y] = [at.across * canvas.width, at.y * devicePixelRatio];
       return canvas.getContext("2d")?.getImageData(x, y, 1, 1).data.join() ?? "";
     },
     { across, y: row * ROW_HEIGHT + 2 },
   );
+}
+
+/** Chooses from the Download menu, and returns the file's path. */
+export async function download(page: Page, format: string, group?: string): Promise<string> {
+  await page.getByRole("button", { name: "Download", exact: true }).click();
+  const menu = group ? page.getByRole("group", { name: group, exact: true }) : page;
+  const [file] = await Promise.all([
+    page.waitForEvent("download"),
+    menu.getByRole("button", { name: format }).click(),
+  ]);
+  const saved = path.join(scratchFolder(), file.suggestedFilename());
+  await file.saveAs(saved);
+  return saved;
 }

@@ -34,12 +34,16 @@ export function matchersOf(selector: string): string[] {
     .filter(Boolean);
 }
 
+function unescaped(escape: string): string {
+  return escape === "\\'" ? "'" : (JSON.parse(`"${escape}"`) as string);
+}
+
 /** Reads a matcher that may be half typed. `operator` is "" until the key has ended. */
 export function readMatcher(matcher: string): { key: string; operator: string; value: string } {
   const [, key = "", operator = "", rest = ""] =
     /^[\s{]*([^=!\s]*)\s*(=~|!~|!=|=)?\s*(.*?)[\s}]*$/s.exec(matcher) ?? [];
   const quoted = /^(["'`])(.*?)\1?$/s.exec(rest);
-  const value = quoted?.[1] === "`" ? quoted[2] : quoted?.[2]?.replace(/\\(["'\\])/g, "$1");
+  const value = quoted?.[1] === "`" ? quoted[2] : quoted?.[2]?.replace(/\\["'\\nrt]/g, unescaped);
   return { key, operator, value: value ?? rest };
 }
 
