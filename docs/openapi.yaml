@@ -398,6 +398,11 @@ paths:
           description: Whole seconds. The default makes 120 steps at most.
           schema: {type: string}
           example: 1m
+        - name: align
+          in: query
+          description: Put the steps on a fixed grid, and make the default step hold whole profiles.
+          schema: {type: boolean}
+          example: true
         - name: group_by
           in: query
           description: Give a series for each value of this label.

@@ -1,10 +1,13 @@
 #include "agent/agent.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
 
 #include "agent/environment.h"
+#include "base/hash.h"
 #include "base/log.h"
+#include "client/client.h"
 #include "recorder/labels.h"
 
 enum {
@@ -14,7 +17,8 @@ enum {
 struct agent {
     struct agent_options options;
     char host[HOST_NAME_MAX + 1];
-    struct strbuf given; /* the labels that every process gets */
+    struct short_text id; /* of this run */
+    struct strbuf given;  /* the labels that every process gets */
     struct recorder *recorder;
     service_profile_vector waiting; /* the oldest first */
     uint64_t dropped;               /* samples */
@@ -42,6 +46,7 @@ struct error *agent_create(const struct agent_options *options, struct agent **a
     TRY(store_check_labels(options->labels, options->label_count));
     CLEANUP(agent_destroyp) struct agent *created = xmalloc(sizeof(*created));
     *created = (struct agent){*options};
+    TRY(client_make_key(&created->id));
     gethostname(created->host, sizeof(created->host) - 1);
     struct recorder_options *recording = &created->options.recorder;
     recording->children = true;
@@ -75,7 +80,10 @@ static struct error *deliver(struct agent *agent, const struct service_profile *
     for (struct span key, value; labels_next(&rest, &key, &value);)
         vector_push(&labels,
                     (struct series_label){arena_copy(&keys, key.data, key.length), value.data});
-    struct upload upload = {&entry->profile, labels.items, labels.count, entry->profile.start};
+    CLEANUP(freep)
+    char *key = xasprintf("%s-%" PRIx64 "-%" PRIx64, agent->id.text, entry->profile.start,
+                          hash_bytes(entry->labels.data, entry->labels.length));
+    struct upload upload = {&entry->profile, labels.items, labels.count, entry->profile.start, key};
     return agent->options.deliver(agent->options.context, &upload);
 }
 
@@ -94,16 +102,18 @@ static struct recorder_counts flush(struct agent *agent, size_t may_wait)
     service_profile_vector *waiting = &agent->waiting;
     recorder_take(agent->recorder, waiting);
     size_t kept = 0;
+    bool is_away = false; /* then each of the rest would only wait to fail */
     for (size_t i = 0; i < waiting->count; i++) {
         struct service_profile *entry = &waiting->items[i];
-        CLEANUP(error_destroyp) struct error *error = deliver(agent, entry);
+        CLEANUP(error_destroyp) struct error *error = is_away ? NULL : deliver(agent, entry);
         if (error)
             report(agent, error);
-        if (error && error->kind == ERROR_SYSTEM && waiting->count - i <= may_wait) {
+        is_away |= error && error->kind == ERROR_SYSTEM;
+        if (is_away && waiting->count - i <= may_wait) {
             waiting->items[kept++] = *entry;
             continue;
         }
-        if (error)
+        if (error || is_away)
             agent->dropped += (uint64_t)profile_total(&entry->profile, 0);
         strbuf_deinit(&entry->labels);
         profile_deinit(&entry->profile);

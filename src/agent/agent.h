@@ -14,7 +14,7 @@ struct agent_options {
     const struct series_label *labels;
     size_t label_count;
 
-    /* After an ERROR_SYSTEM, the upload is offered again at the next flush. */
+    /* After an ERROR_SYSTEM, the upload is offered again at the next flush, with the same key. */
     struct error *(*deliver)(void *context, const struct upload *upload);
     void *context;
 };

@@ -1,4 +1,5 @@
 sources += files(
+  'agent.c',
   'ask.c',
   'backup.c',
   'browser.c',
@@ -33,4 +34,5 @@ sources += files(
   'up.c',
   'upload.c',
   'view.c',
+  'watch.c',
 )

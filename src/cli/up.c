@@ -1,113 +1,50 @@
-#include "agent/agent.h"
-#include "base/clock.h"
-#include "base/log.h"
 #include "cli/command.h"
-#include "cli/sampling.h"
 #include "cli/serve_options.h"
-#include "cli/supervisor.h"
+#include "cli/watch.h"
 
 struct up_settings {
-    int64_t frequency;
-    int64_t upload_interval;
-    const char *service;
-    struct sampling_settings sampling;
+    struct watch_settings watch;
     struct serve_settings serve;
 };
 
-#define FIELD(name) offsetof(struct up_settings, name)
-
-static const struct option_spec up_options[] = {
-    {"upload-interval", 0, OPTION_DURATION, FIELD(upload_interval), "DURATION", "10s",
-     "How often profiles are stored"},
-    {"frequency", 'F', OPTION_INTEGER, FIELD(frequency), "HZ", "99",
-     "Samples a second of CPU time"},
-    {"service", 0, OPTION_TEXT, FIELD(service), "NAME", NULL, "One service for every process"},
-    {0},
+struct own_server {
+    const struct serve_settings *settings;
+    struct serving serving;
 };
 
-static struct error *store_upload(void *serving, const struct upload *upload)
+static struct error *start_server(void *context)
 {
-    return store_add(((struct serving *)serving)->store, upload);
+    struct own_server *server = context;
+    return serving_start(server->settings, &server->serving);
 }
 
-static void say_counts(const struct recorder_counts *counts)
+static struct error *store_upload(void *context, const struct upload *upload)
 {
-    CLEANUP(strbuf_deinit) struct strbuf text = {0};
-    describe_counts(counts, &text);
-    log_message("%s", strbuf_text(&text));
+    return store_add(((struct own_server *)context)->serving.store, upload);
 }
 
-static void run_agent(struct agent *agent, struct supervisor *supervisor, int64_t interval)
-{
-    int64_t deadline = clock_monotonic() + interval;
-    uint64_t losses_said = 0;
-    for (;;) {
-        enum wake_reason reason = supervisor_wait(supervisor, deadline);
-        /* A command that was asked to stop is profiled until it does. */
-        if (reason == WAKE_COMMAND_ENDED || (reason == WAKE_SIGNAL && !supervisor->has_command))
-            break;
-        struct recorder_counts counts = agent_flush(agent);
-        /* Each time that they have doubled, so that a lasting fault is no flood. */
-        uint64_t losses = counts.lost + counts.unlabelled + counts.unfollowed + counts.event_losses;
-        if (losses > 2 * losses_said) {
-            say_counts(&counts);
-            losses_said = losses;
-        }
-        if (reason == WAKE_DEADLINE)
-            deadline = MAX(deadline + interval, clock_monotonic() + interval / 2);
-    }
-    struct recorder_counts counts = agent_finish(agent);
-    say_counts(&counts);
-}
-
-static struct error *run_up(const void *untyped, const text_vector *command, int *status)
+static struct error *run(const void *untyped, const text_vector *command, int *status)
 {
     const struct up_settings *settings = untyped;
-    if (settings->upload_interval < 100 * MILLISECOND || settings->upload_interval > 86400 * SECOND)
-        return error_create(ERROR_USAGE, "--upload-interval must be from 100ms to 1d");
-    struct agent_options options = {.deliver = store_upload};
-    CLEANUP(label_set_deinit) struct label_set labels = {0};
-    TRY(sampling_prepare(&settings->sampling, settings->frequency, &options.recorder, &labels));
-    if (settings->service)
-        vector_push(&labels.labels, (struct series_label){LABEL_SERVICE, settings->service});
-    options.labels = labels.labels.items;
-    options.label_count = labels.labels.count;
-
-    CLEANUP(supervisor_deinit) struct supervisor supervisor = {0};
-    TRY(supervisor_init(&supervisor, command));
-    options.command = (uint32_t)supervisor.child.pid;
-    CLEANUP(serving_stop) struct serving serving = {0};
-    options.context = &serving;
-    CLEANUP(agent_destroyp) struct agent *agent = NULL;
-    struct error *error = agent_create(&options, &agent);
-    if (error && (!command->count || error->kind == ERROR_USAGE))
-        return error;
-    /* The command is somebody's service, which our failure must not take down. */
-    if (error)
-        log_error(error_wrap(error, "%s runs without being profiled", supervisor.child.program));
-    TRY(serving_start(&settings->serve, &serving));
-    error = command->count ? child_release(&supervisor.child) : NULL;
-    if (agent && !error)
-        run_agent(agent, &supervisor, settings->upload_interval);
-    *status = supervisor_finish(&supervisor);
+    struct own_server server = {&settings->serve};
+    struct destination destination = {start_server, store_upload, &server};
+    struct error *error = watch_run(&settings->watch, command, &destination, status);
+    serving_stop(&server.serving);
     return error;
 }
+
+static const struct option_group groups[] = {
+    WATCH_OPTION_GROUPS(offsetof(struct up_settings, watch)),
+    {serve_options, offsetof(struct up_settings, serve)},
+    {0},
+};
 
 const struct command up_command = {
     .name = "up",
     .summary = "Profile continuously, keep the profiles, and serve the page",
     .operands = "[-- COMMAND...]",
-    .details = "Profiles the command and its descendants, and ends after it; without one, every\n"
-               "process in its PID namespace. A process's service is its SMOLDER_SERVICE or\n"
-               "OTEL_SERVICE_NAME, or else the name of its program; the kernel's threads are\n"
-               "the service \"kernel\". Its version and env are its SMOLDER_VERSION and\n"
-               "SMOLDER_ENV. OTEL_RESOURCE_ATTRIBUTES can give all three. Sampling needs the\n"
-               "same rights as `smolder record`.",
-    .options = {(const struct option_group[]){{up_options},
-                                              {sampling_options, FIELD(sampling)},
-                                              {serve_options, FIELD(serve)},
-                                              {0}},
-                .from_environment = true, .runs_command = true},
+    .details = WATCH_HELP,
+    .options = {groups, .from_environment = true, .runs_command = true},
     .settings_size = sizeof(struct up_settings),
-    .run = run_up,
+    .run = run,
 };

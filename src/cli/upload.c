@@ -71,8 +71,8 @@ static struct error *upload(const struct settings *settings, const char *target,
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
     CLEANUP(strbuf_deinit) struct strbuf receipt = {0};
     TRY(source_read_file(path, &bytes));
-    struct error *error =
-        client_upload(&settings->client, target, strbuf_span(&bytes), settings->retries, &receipt);
+    struct error *error = client_upload(&settings->client, target, strbuf_span(&bytes), NULL,
+                                        settings->retries, &receipt);
     if (!error)
         error = read_receipt(source_name(path), strbuf_span(&receipt));
     return error_wrap(error, "%s", source_name(path));

@@ -60,7 +60,7 @@ static struct error *call_init(const struct client *client, const char *target, 
     call->transfer = (struct transfer){
         .url = call->url,
         .trusted = setting(client->trusted, "SMOLDER_SERVER_CA", NULL),
-        .time_limit = TIME_LIMIT,
+        .time_limit = client->time_limit ? client->time_limit : TIME_LIMIT,
         .size_limit = REPLY_SIZE_LIMIT,
     };
     return add_key(call);
@@ -119,6 +119,12 @@ static struct error *call_send(const struct call *call, int64_t *retry_after, st
     return error_wrap(error, "the server at %.*s", (int)call->host.length, call->host.data);
 }
 
+struct error *client_check(const struct client *client)
+{
+    CLEANUP(call_deinit) struct call call = {0};
+    return call_init(client, "/", &call);
+}
+
 struct error *client_get(const struct client *client, const char *target, struct strbuf *body)
 {
     CLEANUP(call_deinit) struct call call = {0};
@@ -126,18 +132,25 @@ struct error *client_get(const struct client *client, const char *target, struct
     return call_send(&call, &(int64_t){0}, body);
 }
 
-struct error *client_upload(const struct client *client, const char *target, struct span bytes,
-                            int64_t retries, struct strbuf *body)
+struct error *client_make_key(struct short_text *key)
 {
     uint64_t random[2];
     if (getrandom(random, sizeof(random), 0) != sizeof(random))
         return error_from_errno(errno, "cannot make an idempotency key");
-    CLEANUP(freep)
-    char *key = xasprintf("Idempotency-Key: %016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    snprintf(key->text, sizeof(key->text), "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    return NULL;
+}
+
+struct error *client_upload(const struct client *client, const char *target, struct span bytes,
+                            const char *key, int64_t retries, struct strbuf *body)
+{
+    struct short_text random;
+    TRY(client_make_key(&random));
+    CLEANUP(freep) char *header = xasprintf("Idempotency-Key: %s", key ? key : random.text);
     CLEANUP(call_deinit) struct call call = {0};
     TRY(call_init(client, target, &call));
     call.transfer.body = &bytes;
-    vector_push(&call.transfer.headers, key);
+    vector_push(&call.transfer.headers, header);
     vector_push(&call.transfer.headers, "Content-Type: application/octet-stream");
     for (int64_t backoff = FIRST_WAIT;; backoff = MIN(2 * backoff, LONGEST_WAIT)) {
         int64_t wait = 0;

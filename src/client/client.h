@@ -1,6 +1,7 @@
 /* Talking to a Smolder server. Errors name the server, and pass on the cause that it gave. */
 #pragma once
 
+#include "base/units.h"
 #include "client/transfer.h"
 
 #define DEFAULT_SERVER "http://127.0.0.1:4747"
@@ -9,14 +10,22 @@
 struct client {
     const char *server;  /* else SMOLDER_SERVER, else DEFAULT_SERVER */
     const char *trusted; /* a PEM file; else SMOLDER_SERVER_CA, else the system's authorities */
+    int64_t time_limit;  /* for each request; 0 for the usual */
 };
+
+/* Finds what is wrong with the URL or the key, without a request. */
+MUST_USE struct error *client_check(const struct client *client);
 
 /* `target` is a path with its parameters, such as "/api/v1/types?from=0". Replaces `body`. */
 MUST_USE struct error *client_get(const struct client *client, const char *target,
                                   struct strbuf *body);
+/* A random one, for client_upload. */
+MUST_USE struct error *client_make_key(struct short_text *key);
 /*
  * Posts `bytes`, and tries again up to `retries` times while the server is busy or out of reach,
- * saying so on standard error. Every try has the same Idempotency-Key, so they count once.
+ * saying so on standard error. Every try has the same Idempotency-Key, so they count once: `key`,
+ * or a random one if that is NULL.
  */
 MUST_USE struct error *client_upload(const struct client *client, const char *target,
-                                     struct span bytes, int64_t retries, struct strbuf *body);
+                                     struct span bytes, const char *key, int64_t retries,
+                                     struct strbuf *body);

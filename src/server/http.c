@@ -104,6 +104,16 @@ const char *request_parameter(const struct request *request, const char *name)
     return *value ? value : NULL;
 }
 
+struct error *request_switch(const struct request *request, const char *name, bool *value)
+{
+    vector_for_each(parameter, &request->parameters) {
+        const char *text = parameter->value && *parameter->value ? parameter->value : "true";
+        if (strcmp(parameter->name, name) == 0)
+            TRY(error_wrap(parse_switch(text, value), "%s", name));
+    }
+    return NULL;
+}
+
 struct error *request_time(const struct request *request, const char *name, int64_t *time)
 {
     const char *text = request_parameter(request, name);

@@ -53,6 +53,8 @@ MUST_USE struct error *request_inflate(const struct request *request, size_t lim
 const char *request_parameter(const struct request *request, const char *name);
 /* Leaves `time` alone if the parameter is empty or absent. */
 MUST_USE struct error *request_time(const struct request *request, const char *name, int64_t *time);
+/* Leaves `value` alone if it is absent. An empty one is true. */
+MUST_USE struct error *request_switch(const struct request *request, const char *name, bool *value);
 
 /* Makes the response a JSON object, whose members go between the two calls. */
 struct json_writer response_begin_json(struct response *response);

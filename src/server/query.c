@@ -202,25 +202,15 @@ struct error *handle_analysis(const struct request *request, struct response *re
     return analysis_run(analysis, &question, &loan.profile, &response->body);
 }
 
-static struct error *read_switch(const struct request *request, const char *name, bool *value)
-{
-    vector_for_each(parameter, &request->parameters) {
-        const char *text = parameter->value && *parameter->value ? parameter->value : "true";
-        if (strcmp(parameter->name, name) == 0)
-            TRY(error_wrap(parse_switch(text, value), "%s", name));
-    }
-    return NULL;
-}
-
 struct error *scope_read_filter(const struct request *request, struct filter_request *filter)
 {
     filter->where = request_parameter(request, "where");
     filter->focus = request_parameter(request, "focus");
     filter->ignore = request_parameter(request, "ignore");
     filter->hide = request_parameter(request, "hide");
-    TRY(read_switch(request, "hide_native", &filter->hide_native));
-    TRY(read_switch(request, "hide_kernel", &filter->hide_kernel));
-    TRY(read_switch(request, "hide_inlined", &filter->hide_inlined));
+    TRY(request_switch(request, "hide_native", &filter->hide_native));
+    TRY(request_switch(request, "hide_kernel", &filter->hide_kernel));
+    TRY(request_switch(request, "hide_inlined", &filter->hide_inlined));
     return filter_check(filter);
 }
 
@@ -229,9 +219,9 @@ static struct error *load_export(const struct request *request, struct store_loa
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(scope_read(request, SCOPE_RECENT_CPU, &scope));
     scope.query.drops_ids = false; /* a file is to hold all that was uploaded */
-    TRY(read_switch(request, "drop_ids", &scope.query.drops_ids));
+    TRY(request_switch(request, "drop_ids", &scope.query.drops_ids));
     bool comparable = false;
-    TRY(read_switch(request, "comparable", &comparable));
+    TRY(request_switch(request, "comparable", &comparable));
     return comparable ? merge_side(request, own_names, &scope.query, loan)
                       : store_borrow(request->store, &scope.query, loan);
 }
@@ -248,7 +238,7 @@ struct error *handle_export(const struct request *request, struct response *resp
         .path = request_parameter(request, "path"),
         .title = request_parameter(request, "query"),
     };
-    TRY(read_switch(request, "invert", &view.invert));
+    TRY(request_switch(request, "invert", &view.invert));
     TRY(scope_read_filter(request, &view.filter));
 
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};

@@ -25,6 +25,7 @@ struct point {
 struct chart {
     struct scope scope;
     struct filter_request filter;
+    int64_t start; /* of the first step; before the range if the steps are aligned */
     int64_t step;
     const char *group_by; /* or NULL */
     char *function;       /* its whole name, or NULL */
@@ -72,6 +73,44 @@ static struct error *choose_step(const char *given, int64_t range, int64_t *step
     return NULL;
 }
 
+/* A step that holds now one profile of a series and now two would make a steady load zigzag. */
+static struct error *fit_step(struct store *store, const struct store_query *query, int64_t *step)
+{
+    CLEANUP(series_list_deinit) struct series_list list = {0};
+    TRY(store_list(store, query, &list));
+    const struct series *busiest = NULL;
+    vector_for_each(series, &list.series) {
+        if (!busiest || series->profiles > busiest->profiles)
+            busiest = series;
+    }
+    int64_t length = busiest ? busiest->duration / busiest->profiles : 0;
+    if (length < SECOND || length > query->to - query->from)
+        return NULL;
+    length = (length - SECOND / 2) / SECOND * SECOND + SECOND;
+    if (length < INT64_MAX - *step)
+        *step = count_steps(*step, length) * length;
+    return NULL;
+}
+
+static struct error *list_steps(const struct request *request, struct chart *chart)
+{
+    struct store_query query = chart->scope.query;
+    const char *step = request_parameter(request, "step");
+    TRY(choose_step(step, query.to - query.from, &chart->step));
+    bool aligns = false;
+    TRY(request_switch(request, "align", &aligns));
+    if (aligns && !step)
+        TRY(fit_step(request->store, &query, &chart->step));
+    int64_t missing = aligns && query.from > 0 ? query.from % chart->step : 0;
+    chart->start = query.from - missing;
+    if (missing) {
+        struct store_query head = query;
+        head.to = query.from += MIN(chart->step - missing, query.to - query.from);
+        TRY(store_list_steps(request->store, &head, chart->step, &chart->list));
+    }
+    return store_list_steps(request->store, &query, chart->step, &chart->list);
+}
+
 static int compare_points(const void *left, const void *right)
 {
     const struct point *a = left;
@@ -87,6 +126,7 @@ static void sum_points(struct chart *chart)
         for (size_t i = 0; i < series->point_count; i++) {
             struct series_point point = series->points[i];
             int64_t value = value_convert(point.value, series->unit, chart->unit);
+            point.time -= (point.time - chart->start) % chart->step;
             vector_push(&chart->points, (struct point){group, point.time, value, point.duration});
         }
     }
@@ -134,7 +174,7 @@ static struct error *merge_point(struct store *store, const struct chart *chart,
                                  struct point *point)
 {
     struct store_query query = chart->scope.query;
-    query.from = point->time;
+    query.from = MAX(query.from, point->time);
     query.to = point->time + MIN(chart->step, query.to - point->time);
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     TRY(series_merge_labelled(store, &query, &(struct series_label){chart->group_by, point->group},
@@ -158,7 +198,7 @@ static void write_chart(const struct chart *chart, struct json_writer *json)
     json_add_string(json_key(json, "type"), chart->measure.type);
     json_add_string(json_key(json, "unit"), chart->measure.unit);
     json_add_bool(json_key(json, "is_level"), type_is_level(chart->scope.query.type));
-    json_add_int(json_key(json, "from"), chart->scope.query.from / SECOND);
+    json_add_int(json_key(json, "from"), chart->start / SECOND);
     json_add_int(json_key(json, "to"), chart->scope.query.to / SECOND);
     json_add_int(json_key(json, "step"), chart->step / SECOND);
     if (chart->group_by)
@@ -189,14 +229,14 @@ static void write_chart(const struct chart *chart, struct json_writer *json)
 
 struct error *handle_series(const struct request *request, struct response *response)
 {
-    static const char *const names[] = {FILTER_NAMES, "step", "group_by", "function", NULL};
+    static const char *const names[] = {FILTER_NAMES, "step",     "align",
+                                        "group_by",   "function", NULL};
     TRY(scope_check_parameters(request, names));
     CLEANUP(chart_deinit) struct chart chart = {.group_by = request_parameter(request, "group_by")};
     TRY(scope_read(request, SCOPE_RECENT_CPU, &chart.scope));
     TRY(scope_read_filter(request, &chart.filter));
     const struct store_query *query = &chart.scope.query;
-    TRY(choose_step(request_parameter(request, "step"), query->to - query->from, &chart.step));
-    TRY(store_list_steps(request->store, query, chart.step, &chart.list));
+    TRY(list_steps(request, &chart));
     TRY(series_run_unit(series_run_of(&chart.list), query->type, &chart.unit));
     chart.measure = measure_of_stored(query->type, chart.unit);
     sum_points(&chart);

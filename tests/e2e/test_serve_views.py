@@ -257,3 +257,32 @@ def test_faults_name_their_cause(server):
         ("series", {"where": "{a="}, 400, "where"),
     ]:
         assert cause in server.get(f"/api/v1/{route}", status=status, **parameters).error
+
+
+def test_aligned_steps_hold_whole_profiles_and_nothing_outside_the_range(server):
+    for i in range(40):
+        profile = pprof([("main", [100], {})], [("cpu", "nanoseconds")], duration=15)
+        server.upload(profile, service="steady", time=START + 15 * i)
+    asked = {"query": "service=steady", "from_": START + 20, "to": START + 600}
+    assert server.api("series", **asked)["step"] == 10
+    for more in ({}, {"function": "main"}):
+        answer = server.api("series", align="", **asked, **more)
+        assert (answer["step"], answer["from"]) == (15, START + 15)
+        assert ([(point["time"], point["value"]) for point in answer["series"][0]["points"]] ==
+                [(START + 15 * i, 100) for i in range(2, 40)])
+    points = server.api("series", align="", step=60, function="main", **asked)["series"][0]["points"]
+    assert [(point["time"] - START, point["value"]) for point in points[:2]] == [(0, 200), (60, 400)]
+
+
+def test_top_sorts_before_its_limit_and_matching_changes_no_share():
+    Path("base.folded").write_text(folded(BASE))
+
+    def rows(*flags):
+        answer = smolder_json("top", "base.folded", "--limit=2", *flags)
+        return [(row["name"], row["total"]) for row in answer["functions"]], answer["total"]
+
+    assert rows("--sort=total") == ([("main", 6500), ("hash", 3000)], 6500)
+    assert rows("--sort=name") == ([("hash", 3000), ("main", 6500)], 6500)
+    assert rows("--match=^(tax|price)$") == ([("price", 2500), ("tax", 1000)], 6500)
+    assert "not self, total or name" in smolder("top", "--sort=size", status=2).stderr
+    assert "match: " in smolder("top", "--match=(", status=2).stderr

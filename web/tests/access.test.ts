@@ -6,7 +6,19 @@ import { writeFileSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { ROOT, SMOLDER, canSample, download, eventually, expectText, scratchFolder, serve, smolder, upload, visit } from "./harness";
+import {
+  ROOT,
+  SMOLDER,
+  canSample,
+  download,
+  eventually,
+  expectText,
+  scratchFolder,
+  serve,
+  smolder,
+  upload,
+  visit,
+} from "./harness";
 import { SHOP } from "./profiles";
 
 function createKey(data: string, role: string): string {
@@ -97,60 +109,71 @@ test("a dropped file is uploaded and shown; a bad one is explained", async (t) =
   );
 });
 
-test("the set-up commands work as they are shown", { skip: !canSample && "sampling needs root" }, async (t) => {
-  const [data, folder] = [scratchFolder(), scratchFolder()];
-  const key = createKey(data, "admin");
-  const server = await serve(t, "--data", data);
-  const script = (name: string, text: string) => writeFileSync(path.join(folder, name), `#!/bin/sh\n${text}\n`, { mode: 0o755 });
-  script("sudo", 'case $1 in --*) shift ;; esac\nexec "$@"');
-  script("my-service", "head -c 100000000 /dev/zero | sha1sum");
-  script("my-program", "exec ./my-service");
-  const env = {
-    ...process.env,
-    PATH: [folder, path.dirname(SMOLDER), process.env.PATH].join(":"),
-    NODE_PATH: path.join(ROOT, "tests/clients/node_modules"),
-    SMOLDER_DATA: data,
-  };
+test(
+  "the set-up commands work as they are shown",
+  { skip: !canSample && "sampling needs root" },
+  async (t) => {
+    const [data, folder] = [scratchFolder(), scratchFolder()];
+    const key = createKey(data, "admin");
+    const server = await serve(t, "--data", data);
+    const script = (name: string, text: string) =>
+      writeFileSync(path.join(folder, name), `#!/bin/sh\n${text}\n`, { mode: 0o755 });
+    script("sudo", 'case $1 in --*) shift ;; esac\nexec "$@"');
+    script("my-service", "head -c 100000000 /dev/zero | sha1sum");
+    script("my-program", "exec ./my-service");
+    const env = {
+      ...process.env,
+      PATH: [folder, path.dirname(SMOLDER), process.env.PATH].join(":"),
+      NODE_PATH: path.join(ROOT, "tests/clients/node_modules"),
+      SMOLDER_DATA: data,
+    };
 
-  await visit(
-    `${server.url}/#view=setup`,
-    async (page) => {
-      await signIn(page, key);
-      const snippets = async (topic: string) => {
-        await page.getByRole("button", { name: topic }).click();
-        await page.getByRole("region", { name: topic }).waitFor();
-        return page.locator(".snippet pre").allInnerTexts();
-      };
-      const run = (...lines: (string | undefined)[]) => execFileSync("sh", ["-ec", lines.join("\n")], { cwd: folder, env, stdio: "pipe" });
-      let uploads = 0;
-      const expectMore = async () => {
-        const answer = await fetch(`${server.url}/api/v1/volume?key=version&type=cpu&query={service="my-service"}`, {
-          headers: { "X-Smolder-API-Key": key },
-        });
-        const { values } = (await answer.json()) as { values: { name: string; profiles: number }[] };
-        assert.equal(values[0]?.name, "1.0");
-        assert.ok(values[0].profiles > uploads);
-        uploads = values[0].profiles;
-      };
+    await visit(
+      `${server.url}/#view=setup`,
+      async (page) => {
+        await signIn(page, key);
+        const snippets = async (topic: string) => {
+          await page.getByRole("button", { name: topic }).click();
+          await page.getByRole("region", { name: topic }).waitFor();
+          return page.locator(".snippet pre").allInnerTexts();
+        };
+        const run = (...lines: (string | undefined)[]) =>
+          execFileSync("sh", ["-ec", lines.join("\n")], { cwd: folder, env, stdio: "pipe" });
+        let uploads = 0;
+        const expectMore = async () => {
+          const answer = await fetch(
+            `${server.url}/api/v1/volume?key=version&type=cpu&query={service="my-service"}`,
+            {
+              headers: { "X-Smolder-API-Key": key },
+            },
+          );
+          const { values } = (await answer.json()) as {
+            values: { name: string; profiles: number }[];
+          };
+          assert.equal(values[0]?.name, "1.0");
+          assert.ok(values[0].profiles > uploads);
+          uploads = values[0].profiles;
+        };
 
-      // The second would profile the whole machine.
-      const [makeKey, , oneCommand] = await snippets("The agent");
-      run(makeKey, oneCommand);
-      await expectMore();
-      run(...(await snippets("curl")));
-      await expectMore();
-      const [, node] = await snippets("SDKs");
-      const work = "for (const end = Date.now() + 300; Date.now() < end; );\nPyroscope.stop();";
-      writeFileSync(path.join(folder, "sdk.cjs"), `${node}\n${work}\n`);
-      run(makeKey, "node sdk.cjs");
-      await eventually(expectMore);
+        // The second would profile the whole machine.
+        const [makeKey, , oneCommand] = await snippets("The agent");
+        run(makeKey, oneCommand);
+        await expectMore();
+        run(...(await snippets("curl")));
+        await expectMore();
+        const [, node] = await snippets("SDKs");
+        const work = "for (const end = Date.now() + 300; Date.now() < end; );\nPyroscope.stop();";
+        writeFileSync(path.join(folder, "sdk.cjs"), `${node}\n${work}\n`);
+        run(makeKey, "node sdk.cjs");
+        await eventually(expectMore);
 
-      await page.getByRole("link", { name: "Overview" }).click();
-      await expectText(page, ".services a", "my-service");
-    },
-    { requestsMayFail: true },
-  );
-});
+        await page.getByRole("link", { name: "Overview" }).click();
+        await expectText(page, ".services a", "my-service");
+      },
+      { requestsMayFail: true },
+    );
+  },
+);
 
 test("a chosen theme outlasts a reload", async (t) => {
   const server = await serve(t);

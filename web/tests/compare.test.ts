@@ -3,7 +3,16 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { clickFrame, download, expectText, pointAt, sendCpu, serve, upload, visit } from "./harness";
+import {
+  clickFrame,
+  download,
+  expectText,
+  pointAt,
+  sendCpu,
+  serve,
+  upload,
+  visit,
+} from "./harness";
 
 const BEFORE = "main;parse 2000\nmain;price;sort 2000\nmain;render 1000\n";
 const AFTER = "main;parse 2010\nmain;price;sort 4000\nmain;render 500\n";
@@ -36,7 +45,11 @@ test("the overview ranks services and functions, and checks each release", async
     await expectText(page, ".keys", "mail 12.0 s shop 4.02 s");
     await page.goBack();
     await page.getByRole("link", { name: "Compare the versions of shop" }).click();
-    await expectText(page, ".verdict", "1 regression sort ▲ +40.0% In all 0.5 cores → 0.651 cores ▲ +30.2%");
+    await expectText(
+      page,
+      ".verdict",
+      "1 regression sort ▲ +40.0% In all 0.5 cores → 0.651 cores ▲ +30.2%",
+    );
     await page.keyboard.press("1");
     await page.getByRole("link", { name: "shop", exact: true }).click();
     await expectText(page, ".summary", "13.0 s cpu");
@@ -49,13 +62,20 @@ test("two versions are one click apart, as a graph, side by side and as a table"
   await sendCpu(server, "shop{version=2}", AFTER);
   await visit(`${server.url}/#service=shop`, async (page) => {
     await page.locator("a[href]", { hasText: "the previous version" }).click();
-    await expectText(page, ".changes tbody", /^sort ▲ \+40.0% ▲ \+40.0% render ▼ −10.0% ▼ −10.0% parse ≈ \+0.2% /);
+    await expectText(
+      page,
+      ".changes tbody",
+      /^sort ▲ \+40.0% ▲ \+40.0% render ▼ −10.0% ▼ −10.0% parse ≈ \+0.2% /,
+    );
     await page.getByLabel("Noise").uncheck();
     await expectText(page, ".changes tbody a", "sort render main price");
     await clickFrame(page, 2, 0.6, "price");
     await expectText(page, ".summary", /^200 ms → 400 ms \(\+40.0% of all\)/);
     assert.match(readFileSync(await download(page, "SVG", "The difference"), "utf8"), /▲ sort/);
-    assert.equal(readFileSync(await download(page, "Folded", "BASE"), "utf8"), "main;price;sort 2000000000\n");
+    assert.equal(
+      readFileSync(await download(page, "Folded", "BASE"), "utf8"),
+      "main;price;sort 2000000000\n",
+    );
 
     await page.getByRole("button", { name: "Side by side" }).click();
     await expectText(page, ".summary", "2.00 s cpu, 40.0% of 5.00 s 4.00 s cpu, 61.4% of 6.51 s");
@@ -66,7 +86,11 @@ test("two versions are one click apart, as a graph, side by side and as a table"
     await page.getByRole("button", { name: "Totals" }).click();
     await page.getByRole("button", { name: "Swap the sides" }).click();
     await page.reload();
-    await expectText(page, ".changes tbody tr:first-child", "sort 4.00 s 2.00 s ▼ −30.7% 4.00 s 2.00 s ▼ −30.7%");
+    await expectText(
+      page,
+      ".changes tbody tr:first-child",
+      "sort 4.00 s 2.00 s ▼ −30.7% 4.00 s 2.00 s ▼ −30.7%",
+    );
     assert.equal(await page.getByLabel("BASE labels").inputValue(), 'version="2"');
   });
 });

@@ -7,7 +7,17 @@ import { labelValue, matchersOf, withLabel } from "../src/api/selector";
 import { MOST_LINES, plotOf } from "../src/chart/lines";
 
 test("a label is set, replaced and read back, whatever its value holds", () => {
-  for (const value of ["", "a,b", 'say "hi"', "back\\slash\\", "{x}", "it's", "`", "a\nb\t", " x "]) {
+  for (const value of [
+    "",
+    "a,b",
+    'say "hi"',
+    "back\\slash\\",
+    "{x}",
+    "it's",
+    "`",
+    "a\nb\t",
+    " x ",
+  ]) {
     const selector = withLabel('{host=~"a,b", version=old}', "version", value);
     assert.equal(matchersOf(selector).length, 2);
     assert.equal(labelValue(selector, "version"), value);
@@ -21,20 +31,47 @@ function seriesOf(groups: Record<string, [time: number, value: number, duration?
     name,
     points: points.map(([time, value, duration = 10]) => ({ time, value, duration })),
   }));
-  return { type: "cpu", unit: "", from: 100, to: 140, step: 10, is_level: false, series } satisfies Series;
+  return {
+    type: "cpu",
+    unit: "",
+    from: 100,
+    to: 140,
+    step: 10,
+    is_level: false,
+    series,
+  } satisfies Series;
 }
 
 test("amounts are per second, gaps stay gaps, and a step that is still filling is left out", () => {
-  const answer = seriesOf({ "": [[100, 50], [120, 70], [130, 20, 4]] });
-  assert.deepEqual(plotOf(answer, false).lines, [{ name: "Total", values: [5, null, 7, 2], summary: 140 }]);
-  assert.deepEqual(plotOf(answer, true).lines, [{ name: "Total", values: [5, null, 7, null], summary: 140 }]);
-  assert.deepEqual(plotOf({ ...answer, is_level: true }, true).lines[0]?.values, [50, null, 70, 20]);
+  const answer = seriesOf({
+    "": [
+      [100, 50],
+      [120, 70],
+      [130, 20, 4],
+    ],
+  });
+  assert.deepEqual(plotOf(answer, false).lines, [
+    { name: "Total", values: [5, null, 7, 2], summary: 140 },
+  ]);
+  assert.deepEqual(plotOf(answer, true).lines, [
+    { name: "Total", values: [5, null, 7, null], summary: 140 },
+  ]);
+  assert.deepEqual(plotOf({ ...answer, is_level: true }, true).lines[0]?.values, [
+    50,
+    null,
+    70,
+    20,
+  ]);
 });
 
 test("the smallest groups share a line, and nothing is lost", () => {
   const hosts = Array.from({ length: MOST_LINES + 2 }, (_, i) => [`h${i}`, [[100, 10 * (i + 1)]]]);
   const answer = { ...seriesOf(Object.fromEntries(hosts) as Record<string, []>), group_by: "host" };
   const { lines } = plotOf(answer, false);
-  assert.deepEqual(lines.at(-1), { name: "2 more, together", values: [3, null, null, null], summary: 30 });
+  assert.deepEqual(lines.at(-1), {
+    name: "2 more, together",
+    values: [3, null, null, null],
+    summary: 30,
+  });
   assert.equal(lines[0]?.labelValue, "h2");
 });

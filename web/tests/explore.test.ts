@@ -4,7 +4,18 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import type { Page } from "playwright-core";
-import { clickFrame, download, expectText, pointAt, scratchFolder, sendCpu, serve, smolder, upload, visit } from "./harness";
+import {
+  clickFrame,
+  download,
+  expectText,
+  pointAt,
+  scratchFolder,
+  sendCpu,
+  serve,
+  smolder,
+  upload,
+  visit,
+} from "./harness";
 import { SHOP, deep, wide } from "./profiles";
 
 async function chooseTime(page: Page, preset: string) {
@@ -181,7 +192,10 @@ test("inverting and filters change the graph, and a download is of what is shown
       await clickFrame(page, 1, 0.1, "hash");
       await expectText(page, ".summary", /^35 samples.* 35.0% of 100/);
       const folded = readFileSync(await download(page, "Folded stacks"), "utf8");
-      assert.deepEqual(folded.trim().split("\n").sort(), ["main;parse;hash 20", "main;price;hash 15"]);
+      assert.deepEqual(folded.trim().split("\n").sort(), [
+        "main;parse;hash 20",
+        "main;price;hash 15",
+      ]);
 
       await page.getByLabel("Invert").uncheck();
       await page.getByRole("button", { name: "More filters" }).click();

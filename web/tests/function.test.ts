@@ -4,7 +4,18 @@ import assert from "node:assert/strict";
 import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
-import { SMOLDER, clickFrame, download, expectText, pointAt, scratchFolder, serve, start, upload, visit } from "./harness";
+import {
+  SMOLDER,
+  clickFrame,
+  download,
+  expectText,
+  pointAt,
+  scratchFolder,
+  serve,
+  start,
+  upload,
+  visit,
+} from "./harness";
 import { MARKUP, SHOP } from "./profiles";
 
 function write(folder: string, name: string, text: string): string {
@@ -53,17 +64,28 @@ test("`view` opens on its file, with hot lines beside their source", async (t) =
   await visit(server.url, async (page) => {
     await clickFrame(page, 1, 0.5, "price");
     await page.getByRole("button", { name: "Open function" }).click();
-    await expectText(page, ".lines tbody", "1 int price(void) 2 { 25.0% 25.0% 3 sort(); 75.0% 75.0% 4 <b>sum</b>; 5 }");
+    await expectText(
+      page,
+      ".lines tbody",
+      "1 int price(void) 2 { 25.0% 25.0% 3 sort(); 75.0% 75.0% 4 <b>sum</b>; 5 }",
+    );
     await expectText(page, ".hottest .source", "<b>sum</b>;");
   });
 });
 
 test("`view` lists several files, and compares them as they are", async (t) => {
   const folder = scratchFolder();
-  const files = [write(folder, "old.folded", "a 5000\nb 5000\n"), write(folder, "new.folded", "a 9000\nb 5000\n")];
+  const files = [
+    write(folder, "old.folded", "a 5000\nb 5000\n"),
+    write(folder, "new.folded", "a 9000\nb 5000\n"),
+  ];
   const server = await start(t, SMOLDER, ["view", ...files, "--listen", "127.0.0.1:0"]);
   await visit(server.url, async (page) => {
-    await expectText(page, ".services tbody", "new.folded 14,000 samples old.folded 10,000 samples");
+    await expectText(
+      page,
+      ".services tbody",
+      "new.folded 14,000 samples old.folded 10,000 samples",
+    );
     await page.getByRole("link", { name: "new.folded" }).click();
     await page.getByRole("link", { name: "Compare" }).click();
     await page.getByLabel("BASE file").selectOption("old.folded");
@@ -76,8 +98,13 @@ test("markup, long names and any script stay text in every view", async (t) => {
   const service = `<b>"a\\b"</b>&, ${"סל".repeat(100)}`;
   const version = `<img src=x>",\u202e日本語${"v".repeat(300)}`;
   const long = "LongName".repeat(400);
-  await upload(server, service, `main;${MARKUP} 1000\nmain;${long} 3000\n`, 600, { version: "<b>1" });
-  await upload(server, service, `main;${MARKUP} 3000\nmain;${long} 1000\n`, 30, { version, language: "<b>" });
+  await upload(server, service, `main;${MARKUP} 1000\nmain;${long} 3000\n`, 600, {
+    version: "<b>1",
+  });
+  await upload(server, service, `main;${MARKUP} 3000\nmain;${long} 1000\n`, 30, {
+    version,
+    language: "<b>",
+  });
   const policy = (await fetch(server.url)).headers.get("Content-Security-Policy") ?? "";
   assert.match(policy, /default-src 'none'/);
   assert.doesNotMatch(policy, /unsafe/);
@@ -88,7 +115,10 @@ test("markup, long names and any script stay text in every view", async (t) => {
       const expectAlone = async (selector: string, text: string) => {
         await expectText(page, selector, text);
         assert.equal(await page.locator("img, b").count(), 0);
-        const overflow = () => [document.body, ...document.querySelectorAll("main")].map((part) => part.scrollWidth - part.clientWidth);
+        const overflow = () =>
+          [document.body, ...document.querySelectorAll("main")].map(
+            (part) => part.scrollWidth - part.clientWidth,
+          );
         assert.deepEqual(await page.evaluate(overflow), [0, 0]);
       };
       await expectAlone(".releases .culprits a", MARKUP);

@@ -131,7 +131,13 @@ export async function visit(
       void dialog.dismiss();
     });
     page.on("request", (request) => {
-      if (!request.url().replace(/^blob:/, "").startsWith(home)) faults.push(`request to ${request.url()}`);
+      if (
+        !request
+          .url()
+          .replace(/^blob:/, "")
+          .startsWith(home)
+      )
+        faults.push(`request to ${request.url()}`);
     });
     page.on("console", (message) => {
       const expected = options.requestsMayFail && message.text().startsWith("Failed to load");

@@ -110,6 +110,9 @@ export interface Line {
 export interface Lines extends AboutFunction {
   has_lines: boolean;
   stale_source?: boolean;
+  cut_source?: boolean;
+  /** For each recorded path, where its source was found. */
+  read_from?: Record<string, string>;
   lines: Line[];
 }
 

@@ -24,14 +24,17 @@ export const MOST_LINES = 6;
 type Point = Series["series"][number]["points"][number];
 
 /**
- * A profile is filed under its start and arrives after its end, so the latest steps of a live range
- * are still filling. Drawn, they would read as a fall.
+ * The range may begin within its first step. And a profile is filed under its start but arrives
+ * after its end, so the last steps of a live range are still filling. Drawn, both would be a fall.
  */
-function settled(points: Point[], { to, step, is_level }: Series, live: boolean): Point[] {
-  const [before, last] = [points.at(-2), points.at(-1)];
-  if (!live || is_level || !before || !last) return points;
-  const isRecent = last.time + step + Math.max(step, 15) > to;
-  return isRecent && last.duration < 0.9 * before.duration ? points.slice(0, -1) : points;
+function settled(points: Point[], { from, to, step, is_level }: Series, live: boolean): Point[] {
+  const isPartial = (point: Point, i: number) => {
+    const isFirst = point.time === from;
+    const isEdge = point.time + step + (live ? Math.max(step, 15) : 0) > to;
+    const neighbour = isFirst ? points[i + 1] : isEdge && i === points.length - 1 && points[i - 1];
+    return neighbour && point.duration < 0.9 * neighbour.duration;
+  };
+  return is_level ? points : points.filter((point, i) => !isPartial(point, i));
 }
 
 export function plotOf(answer: Series, live: boolean): Plot {

@@ -70,6 +70,12 @@ function Listing({ answer }: { answer: Lines }) {
         <table key={file}>
           <caption title={file}>
             <bdi>{file || "No known file"}</bdi>
+            {answer.read_from?.[file]?.endsWith(file) === false && (
+              <span class="hint">
+                {" "}
+                read from <bdi>{answer.read_from[file]}</bdi>
+              </span>
+            )}
           </caption>
           <thead>
             <tr>
@@ -104,6 +110,7 @@ function Listing({ answer }: { answer: Lines }) {
           {files.length - MOST_FILES} more files have a function of this name.
         </p>
       )}
+      {answer.cut_source && <p class="hint more">Some source was too long to show whole.</p>}
       {!hasSource && (
         <p class="hint more">
           {about.has_source ? "This file is under no" : "To see the source here, give the server"}{" "}

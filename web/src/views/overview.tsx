@@ -99,10 +99,16 @@ function ServiceRow({ service, overview }: { service: ServiceSummary; overview: 
           {place.live && quiet > QUIET_SECONDS && <span class="hint">seen {formatAge(quiet)}</span>}
         </div>
       </td>
-      <td>{formatValue(total, unit)}</td>
-      <td class="muted cut" title={type}>
-        {isCpu ? formatShare(total, overview.cpu) : type}
-      </td>
+      {isCpu ? (
+        <>
+          <td>{formatValue(total, unit)}</td>
+          <td class="muted">{formatShare(total, overview.cpu)}</td>
+        </>
+      ) : (
+        <td class="cut" colSpan={2} title={type}>
+          {formatValue(total, unit)} <bdi class="muted">{type}</bdi>
+        </td>
+      )}
       {!place.hasFiles && (
         <>
           <td class="text">
@@ -168,17 +174,19 @@ function FleetFunctions() {
             </tr>
           </thead>
           <tbody>
-            {top.functions.map((row) => (
-              <tr key={row.name}>
-                <FunctionCell
-                  frame={row}
-                  href={link(row.name)}
-                  bar={row.self / (top.functions[0]?.self ?? 1)}
-                />
-                <td>{formatValue(row.self, top.unit)}</td>
-                <td class="muted">{formatShare(row.self, top.total)}</td>
-              </tr>
-            ))}
+            {top.functions
+              .filter(({ self }) => self > 0)
+              .map((row) => (
+                <tr key={row.name}>
+                  <FunctionCell
+                    frame={row}
+                    href={link(row.name)}
+                    bar={row.self / (top.functions[0]?.self ?? 1)}
+                  />
+                  <td>{formatValue(row.self, top.unit)}</td>
+                  <td class="muted">{formatShare(row.self, top.total)}</td>
+                </tr>
+              ))}
           </tbody>
         </table>
       ) : (

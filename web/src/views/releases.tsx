@@ -49,7 +49,9 @@ export function Releases() {
         </details>
       )}
       {answer && answer.omitted > 0 && (
-        <p class="hint more">{formatCount(answer.omitted, "cheaper service")} not checked.</p>
+        <p class="hint more">
+          {formatCount(answer.omitted, "service")} with an older release: not checked.
+        </p>
       )}
     </section>
   );

@@ -1,0 +1,39 @@
+/* Profiling continuously, as `agent` and `up` both do: their flags, and their main loop. */
+#pragma once
+
+#include "cli/sampling.h"
+
+#define WATCH_HELP                                                                      \
+    "Profiles the command and its descendants, and ends after it; without one, every\n" \
+    "process in its PID namespace. A process's service is its SMOLDER_SERVICE or\n"     \
+    "OTEL_SERVICE_NAME, or else the name of its program; the kernel's threads are\n"    \
+    "the service \"kernel\". Its version and env are its SMOLDER_VERSION and\n"         \
+    "SMOLDER_ENV. OTEL_RESOURCE_ATTRIBUTES can give all three. Sampling needs the\n"    \
+    "same rights as `smolder record`."
+
+struct watch_settings {
+    int64_t frequency;
+    int64_t upload_interval;
+    const char *service;
+    struct sampling_settings sampling;
+};
+
+extern const struct option_spec watch_options[];
+
+/* The option groups for a struct watch_settings at that offset. */
+/* clang-format off */
+#define WATCH_OPTION_GROUPS(offset) \
+    {watch_options, (offset)}, {sampling_options, (offset) + offsetof(struct watch_settings, sampling)}
+/* clang-format on */
+
+/* Where the profiles go. */
+struct destination {
+    /* Runs once the command has been forked, and before it starts. */
+    struct error *(*open)(void *context);
+    struct error *(*deliver)(void *context, const struct upload *upload); /* as in agent.h */
+    void *context;
+};
+
+/* Runs until the command ends; without one, until a signal. `status` is the command's. */
+MUST_USE struct error *watch_run(const struct watch_settings *settings, const text_vector *command,
+                                 const struct destination *destination, int *status);
