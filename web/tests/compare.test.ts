@@ -68,7 +68,7 @@ test("two versions are one click apart, as a graph, side by side and as a table"
       /^sort ▲ \+40.0% ▲ \+40.0% render ▼ −10.0% ▼ −10.0% parse ≈ \+0.2% /,
     );
     await page.getByLabel("Noise").uncheck();
-    await expectText(page, ".changes tbody a", "sort render main price");
+    await expectText(page, ".changes tbody a", "sort render price main");
     await clickFrame(page, 2, 0.6, "price");
     await expectText(page, ".summary", /^200 ms → 400 ms \(\+40.0% of all\)/);
     assert.match(readFileSync(await download(page, "SVG", "The difference"), "utf8"), /▲ sort/);
