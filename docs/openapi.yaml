@@ -1123,6 +1123,7 @@ components:
         type: {type: string}
         unit: {type: string}
         normalize: {type: string}
+        per: {type: string, description: What a rate is per.}
         total: {$ref: "#/components/schemas/Change"}
         samples: {type: object}
         notes: {type: array, items: {type: string}}
@@ -1136,6 +1137,7 @@ components:
         type: {type: string}
         unit: {type: string}
         normalize: {type: string}
+        per: {type: string, description: What a rate is per.}
         total: {$ref: "#/components/schemas/Change"}
         samples: {type: object}
         notes: {type: array, items: {type: string}}
@@ -1156,6 +1158,7 @@ components:
         type: {type: string}
         unit: {type: string}
         normalize: {type: string}
+        per: {type: string, description: What a rate is per.}
         total: {$ref: "#/components/schemas/Change"}
         samples: {type: object}
         notes: {type: array, items: {type: string}}

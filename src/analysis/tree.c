@@ -50,6 +50,8 @@ static struct error *run(const struct analysis_request *request, const struct pr
         .fold_recursion = as_text,
     };
     TRY(tree_read_options(request, &options));
+    /* Leaves in order of name would be a haystack. */
+    options.largest_first |= request->invert;
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
     TRY(call_tree_build(profile, &options, &tree));
     if (as_text)

@@ -383,6 +383,11 @@ struct short_text format_change_share(double change, double whole)
     return out;
 }
 
+static const char *basis_of_rate(const struct comparison *comparison)
+{
+    return comparison->rate_basis ? comparison->rate_basis : "second";
+}
+
 void comparison_describe(const struct comparison *comparison, struct strbuf *out)
 {
     struct pair total = comparison->total[0];
@@ -394,7 +399,7 @@ void comparison_describe(const struct comparison *comparison, struct strbuf *out
     }
     strbuf_printf(out, " -> %s", comparison_format(comparison, total.of[SIDE_NEW]).text);
     if (comparison->normalization == NORMALIZE_RATE)
-        strbuf_printf(out, " per %s", comparison->rate_basis ? comparison->rate_basis : "second");
+        strbuf_printf(out, " per %s", basis_of_rate(comparison));
     if (total.of[SIDE_BASE] > 0)
         strbuf_printf(out, " (%s)",
                       format_change_share(pair_growth(total), total.of[SIDE_BASE]).text);
@@ -428,6 +433,8 @@ void comparison_add_json_header(const struct comparison *comparison, struct json
     json_add_string(json_key(json, "type"), comparison->measure.type);
     json_add_string(json_key(json, "unit"), comparison->measure.unit);
     json_add_text(json_key(json, "normalize"), normalization_name(comparison->normalization));
+    if (comparison->normalization == NORMALIZE_RATE)
+        json_add_text(json_key(json, "per"), basis_of_rate(comparison));
     comparison_add_json(comparison, &comparison->noise, "total", comparison->total[0], json);
     json_begin_object(json_key(json, "samples"));
     for (enum side side = 0; side < SIDE_COUNT; side++) {

@@ -48,7 +48,7 @@ test("the overview ranks services and functions, and checks each release", async
     await expectText(
       page,
       ".verdict",
-      "1 regression sort ▲ +40.0% In all 0.5 cores → 0.651 cores ▲ +30.2%",
+      "1 regression sort ▲ +40.0% In all 500 ms/s → 651 ms/s ▲ +30.2%",
     );
     await page.keyboard.press("1");
     await page.getByRole("link", { name: "shop", exact: true }).click();

@@ -189,7 +189,7 @@ test("inverting and filters change the graph, and a download is of what is shown
     `${server.url}/#service=shop`,
     async (page) => {
       await page.getByLabel("Invert").check();
-      await clickFrame(page, 1, 0.1, "hash");
+      await clickFrame(page, 1, 0.5, "hash");
       await expectText(page, ".summary", /^35 samples.* 35.0% of 100/);
       const folded = readFileSync(await download(page, "Folded stacks"), "utf8");
       assert.deepEqual(folded.trim().split("\n").sort(), [

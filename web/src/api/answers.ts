@@ -129,6 +129,8 @@ export type Normalization = "none" | "rate" | "share";
 
 export interface Comparison extends Measure {
   normalize: Normalization;
+  /** What a rate is per. */
+  per?: string;
   total: Change;
   notes: string[];
 }

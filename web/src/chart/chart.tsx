@@ -67,7 +67,7 @@ function optionsFor(count: number, theme: Theme, latest: { current: Props }): uP
   return {
     width: 0,
     height: 0,
-    padding: [10, 14, 0, 0],
+    padding: [10, 28, 2, 0],
     legend: { show: false },
     cursor: {
       y: false,
@@ -79,12 +79,12 @@ function optionsFor(count: number, theme: Theme, latest: { current: Props }): uP
       y: { range: (_, least, most) => [Math.min(0, least), most > 0 ? most * 1.1 : 1] },
     },
     axes: [
-      { ...axis, size: 24, gap: 4, space: 80, values: nameTicks },
+      { ...axis, size: 24, gap: 6, space: 80, values: nameTicks },
       {
         ...axis,
-        size: 76,
+        size: 84,
         gap: 6,
-        space: 26,
+        space: 22,
         values: (_, ticks) => ticks.map(latest.current.format),
       },
     ],
@@ -96,7 +96,7 @@ function optionsFor(count: number, theme: Theme, latest: { current: Props }): uP
           stroke: color,
           dash: dash.map((length) => length * devicePixelRatio),
           width: 1.6,
-          fill: count <= 2 ? `${color}1c` : undefined,
+          fill: count === 1 ? `${color}1c` : undefined,
           points: { show: false, size: 5, fill: color, filter: lonePoints },
         };
       }),

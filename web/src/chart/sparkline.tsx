@@ -1,6 +1,6 @@
 const [WIDTH, HEIGHT] = [200, 28];
 
-/** The shape of values over time, from zero to their own largest. A null is a gap. */
+/** The shape of values over time, from zero to their own largest. A null is a gap, and the last is partial. */
 export function Sparkline({ values, label }: { values: (number | null)[]; label: string }) {
   const largest = Math.max(...values.map((value) => value ?? 0)) || 1;
   const width = WIDTH / values.length;
@@ -16,7 +16,14 @@ export function Sparkline({ values, label }: { values: (number | null)[]; label:
         if (value === null) return null;
         const height = Math.max(1, (HEIGHT * value) / largest);
         return (
-          <rect key={i} x={i * width} y={HEIGHT - height} width={0.75 * width} height={height} />
+          <rect
+            key={i}
+            opacity={i === values.length - 1 ? 0.4 : 1}
+            x={i * width}
+            y={HEIGHT - height}
+            width={0.75 * width}
+            height={height}
+          />
         );
       })}
     </svg>

@@ -53,7 +53,7 @@ export function formatRate(value: number, type: string, unit: string): string {
   const rounded = (number: number) => Number(number.toPrecision(3));
   if (type === "cpu" && unit === "nanoseconds") {
     const cores = rounded(value / 1e9);
-    return `${cores.toLocaleString("en", { maximumFractionDigits: 4 })} ${plural("core", cores)}`;
+    return `${cores.toLocaleString("en", { maximumSignificantDigits: 3 })} ${plural("core", cores)}`;
   }
   return `${formatValue(rounded(value), unit)}/s`;
 }

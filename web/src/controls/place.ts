@@ -16,7 +16,7 @@ export const FRAME_FILTERS = ["hide_native", "hide_kernel", "hide_inlined"] as c
 const RANGE = ["from", "to"];
 const SCOPE = [
   ...RANGE,
-  ...["service", "fleet", "type", "labels", "group_by", "color"],
+  ...["service", "fleet", "type", "labels", "group_by", "color", "hide_chart"],
   ...SAMPLE_FILTERS,
   ...FRAME_FILTERS,
 ];

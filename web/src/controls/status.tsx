@@ -16,6 +16,9 @@ function withRetry({ message, passing }: Failure): string {
 /** In place of `what`, while its request has no data. */
 export function Pending({ request, what }: { request: Request<unknown>; what: string }) {
   if (!request.failure) return <Notice title={`Loading ${what}…`} tone="waiting" />;
+  // Its field explains it, by the columns of what was typed.
+  if (/^(query|base|where): column/.test(request.failure.message))
+    return <Notice title="The selector has a mistake" />;
   return (
     <Notice title={`Could not load ${what}`} tone="error">
       <p>{withRetry(request.failure)}</p>

@@ -3,6 +3,7 @@
 import { exportAddress } from "../api/routes";
 import { Download } from "../controls/download";
 import { FrameSwitches, InvertSwitch } from "../controls/frame-switches";
+import { Switch } from "../controls/pickers";
 import { usePlace } from "../controls/place";
 import { ScopeBar, type Scoped } from "../controls/scope";
 import { CompareShortcuts } from "./compare-shortcuts";
@@ -12,7 +13,8 @@ import { TopTable } from "./top-table";
 
 export function Explore(scoped: Scoped) {
   const { scope } = scoped;
-  const { hasFiles } = usePlace();
+  const { hasFiles, parameters, navigate } = usePlace();
+  const hasChart = !hasFiles && !parameters.has("hide_chart");
   const zoom = useZoom();
   const offer = {
     stem: `${scope.service || "all"}-${scope.type}`,
@@ -22,6 +24,16 @@ export function Explore(scoped: Scoped) {
     <>
       <InvertSwitch />
       <FrameSwitches />
+      {!hasFiles && (
+        <div class="switches">
+          <Switch
+            label="Chart"
+            hint="Without it, deep stacks have more room"
+            on={hasChart}
+            onChange={(on) => navigate({ hide_chart: on ? "" : "true" })}
+          />
+        </div>
+      )}
       <Download offers={[offer]} />
     </>
   );
@@ -29,7 +41,7 @@ export function Explore(scoped: Scoped) {
     <>
       <ScopeBar {...scoped}>{!hasFiles && <CompareShortcuts scope={scope} />}</ScopeBar>
       <main class="column">
-        {!hasFiles && <OverTime scope={scope} />}
+        {hasChart && <OverTime scope={scope} />}
         <div class="row">
           <ScopeGraph scope={scope} toolbar={toolbar} />
           <TopTable scope={scope} />

@@ -46,6 +46,12 @@ function byFile(lines: Line[]): [file: string, lines: Line[]][] {
   return [...files].sort((a, b) => cost(b[1]) - cost(a[1]));
 }
 
+/** The length of the indentation that all the lines share. */
+function sharedIndent(lines: Line[]): number {
+  const indents = lines.map(({ source = "" }) => source.search(/\S/)).filter((at) => at >= 0);
+  return indents.reduce((a, b) => Math.min(a, b), Infinity);
+}
+
 function Listing({ answer }: { answer: Lines }) {
   const { about } = usePlace();
   const scroller = useRef<HTMLDivElement>(null);
@@ -57,6 +63,7 @@ function Listing({ answer }: { answer: Lines }) {
   const files = byFile(answer.lines);
   const hottest = answer.lines.reduce((a, b) => (b.total > a.total ? b : a));
   const hasSource = answer.lines.some(({ source }) => source !== undefined);
+  const indent = sharedIndent(answer.lines);
   const whole = answer.function.total;
   const share = (value: number) => (
     <td title={formatValue(value, answer.unit)}>{value !== 0 && formatShare(value, whole)}</td>
@@ -97,7 +104,7 @@ function Listing({ answer }: { answer: Lines }) {
                   {share(line.total)}
                   <th scope="row">{line.line || "?"}</th>
                   <td class="source" style={{ "--share": `${(100 * line.total) / whole}%` }}>
-                    {line.source}
+                    {line.source?.slice(indent)}
                   </td>
                 </tr>
               );

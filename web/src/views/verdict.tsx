@@ -2,18 +2,15 @@
 
 import type { Change, Check, Comparison } from "../api/answers";
 import type { Scope } from "../api/routes";
-import { formatCount, formatRate, formatSignedShare, formatValue } from "../common/units";
+import { formatCount, formatSignedShare, formatValue } from "../common/units";
 import { Icon } from "../controls/icon";
 import { usePlace } from "../controls/place";
 import { functionLink } from "./scope-graph";
 
 const NAMED = 3;
 
-export function formatAmount(value: number, { type, unit, normalize }: Comparison): string {
-  const isLevel = /^(inuse_|goroutine)/.test(type);
-  return normalize === "rate" && !isLevel
-    ? formatRate(value, type, unit)
-    : formatValue(value, unit);
+export function formatAmount(value: number, { unit, per }: Comparison): string {
+  return formatValue(value, unit) + (per?.startsWith("second") && value !== 0 ? "/s" : "");
 }
 
 /** A change as a share of BASE's total. Its mark says what its colour says. */
