@@ -60,7 +60,7 @@ export const PLAIN: Record<Theme, Record<"neutral" | "faded" | "marked", Paint>>
   },
   dark: {
     neutral: { fill: "#3d3936", text: "#eeebe7" },
-    faded: { fill: "#292625", text: "#968f88" },
+    faded: { fill: "#2e2b29", text: "#9d968f" },
     marked: { fill: "#d6d0c9", text: "#211e1b" },
   },
 };

@@ -4,14 +4,22 @@ export interface Point {
   y: number;
 }
 
+export type Side = "above" | "below";
+
 const MARGIN = 8;
 
-/** Puts a fixed element `distance` below and to the right of a point, or wherever there is room. */
-export function placeNear(element: HTMLElement | null, { x, y }: Point, distance: number): void {
+/** Puts a fixed element `distance` to the right of a point, and on that side of it if there is room. */
+export function placeNear(
+  element: HTMLElement | null,
+  { x, y }: Point,
+  distance: number,
+  side: Side,
+): void {
   if (!element) return;
   const { offsetWidth, offsetHeight, style } = element;
   const left = Math.min(x + distance, innerWidth - offsetWidth - MARGIN);
-  const fits = y + distance + offsetHeight + MARGIN <= innerHeight;
-  const top = fits ? y + distance : y - distance - offsetHeight;
+  const [above, below] = [y - distance - offsetHeight, y + distance];
+  const isBelow = (side === "below" || above < 0) && below + offsetHeight + MARGIN <= innerHeight;
+  const top = isBelow ? below : above;
   style.translate = `${Math.round(Math.max(0, left))}px ${Math.round(Math.max(0, top))}px`;
 }

@@ -199,7 +199,18 @@ export function Graph(props: GraphProps) {
     if (openerOf(spot)) hints.push(["F", "open function"]);
     if (functionAt(spot) !== undefined) hints.push([byKey ? "Shift+F10" : "Right-click", "more"]);
     const facts = factsOf(view, spot, reading);
-    return <Tooltip tree={view.tree} box={spot.box} facts={facts} hints={hints} near={near} />;
+    // The cursor mostly moves away from the root, so its tooltip keeps out of that way.
+    const side = byKey && !upward ? "above" : "below";
+    return (
+      <Tooltip
+        tree={view.tree}
+        box={spot.box}
+        facts={facts}
+        hints={hints}
+        near={near}
+        side={side}
+      />
+    );
   };
   const outlined = menu?.spot ?? hovered;
 

@@ -20,7 +20,7 @@ interface Props {
 export function FrameMenu({ name, items, near, onClose }: Props) {
   const element = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
-    placeNear(element.current, near, 2);
+    placeNear(element.current, near, 2, "below");
     element.current?.querySelector("button")?.focus({ preventScroll: true });
   }, [near]);
 

@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import { formatShare, formatValue } from "../common/units";
 import { formatGrowth, formatGrowthShare } from "./changes";
 import type { Facts } from "./facts";
-import { placeNear, type Point } from "./floating";
+import { placeNear, type Point, type Side } from "./floating";
 import { changeOf, type Box } from "./layout";
 import type { Change, Tree } from "./tree";
 
@@ -13,6 +13,7 @@ interface Props {
   /** What can be done here. */
   hints: [key: string, action: string][];
   near: Point;
+  side: Side;
 }
 
 const DISTANCE = 14;
@@ -49,9 +50,9 @@ function ChangeTable({ tree, change, facts }: { tree: Tree; change: Change; fact
   );
 }
 
-export function Tooltip({ tree, box, facts, hints, near }: Props) {
+export function Tooltip({ tree, box, facts, hints, near, side }: Props) {
   const element = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => placeNear(element.current, near, DISTANCE));
+  useLayoutEffect(() => placeNear(element.current, near, DISTANCE, side));
 
   const change = changeOf(box);
   const row = (label: string, value: number) => (
