@@ -111,12 +111,13 @@ export function languageColor(language: string, theme: Theme): string {
   return swatchColor(LANGUAGES.get(language.toLowerCase()) ?? OTHER_MODULES, theme);
 }
 
-const SHADES = [0, 0.025, 0.05, 0.075, 0.1];
+const SHADES = [0.05, 0, 0.025, 0.075, 0.1];
 const shadesByColour = new Map<Colour, Paint[]>();
 
 export function shadesOf(colour: Colour): Paint[] {
-  const shades =
-    shadesByColour.get(colour) ?? SHADES.map((share) => paintIn(blend(colour, 0xffffff, share)));
+  const known = shadesByColour.get(colour);
+  if (known) return known;
+  const shades = SHADES.map((share) => paintIn(blend(colour, 0xffffff, share)));
   shadesByColour.set(colour, shades);
   return shades;
 }

@@ -44,7 +44,8 @@ function paintFor(box: Box, { theme, coloring, hits }: Scene): Paint {
   const { node, at } = box;
   if (hits && !hits.within(at, at + 1)) return PLAIN[theme].faded;
   if (node.change) return paintOfChange(node.change, theme);
-  return paintOf(coloring.swatchOf(node), node.name, theme);
+  // Slivers share one shade, which saves changing the brush for each.
+  return paintOf(coloring.swatchOf(node), box.width < NARROWEST_ROUNDED ? "" : node.name, theme);
 }
 
 function setFont(context: CanvasRenderingContext2D, ratio: number) {
@@ -92,6 +93,11 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
   const gap = Math.max(1, Math.floor(ratio));
   const [padding, baseline] = [device(PADDING), device((ROW_HEIGHT + FONT_SIZE) / 2 - 2)];
 
+  let brush = "";
+  const setBrush = (colour: string) => {
+    if (colour !== brush) context.fillStyle = brush = colour;
+  };
+
   const drawLabel = (label: string, left: number, top: number, width: number, height: number) => {
     const room = width - 2 * padding;
     if (isPlain(label)) {
@@ -111,7 +117,7 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
     const left = device(box.left);
     const width = Math.max(1, device(box.left + box.width) - left - gap);
     const paint = paintFor(box, scene);
-    context.fillStyle = paint.fill;
+    setBrush(paint.fill);
     if (box.width < NARROWEST_ROUNDED) {
       context.fillRect(left, top, width, height);
     } else {
@@ -121,8 +127,9 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
     }
     if (box.width < NARROWEST_LABEL) return;
     const label = labelFor(box, width - 2 * padding, fit, markWidth);
-    context.fillStyle = paint.text;
-    if (label) drawLabel(label, left, top, width, height);
+    if (!label) return;
+    setBrush(paint.text);
+    drawLabel(label, left, top, width, height);
   };
 
   const end = Math.ceil((scene.offset + viewport.height) / ROW_HEIGHT);

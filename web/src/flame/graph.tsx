@@ -180,8 +180,8 @@ export function Graph(props: GraphProps) {
       if (spot.box.role !== "root") zoomAt(spot);
     } else if (event.key === "Backspace") {
       zoomAt(spotOf(view, rows[0][0]));
-    } else if (event.key === "f" && focused) {
-      openerOf(focused)?.();
+    } else if (event.key === "f") {
+      openerOf(spot)?.();
     } else if (event.key === "ContextMenu" || (event.key === "F10" && event.shiftKey)) {
       const chosen = hovered ?? spot;
       openMenu(chosen, pointAt(chosen.box));
@@ -237,6 +237,8 @@ export function Graph(props: GraphProps) {
           onPointerMove={(event) => setPointer({ x: event.clientX, y: event.clientY })}
           onPointerLeave={() => setPointer(undefined)}
           onClick={({ clientX: x, clientY: y }) => {
+            // Another frame comes under the pointer, and it was not pointed at.
+            setPointer(undefined);
             onCursor(undefined);
             zoomAt(spotUnder({ x, y }));
           }}

@@ -2,7 +2,7 @@
 // page and the exported file each give it a tree, and keep its zoom and search.
 
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { Notice } from "../common/notice";
 import { Breadcrumbs } from "./breadcrumbs";
 import { useColoring } from "./coloring";
@@ -41,6 +41,21 @@ interface Props {
   rootName?: string;
   /** How many of the zoom's first names cannot be zoomed out of. */
   floor?: number;
+}
+
+/** A zoom is painted first and reported after, so it never waits for the URL or the rest of the page. */
+function useZoom(given: Path, report: (path: Path) => void): [Path, (path: Path) => void] {
+  const [unreported, setUnreported] = useState<Path>();
+  useEffect(() => {
+    if (!unreported) return;
+    report(unreported);
+    setUnreported((latest) => (latest === unreported ? undefined : latest));
+    // eslint-disable-next-line react-hooks/exhaustive-deps -- once for each zoom
+  }, [unreported]);
+  const path = unreported ?? given;
+  const text = encodePath(path);
+  // eslint-disable-next-line react-hooks/exhaustive-deps -- an equal path must not be laid out again
+  return [useMemo(() => path, [text]), setUnreported];
 }
 
 /** Each is at most a few thousand nodes, and the outermost is always kept. */
@@ -87,12 +102,9 @@ function nextMatch(view: View, hits: Hits, cursor: Cursor | undefined, by: 1 | -
 }
 
 export function FlamePanel(props: Props) {
-  const { tree, search, onZoom, onSearch, onOpen, title, toolbar } = props;
+  const { tree, search, onSearch, onOpen, title, toolbar } = props;
   const { label = "Flame graph", compact = false, inverted = false, floor = 0 } = props;
-  // An equal zoom in a new array must not lay the graph out again.
-  const zoomText = encodePath(props.zoom);
-  // eslint-disable-next-line react-hooks/exhaustive-deps
-  const zoom = useMemo(() => props.zoom, [zoomText]);
+  const [zoom, onZoom] = useZoom(props.zoom, props.onZoom);
   const view = useView(tree, zoom, inverted);
   const hits = useHits(view?.tree, search);
   const [cursor, setCursor] = useState<Cursor>();
