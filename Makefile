@@ -75,7 +75,7 @@ lint: needs-lint all $(NODE_TOOLS)
 format: needs-lint $(NODE_TOOLS)
 	@scripts/lint --fix
 
-bench: needs-bench all
+bench: needs-bench all $(NODE_TOOLS)
 	$(PYTHON) bench/run.py
 
 install_output = build/smolder $(1) | install -D -m 644 /dev/stdin "$(DESTDIR)$(PREFIX)/share/$(2)"

@@ -10,6 +10,7 @@ from pathlib import Path
 import check_alarms
 import compiled_cost
 import interpreter_cost
+import page_cost
 import record_cost
 import server_cost
 import soak
@@ -21,6 +22,7 @@ BENCHMARKS = {
     "check": (check_alarms.benchmark, True),
     "compiled": (compiled_cost.benchmark, True),
     "interpreters": (interpreter_cost.benchmark, True),
+    "page": (page_cost.benchmark, False),
     "record": (record_cost.benchmark, True),
     "server": (server_cost.benchmark, False),
     "soak": (soak.benchmark, False),
