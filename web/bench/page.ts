@@ -31,8 +31,8 @@ const CHROMIUM =
 
 const now = () => performance.timeOrigin + performance.now();
 
-/** Each use has a browser of its own, already started, and with nothing cached. */
-async function withPage<T>(flags: string[], use: (page: Page) => Promise<T>): Promise<T> {
+/** Each page has a browser of its own, already started, and with nothing cached. */
+async function withPage<T>(flags: string[], steps: (page: Page) => Promise<T>): Promise<T> {
   const browser = await chromium.launch({
     executablePath: CHROMIUM,
     args: ["--disable-gpu", ...flags],
@@ -42,7 +42,7 @@ async function withPage<T>(flags: string[], use: (page: Page) => Promise<T>): Pr
     page.setDefaultTimeout(300_000);
     await page.addInitScript(installProbe);
     await sleep(1000);
-    return await use(page);
+    return await steps(page);
   } finally {
     await browser.close();
   }
@@ -66,7 +66,7 @@ async function timeOpening(page: Page, url: string, began: number): Promise<numb
   return (await page.evaluate(() => window.probe.firstPainted)) - began;
 }
 
-async function withView<T>(page: Page, use: (first: number) => Promise<T>): Promise<T> {
+async function withView<T>(page: Page, steps: (first: number) => Promise<T>): Promise<T> {
   const began = now();
   const view = spawn(smolder, ["view", profile, "--listen=127.0.0.1:0", "--no-open"], {
     stdio: ["ignore", "pipe", "inherit"],
@@ -75,7 +75,7 @@ async function withView<T>(page: Page, use: (first: number) => Promise<T>): Prom
   try {
     for await (const line of createInterface({ input: view.stdout })) {
       const url = /^listening on (\S+)/.exec(line)?.[1];
-      if (url) return await use(await timeOpening(page, `${url}#view=explore`, began));
+      if (url) return await steps(await timeOpening(page, `${url}#view=explore`, began));
     }
     throw new Error("smolder view did not start");
   } finally {

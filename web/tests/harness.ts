@@ -188,6 +188,8 @@ export async function clickFrame(page: Page, row: number, across: number, name: 
   await expectText(page, ".tooltip strong", name);
   await page.mouse.down();
   await page.mouse.up();
+  // The URL follows a zoom once that is painted.
+  await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
 }
 
 /** What is painted near the top of that row of the canvas, as "r,g,b,a". */

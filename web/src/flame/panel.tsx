@@ -112,13 +112,14 @@ export function FlamePanel(props: Props) {
   const input = useRef<HTMLInputElement>(null);
 
   const rootName = props.rootName ?? zoom[floor - 1] ?? "all";
-  const zoomedInto = zoom.length > floor ? zoom.at(-1) : undefined;
+  // The header goes by the reported zoom, so that it always agrees with the URL.
+  const zoomedInto = props.zoom.length > floor ? props.zoom.at(-1) : undefined;
   const zoomOut = () => onZoom(zoom.slice(0, floor));
 
   useLayoutEffect(() => {
     const onKey = (event: KeyboardEvent) => {
       if (!isShortcut(event)) return;
-      if (event.key === "Escape" && zoomedInto !== undefined) zoomOut();
+      if (event.key === "Escape" && zoom.length > floor) zoomOut();
       if (
         event.key === "/" &&
         !compact &&
@@ -153,7 +154,7 @@ export function FlamePanel(props: Props) {
     >
       <header>
         {title && <h2>{title}</h2>}
-        <Breadcrumbs path={zoom} floor={floor} rootName={rootName} onZoom={onZoom} />
+        <Breadcrumbs path={props.zoom} floor={floor} rootName={rootName} onZoom={onZoom} />
         {onOpen && zoomedInto !== undefined && (
           <button
             class="flame-open"
