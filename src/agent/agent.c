@@ -4,15 +4,12 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "agent/backlog.h"
 #include "agent/environment.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "client/client.h"
 #include "recorder/labels.h"
-
-enum {
-    MAX_WAITING = 256,
-};
 
 struct agent {
     struct agent_options options;
@@ -21,7 +18,7 @@ struct agent {
     struct strbuf given;  /* the labels that every process gets */
     struct recorder *recorder;
     service_profile_vector waiting; /* the oldest first */
-    uint64_t dropped;               /* samples */
+    struct backlog_losses dropped;  /* the empty profiles, since they were last reported */
     char *last_failure;
 };
 
@@ -97,7 +94,7 @@ static void report(struct agent *agent, const struct error *error)
     agent->last_failure = xstrdup(error->message);
 }
 
-static struct recorder_counts flush(struct agent *agent, size_t may_wait)
+static struct recorder_counts flush(struct agent *agent, struct backlog_limits may_wait)
 {
     service_profile_vector *waiting = &agent->waiting;
     recorder_take(agent->recorder, waiting);
@@ -109,28 +106,35 @@ static struct recorder_counts flush(struct agent *agent, size_t may_wait)
         if (error)
             report(agent, error);
         is_away |= error && error->kind == ERROR_SYSTEM;
-        if (is_away && waiting->count - i <= may_wait) {
+        if (is_away) {
             waiting->items[kept++] = *entry;
             continue;
         }
-        if (error || is_away)
-            agent->dropped += (uint64_t)profile_total(&entry->profile, 0);
+        if (error)
+            agent->dropped.samples += (uint64_t)profile_total(&entry->profile, 0);
         strbuf_deinit(&entry->labels);
         profile_deinit(&entry->profile);
     }
     waiting->count = kept;
+    backlog_trim(waiting, may_wait, &agent->dropped);
+    if (agent->dropped.empty_profiles && (!is_away || !may_wait.profiles)) {
+        log_message("profiles of idle time were dropped while they waited (%s), so rates over that "
+                    "time may read too high",
+                    format_count((int64_t)agent->dropped.empty_profiles).text);
+        agent->dropped.empty_profiles = 0;
+    }
     struct recorder_counts counts = recorder_counts(agent->recorder);
-    counts.lost += agent->dropped;
+    counts.lost += agent->dropped.samples;
     return counts;
 }
 
 struct recorder_counts agent_flush(struct agent *agent)
 {
-    return flush(agent, MAX_WAITING);
+    return flush(agent, BACKLOG_LIMITS);
 }
 
 struct recorder_counts agent_finish(struct agent *agent)
 {
     recorder_stop(agent->recorder);
-    return flush(agent, 0);
+    return flush(agent, (struct backlog_limits){0});
 }

@@ -1,4 +1,5 @@
 sources += files(
   'agent.c',
+  'backlog.c',
   'environment.c',
 )
