@@ -432,7 +432,7 @@ paths:
   /api/v1/overview:
     get:
       summary: The services by cost, each with its values over time
-      description: At most 500 services. Without `type`, each has its main one.
+      description: At most 500 services. Without `type`, each has its main one, or under `smolder view` its default.
       x-role: read
       parameters:
         - $ref: "#/components/parameters/query"
@@ -464,7 +464,7 @@ paths:
   /api/v1/regressions:
     get:
       summary: A check between each service's two newest versions
-      description: At most 50 services. Without `type`, each has its main one.
+      description: Without `type`, each has its main one.
       x-role: read
       parameters:
         - $ref: "#/components/parameters/query"
@@ -472,6 +472,11 @@ paths:
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
         - $ref: "#/components/parameters/threshold"
+        - name: limit
+          in: query
+          description: How many services to check.
+          schema: {type: integer, minimum: 1, maximum: 500, default: 50}
+          example: 100
       responses:
         "200":
           description: The answer.
@@ -990,6 +995,7 @@ components:
       type: object
       required: [skipped_lines, notes, ignored_parameters]
       properties:
+        type: {type: string, description: The profile's default type. Absent if it has no types.}
         skipped_lines: {type: integer}
         notes: {type: array, items: {type: string}}
         ignored_parameters: {type: array, items: {type: string}}
@@ -1227,7 +1233,7 @@ components:
       type: object
       required: [from, to, step, cpu, services, omitted]
       properties:
-        from: {type: integer, description: Rounded down to a multiple of `step`.}
+        from: {type: integer, description: "The first point's time, a multiple of `step`. Figures are for the range asked."}
         to: {type: integer}
         step: {type: integer}
         cpu: {type: integer, description: "Nanoseconds, of the omitted services too."}

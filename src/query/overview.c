@@ -60,11 +60,27 @@ static void choose_unit(struct overview_service *service)
     }
 }
 
-static struct overview_service weigh_service(struct series_run run)
+/* A file is shown by its own default type, if the run has any of that. */
+static const char *choose_type(struct series_run run, const struct store_outline *outline)
+{
+    const char *service = series_label(run.items, LABEL_SERVICE);
+    vector_for_each(usual, &outline->default_types) {
+        if (strcmp(usual->service, service) != 0)
+            continue;
+        vector_for_each(series, &run) {
+            if (strcmp(series->type, usual->type) == 0)
+                return series->type;
+        }
+    }
+    return series_run_main_type(run, 0);
+}
+
+static struct overview_service weigh_service(struct series_run run,
+                                             const struct store_outline *outline)
 {
     struct overview_service service = {
         .name = series_label(run.items, LABEL_SERVICE),
-        .type = series_run_main_type(run, 0),
+        .type = choose_type(run, outline),
         .last_seen = series_run_last_seen(run),
         .series = run,
     };
@@ -94,7 +110,7 @@ static void describe_service(const struct overview *overview, struct overview_se
     series_run_types(service->series, &service->types);
     series_run_values(service->series, LABEL_LANGUAGE, &service->languages);
     series_run_values(service->series, LABEL_HOST, &service->hosts);
-    versions_find(service->series, overview->from, &service->versions);
+    versions_find(service->series, 0, &service->versions);
     vector_resize(&service->points,
                   (size_t)divide_up(overview->to - overview->from, overview->step));
     vector_for_each(series, &service->series) {
@@ -124,6 +140,7 @@ static struct error *order_versions(struct store *store, struct store_query quer
         has_several |= service->versions.count > 1;
     if (!has_several)
         return NULL;
+    int64_t since = query.from;
     query.from = 0;
     TRY(store_list(store, &query, &overview->history));
     CLEANUP(vector_deinit) series_run_vector runs = {0};
@@ -135,7 +152,7 @@ static struct error *order_versions(struct store *store, struct store_query quer
         if (!run) /* it has expired meanwhile */
             continue;
         service->versions.count = 0;
-        versions_find(*run, overview->from, &service->versions);
+        versions_find(*run, since, &service->versions);
     }
     return NULL;
 }
@@ -144,22 +161,24 @@ struct error *overview_build(struct store *store, const struct store_query *quer
                              struct overview *overview)
 {
     choose_grid(query, overview);
-    struct store_query widened = *query;
-    widened.from = overview->from;
-    widened.to = overview->to;
-    TRY(store_list_steps(store, &widened, overview->step, &overview->storage));
+    struct store_query aligned = *query;
+    aligned.from = MAX(query->from, 0);
+    aligned.aligns_steps = true;
+    TRY(store_list_steps(store, &aligned, overview->step, &overview->storage));
     overview->cpu = series_run_total(series_run_of(&overview->storage), TYPE_CPU, NANOSECONDS);
 
+    CLEANUP(store_outline_deinit) struct store_outline outline = {0};
+    TRY(store_outline(store, &outline));
     CLEANUP(vector_deinit) series_run_vector runs = {0};
     series_list_split(&overview->storage, &runs);
     vector_for_each(run, &runs)
-        vector_push(&overview->services, weigh_service(*run));
+        vector_push(&overview->services, weigh_service(*run, &outline));
     vector_sort(&overview->services, compare_services);
     overview->services.count = MIN(runs.count, OVERVIEW_MAX_SERVICES);
     overview->omitted = runs.count - overview->services.count;
     vector_for_each(service, &overview->services)
         describe_service(overview, service);
-    return order_versions(store, widened, overview);
+    return order_versions(store, aligned, overview);
 }
 
 void overview_deinit(struct overview *overview)

@@ -29,8 +29,9 @@ struct overview_service {
 /* `{0}` is an empty one. */
 struct overview {
     /*
-     * The range that all of it is for: the query's, widened so that it starts at a multiple of the
-     * step and ends on a second. So a later overview has the same points, and the last is partial.
+     * The points' grid: the query's range, widened to start at a multiple of the step and end on a
+     * second, so that points stay put. Every figure is of the query's own range, so the first and
+     * the last point may be partial.
      */
     int64_t from, to, step;
     int64_t cpu;                              /* in nanoseconds; of the omitted too */
@@ -39,7 +40,10 @@ struct overview {
     struct series_list storage, history;
 };
 
-/* A query without a type gives each service its main one. It needs its deinit in any case. */
+/*
+ * A query without a type gives each service its default one, if the store keeps that, or else its
+ * main one. It needs its deinit in any case.
+ */
 MUST_USE struct error *overview_build(struct store *store, const struct store_query *query,
                                       struct overview *overview);
 void overview_deinit(struct overview *overview);

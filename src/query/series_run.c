@@ -4,6 +4,7 @@
 
 #include "analysis/selector.h"
 #include "store/columns.h"
+#include "store/levels.h"
 #include "store/totals.h"
 
 const char *series_label(const struct series *series, const char *key)
@@ -19,10 +20,12 @@ static int compare_services(const void *left, const void *right)
 void series_list_split(struct series_list *list, series_run_vector *services)
 {
     vector_sort(&list->series, compare_services);
-    vector_for_each(series, &list->series) {
-        if (series == list->series.items || compare_services(series - 1, series) != 0)
-            vector_push(services, (struct series_run){series});
-        vector_last(services).count++;
+    struct series *items = list->series.items;
+    for (size_t first = 0, end = 0; first < list->series.count; first = end) {
+        while (end < list->series.count && compare_services(&items[first], &items[end]) == 0)
+            end++;
+        levels_weigh(items + first, end - first);
+        vector_push(services, (struct series_run){items + first, end - first});
     }
 }
 
@@ -120,12 +123,12 @@ struct measure measure_of_stored(const char *type, const char *unit)
     return measure;
 }
 
-static void add_converted(struct total *sum, int64_t value, int64_t divisor, const char *from,
-                          const char *to)
+static void add_converted(struct total *sum, int64_t value, int64_t divisor, double weight,
+                          const char *from, const char *to)
 {
     struct conversion conversion = unit_conversion(from, to);
     total_add(sum, value_multiply(value, conversion.times),
-              value_multiply(divisor, conversion.over));
+              value_multiply(divisor, conversion.over), weight);
 }
 
 static int64_t rounded(struct total sum)
@@ -137,7 +140,7 @@ static int64_t rounded(struct total sum)
 int64_t value_convert(int64_t value, const char *from, const char *to)
 {
     struct total sum = {0};
-    add_converted(&sum, value, 1, from, to);
+    add_converted(&sum, value, 1, 1, from, to);
     return rounded(sum);
 }
 
@@ -149,10 +152,10 @@ bool series_is_in(const struct series *series, const char *type, const char *uni
 int64_t series_run_total(struct series_run run, const char *type, const char *unit)
 {
     struct total sum = {0};
-    bool is_level = type_is_level(type);
     vector_for_each(series, &run) {
         if (series_is_in(series, type, unit))
-            add_converted(&sum, series->total, is_level ? series->profiles : 1, series->unit, unit);
+            add_converted(&sum, series->total, series_divisor(series), series->weight, series->unit,
+                          unit);
     }
     return rounded(sum);
 }

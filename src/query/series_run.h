@@ -23,7 +23,10 @@ static inline struct series_run series_run_of(const struct series_list *list)
 
 /* The value of that label, or "". */
 const char *series_label(const struct series *series, const char *key);
-/* Sorts the list, and appends a run for each service, in order of name. */
+/*
+ * Sorts the list, and appends a run for each service, in order of name. Levels are weighed again,
+ * as if each service had been listed alone.
+ */
 void series_list_split(struct series_list *list, series_run_vector *services);
 
 /* Both fill an empty vector, in order and without repeats. */
@@ -46,7 +49,10 @@ MUST_USE struct error *series_run_unit(struct series_run run, const char *type, 
 struct measure measure_of_stored(const char *type, const char *unit);
 /* `to` must be what `from` has in common with some unit. */
 int64_t value_convert(int64_t value, const char *from, const char *to);
-/* The total that a merge would have of the series of that type which can be had in `unit`. */
+/*
+ * The total that a merge would have of the series of that type which can be had in `unit`. Of some
+ * of the series that were weighed together, it is their part of that total.
+ */
 int64_t series_run_total(struct series_run run, const char *type, const char *unit);
 /* Whether the series counts in that total. */
 bool series_is_in(const struct series *series, const char *type, const char *unit);

@@ -1,5 +1,6 @@
 #include "query/version_checks.h"
 
+#include "base/units.h"
 #include "store/rates.h"
 
 static void plan_check(struct series_run run, int64_t since, struct version_checks *checks)
@@ -74,10 +75,14 @@ static int compare_results(const void *left, const void *right)
 }
 
 struct error *version_checks_run(struct store *store, const struct store_query *query,
-                                 const char *threshold, struct version_checks *checks)
+                                 const char *threshold, const char *limit,
+                                 struct version_checks *checks)
 {
     struct analysis_request request = {.rendering = RENDER_JSON, .threshold = threshold};
     TRY(analysis_check(&check_analysis, &request));
+    int64_t most = USUAL_VERSION_CHECKS;
+    if (limit)
+        TRY(error_wrap(parse_integer(limit, 1, MAX_VERSION_CHECKS, &most), "limit"));
     struct store_query history = *query;
     history.from = 0;
     TRY(store_list(store, &history, &checks->storage));
@@ -87,7 +92,7 @@ struct error *version_checks_run(struct store *store, const struct store_query *
         plan_check(*run, query->from, checks);
 
     vector_sort(&checks->checks, compare_changes);
-    checks->omitted = checks->checks.count - MIN(checks->checks.count, MAX_VERSION_CHECKS);
+    checks->omitted = checks->checks.count - MIN(checks->checks.count, (size_t)most);
     checks->checks.count -= checks->omitted;
     vector_for_each(check, &checks->checks)
         check->error = run_check(store, query->selector, request, check);

@@ -5,7 +5,8 @@
 #include "query/versions.h"
 
 /* Each costs two merges of an hour. Those whose versions changed last are taken. */
-#define MAX_VERSION_CHECKS 50
+#define USUAL_VERSION_CHECKS 50
+#define MAX_VERSION_CHECKS 500
 
 struct version_check {
     const char *service;
@@ -27,11 +28,12 @@ struct version_checks {
 
 /*
  * Takes the services that have a profile in the query's range; the older version may lie before
- * it. A query without a type gives each its main one. `threshold` is check's, or NULL. `checks`
- * needs its deinit in any case.
+ * it. A query without a type gives each its main one. `threshold` is check's, or NULL. `limit` is
+ * how many to check, or NULL. `checks` needs its deinit in any case.
  */
 MUST_USE struct error *version_checks_run(struct store *store, const struct store_query *query,
-                                          const char *threshold, struct version_checks *checks);
+                                          const char *threshold, const char *limit,
+                                          struct version_checks *checks);
 void version_checks_deinit(struct version_checks *checks);
 /* Appends one object. */
 void version_checks_write_json(const struct version_checks *checks, struct strbuf *out);

@@ -37,12 +37,12 @@ struct error *handle_versions(const struct request *request, struct response *re
 
 struct error *handle_regressions(const struct request *request, struct response *response)
 {
-    TRY(scope_check_parameters(request, (const char *const[]){"threshold", NULL}));
+    TRY(scope_check_parameters(request, (const char *const[]){"threshold", "limit", NULL}));
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(scope_read(request, SCOPE_RECENT, &scope));
     CLEANUP(version_checks_deinit) struct version_checks checks = {0};
     TRY(version_checks_run(request->store, &scope.query, request_parameter(request, "threshold"),
-                           &checks));
+                           request_parameter(request, "limit"), &checks));
     version_checks_write_json(&checks, &response->body);
     return end_answer(response);
 }

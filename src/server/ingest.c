@@ -1,5 +1,7 @@
 #include "server/ingest.h"
 
+#include "store/columns.h"
+
 const struct read_limits upload_read_limits = {.stacks = 4000000};
 
 const char *label_key_of(const char *parameter)
@@ -39,6 +41,9 @@ static void acknowledge(const struct request *request, const struct profile *pro
                         const struct read_report *report, struct response *response)
 {
     struct json_writer json = response_begin_json(response);
+    const char *type = columns_default_type(profile);
+    if (type)
+        json_add_text(json_key(&json, "type"), type);
     json_add_int(json_key(&json, "skipped_lines"), (int64_t)report->skipped_lines);
     json_begin_array(json_key(&json, "notes"));
     for (size_t i = 0; i < report->note_count; i++)

@@ -2,7 +2,6 @@
 #include "base/clock.h"
 #include "server/querier_call.h"
 #include "server/rpc.h"
-#include "store/columns.h"
 
 #define MAX_STEPS 100000
 
@@ -144,12 +143,10 @@ static void gather_shares(const struct call *call, const struct series_list *lis
         CLEANUP(strbuf_deinit) struct strbuf labels = {0};
         add_labels(series, &call->keys, &labels);
         uint32_t group = interner_add(groups, strbuf_span(&labels));
-        /* A level's point is a mean already. */
-        bool needs_sum =
-            call->aggregation == CALL_AGGREGATION_AVERAGE && type_is_level(series->type);
+        bool needs_sum = call->aggregation == CALL_AGGREGATION_AVERAGE;
         for (size_t i = 0; i < series->point_count; i++) {
             struct series_point point = series->points[i];
-            double value = (double)point.value * (double)(needs_sum ? point.profiles : 1);
+            double value = (double)(needs_sum ? point.total : point.value);
             vector_push(shares, (struct share){group, 0, point.time, value, point.profiles});
             value_add(&totals[group], point.value);
         }

@@ -27,7 +27,7 @@ struct store_operations {
     /* For store_borrow; NULL if it has nothing to lend. */
     struct error *(*lend)(struct store *store, const struct store_query *query,
                           struct store_loan *loan);
-    /* A step of 0 asks for no points. */
+    /* A step of 0 asks for no points. The caller weighs the levels. */
     struct error *(*list)(struct store *store, const struct store_query *query, int64_t step,
                           struct series_list *list);
     struct error *(*outline)(struct store *store, struct store_outline *outline);
@@ -38,6 +38,12 @@ struct store_operations {
 struct store {
     const struct store_operations *operations;
 };
+
+/* The start of the query's first step. A step of 0 gives `from`. */
+static inline int64_t store_query_origin(const struct store_query *query, int64_t step)
+{
+    return query->from - (step && query->aligns_steps ? query->from % step : 0);
+}
 
 /* Whether the query's selector takes a series with these labels. */
 MUST_USE struct error *store_query_match(const struct store_query *query,

@@ -128,3 +128,10 @@ struct error *columns_choose(const struct profile *profile, column_vector *colum
     derive_cpu(profile, columns);
     return NULL;
 }
+
+const char *columns_default_type(const struct profile *profile)
+{
+    size_t column = 0;
+    CLEANUP(error_destroyp) struct error *none = profile_find_type(profile, NULL, &column);
+    return none ? NULL : profile_text(profile, profile->types.items[column].name);
+}

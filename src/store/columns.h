@@ -20,6 +20,9 @@ typedef VECTOR(struct column) column_vector;
  */
 MUST_USE struct error *columns_choose(const struct profile *profile, column_vector *columns);
 
+/* The name under which the profile's default type is stored; or NULL if it has no types. */
+const char *columns_default_type(const struct profile *profile);
+
 struct conversion {
     int64_t times, over;
 };

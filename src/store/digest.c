@@ -1,6 +1,7 @@
 #include "store/digest.h"
 
 #include "store/columns.h"
+#include "store/levels.h"
 #include "store/rates.h"
 
 struct digest digest_of_one(int64_t time, int64_t total, int64_t duration, int64_t period)
@@ -21,31 +22,23 @@ void digest_add(struct digest *sum, const struct digest *more)
     sum->end = MAX(sum->end, more->end);
 }
 
-static int64_t rounded_mean(int64_t total, int64_t count)
-{
-    int64_t rest = total % count;
-    return total / count + (2 * rest >= count) - (2 * rest <= -count);
-}
-
-static void add_points(const digest_vector *parts, int64_t from, int64_t step, struct arena *arena,
-                       struct series *series)
+static void add_points(const digest_vector *parts, int64_t origin, int64_t step,
+                       struct arena *arena, struct series *series)
 {
     CLEANUP(vector_deinit) VECTOR(struct series_point) points = {0};
     vector_for_each(digest, parts) {
-        int64_t time = digest->first_seen - (digest->first_seen - from) % step;
+        int64_t time = digest->first_seen - (digest->first_seen - origin) % step;
         if (!points.count || vector_last(&points).time != time)
             vector_push(&points, (struct series_point){.time = time});
         struct series_point *point = &vector_last(&points);
-        value_add(&point->value, digest->total);
+        value_add(&point->total, digest->total);
         value_add(&point->duration, digest->duration);
         point->profiles += digest->profiles;
     }
     struct series_point *copy = arena_alloc(arena, points.count * sizeof(*copy));
-    bool is_level = type_is_level(series->type);
     for (size_t i = 0; i < points.count; i++) {
         copy[i] = points.items[i];
-        if (is_level)
-            copy[i].value = rounded_mean(copy[i].value, copy[i].profiles);
+        copy[i].value = copy[i].total;
     }
     series->points = copy;
     series->point_count = points.count;
@@ -67,8 +60,8 @@ static const struct series_label *copy_labels(struct arena *arena,
     return copy;
 }
 
-struct series series_list_add(struct series_list *list, struct series_name name,
-                              const digest_vector *parts, int64_t from, int64_t step)
+void series_list_add(struct series_list *list, struct series_name name, const digest_vector *parts,
+                     int64_t origin, int64_t step)
 {
     struct digest sum = {0};
     vector_for_each(part, parts)
@@ -80,17 +73,18 @@ struct series series_list_add(struct series_list *list, struct series_name name,
         .duration = sum.duration,
         .first_seen = sum.first_seen,
         .last_seen = sum.last_seen,
+        .weight = 1,
+        .step = step,
     };
     series.labels = copy_labels(&list->arena, name.labels);
     series.type = copy_span(&list->arena, name.type);
     series.unit = copy_span(&list->arena, name.unit);
     if (step)
-        add_points(parts, from, step, &list->arena, &series);
+        add_points(parts, origin, step, &list->arena, &series);
     vector_push(&list->series, series);
-    return series;
 }
 
-struct error *series_list_describe(const struct series_list *list, const struct digest *sum,
+struct error *series_list_describe(struct series_list *list, const struct digest *sum,
                                    const struct store_query *query, struct profile *result,
                                    const char **unit)
 {
@@ -104,6 +98,7 @@ struct error *series_list_describe(const struct series_list *list, const struct 
                                 query->type, *unit, series->unit);
         *unit = common;
     }
+    levels_weigh(list->series.items, list->series.count);
     profile_add_type(result, span_of(query->type), span_of(*unit));
     result->start = sum->first_seen;
     result->duration = query->for_rate ? series_rate_divisor(list) : sum->end - sum->first_seen;

@@ -27,17 +27,17 @@ struct series_name {
 };
 
 /*
- * Appends a series, with copies of its texts, and returns it. `parts` are in order of time, and not
- * empty. Unless `step` is 0 it gets points, and no part may cross `from` plus a multiple of that.
+ * Appends a series, with copies of its texts, that is not yet weighed. `parts` are in order of
+ * time, and not empty. Unless `step` is 0 it gets points, and no part may cross `origin` plus a
+ * multiple of that.
  */
-struct series series_list_add(struct series_list *list, struct series_name name,
-                              const digest_vector *parts, int64_t from, int64_t step);
+void series_list_add(struct series_list *list, struct series_name name, const digest_vector *parts,
+                     int64_t origin, int64_t step);
 
 /*
- * Gives the empty `result` the type, times and period of a merge of these series, whose profiles
- * come to `sum`. `unit` is the one that their values must be brought to.
+ * Weighs the series, and gives the empty `result` the type, times and period of their merge. Their
+ * profiles come to `sum`. `unit` is the one that their values must be brought to.
  */
-MUST_USE struct error *series_list_describe(const struct series_list *list,
-                                            const struct digest *sum,
+MUST_USE struct error *series_list_describe(struct series_list *list, const struct digest *sum,
                                             const struct store_query *query, struct profile *result,
                                             const char **unit);

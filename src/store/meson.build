@@ -7,6 +7,7 @@ sources += files(
   'sqlite/backup.c',
   'span_ids.c',
   'keys.c',
+  'levels.c',
   'role.c',
   'rates.c',
   'sqlite/blob.c',

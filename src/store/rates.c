@@ -1,5 +1,7 @@
 #include "store/rates.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "store/columns.h"
 
@@ -24,7 +26,7 @@ int64_t series_rate_divisor(const struct series_list *list)
         int64_t divisor = replica_rate_divisor(series->type, series->duration);
         if (divisor <= 0)
             return 0;
-        value_add(&sum, divisor);
+        value_add(&sum, series->weight < 1 ? llround((double)divisor * series->weight) : divisor);
     }
     return sum;
 }

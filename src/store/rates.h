@@ -16,5 +16,5 @@ void rates_complete_request(struct analysis_request *request);
  */
 int64_t replica_rate_divisor(const char *type, int64_t duration);
 
-/* The sum of those; or 0 if a series does not say how long it was recorded for. */
+/* The weighted sum of those; or 0 if a series does not say how long it was recorded for. */
 int64_t series_rate_divisor(const struct series_list *list);

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "store/backend.h"
+#include "store/levels.h"
 #include "store/span_ids.h"
 
 void store_outline_deinit(struct store_outline *outline)
@@ -180,10 +181,20 @@ void store_loan_deinit(struct store_loan *loan)
     *loan = (struct store_loan){0};
 }
 
+static struct error *list_weighed(struct store *store, const struct store_query *query,
+                                  int64_t step, struct series_list *list)
+{
+    size_t first = list->series.count;
+    TRY(store->operations->list(store, query, step, list));
+    if (list->series.count > first)
+        levels_weigh(list->series.items + first, list->series.count - first);
+    return NULL;
+}
+
 struct error *store_list(struct store *store, const struct store_query *query,
                          struct series_list *list)
 {
-    return store->operations->list(store, query, 0, list);
+    return list_weighed(store, query, 0, list);
 }
 
 struct error *store_list_steps(struct store *store, const struct store_query *query, int64_t step,
@@ -193,7 +204,7 @@ struct error *store_list_steps(struct store *store, const struct store_query *qu
         return error_create(ERROR_USAGE, "the step must be longer than 0");
     if (query->from < 0)
         return error_create(ERROR_USAGE, "the range starts before 1970");
-    return store->operations->list(store, query, step, list);
+    return list_weighed(store, query, step, list);
 }
 
 struct error *store_outline(struct store *store, struct store_outline *outline)

@@ -56,12 +56,15 @@ struct store_query {
     /* Or NULL. With ids, merge only the samples whose labels match: there may be very many. */
     const struct selector *where;
     bool for_rate; /* the merge's duration is that of series_rate_divisor */
+    /* Steps start at multiples of their length, and not at `from`; so the first may be partial. */
+    bool aligns_steps;
 };
 
 /* What one series holds within one step of a range. */
 struct series_point {
-    int64_t time;     /* the step's start: the query's `from` plus a multiple of the step */
-    int64_t value;    /* an amount's sum, or a level's mean to the nearest unit */
+    int64_t time;     /* the step's start */
+    int64_t value;    /* an amount's sum; or a level's mean times its weight in the step, rounded */
+    int64_t total;    /* the plain sum, also for a level */
     int64_t profiles; /* at least 1 */
     int64_t duration; /* the sum of theirs */
 };
@@ -77,9 +80,11 @@ struct series {
     int64_t duration; /* how long it was recorded for: the sum of its profiles' durations */
     int64_t first_seen;
     int64_t last_seen;
+    double weight; /* of a level's mean among the series listed with it (levels.h); else 1 */
     /* From store_list_steps alone: the steps that have a profile, in order of time. */
-    const struct series_point *points;
+    struct series_point *points;
     size_t point_count;
+    int64_t step;
 };
 
 /* `{0}` is an empty one. */
@@ -124,7 +129,7 @@ MUST_USE struct error *store_add_all(struct store *store, const struct upload *u
 
 /*
  * Merges what the query selects into `result`, which must be empty, and gives it that one type even
- * if nothing is selected. Amounts add up. Levels are averaged within each series and then added.
+ * if nothing is selected. Amounts add up. Levels are averaged and added, as levels.h says.
  * It sees each upload whole or not at all, and holds none up.
  */
 MUST_USE struct error *store_merge(struct store *store, const struct store_query *query,

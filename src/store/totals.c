@@ -34,8 +34,14 @@ struct total *totals_at(struct totals *totals, uint64_t key)
     return &totals->list.items[place->value - 1];
 }
 
-void total_add(struct total *total, int64_t value, int64_t divisor)
+void total_add(struct total *total, int64_t value, int64_t divisor, double weight)
 {
+    if (UNLIKELY(weight < 1)) {
+        double share = (double)value * weight / (double)divisor;
+        value_add(&total->whole, (int64_t)floor(share));
+        total->fraction += share - floor(share);
+        return;
+    }
     if (divisor == 1) {
         value_add(&total->whole, value);
         return;

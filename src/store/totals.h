@@ -26,8 +26,8 @@ void totals_deinit(struct totals *totals);
 /* The key's total, which starts at 0. Valid until the next call. */
 struct total *totals_at(struct totals *totals, uint64_t key);
 
-/* Adds `value / divisor`. */
-void total_add(struct total *total, int64_t value, int64_t divisor);
+/* Adds `value / divisor * weight`. The weight is from 0 to 1. */
+void total_add(struct total *total, int64_t value, int64_t divisor, double weight);
 
 /* Rounds each total down or up, those with the largest fractions up, and clears the fractions. */
 void totals_round(struct totals *totals);

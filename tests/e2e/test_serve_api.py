@@ -82,8 +82,9 @@ def test_sample_labels_stay_filterable(server):
 
 def test_levels_average_and_amounts_add(server):
     types = [("alloc_space", "bytes"), ("inuse_space", "bytes")]
+    now = int(time.time())
     for host, size in [("a", 100), ("a", 300), ("b", 50)]:
-        server.upload(pprof([("main", [size, size], {})], types), host=host)
+        server.upload(pprof([("main", [size, size], {})], types), host=host, time=now)
     assert server.total(type="alloc_space") == 450
     assert server.total(type="inuse_space") == 250
 
@@ -152,7 +153,8 @@ def test_a_repeated_idempotency_key_counts_once(server):
 
 def test_what_an_upload_loses_is_reported(server):
     reply = server.upload(b"main;a 1\nmain;b 2\nmain;c 3\nnonsense\n", region="eu")
-    assert reply.json == {"skipped_lines": 1, "notes": [], "ignored_parameters": ["region"]}
+    assert reply.json == {"type": "samples", "skipped_lines": 1, "notes": [],
+                          "ignored_parameters": ["region"]}
 
 
 def test_names_stay_text(server):

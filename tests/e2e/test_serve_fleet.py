@@ -1,10 +1,11 @@
 """The routes that answer for many services at once: overview, versions and regressions."""
 
 import time
+from pathlib import Path
 
 import pytest
 
-from serving import PERIOD, Server, pprof
+from serving import PERIOD, Server, pprof, view
 
 START = 1_767_225_600
 HOUR = {"from_": START, "to": START + 3600}
@@ -38,7 +39,7 @@ def test_the_overview_ranks_services_and_describes_each(server):
     send(server, "cart", -1, 100, host="gone", version="0")
     send(server, "search", 3599, 8)
     send(server, "search", 3600, 100)
-    for offset, size, host in [(0, 100, "a"), (10, 200, "a"), (60, 600, "a"), (0, 5, "b")]:
+    for offset, size, host in [(0, 100, "a"), (10, 200, "a"), (60, 600, "a"), (20, 5, "b")]:
         send(server, "heap", offset, size, ("inuse_space", "bytes"), host=host)
     send(server, "heap", 0, 10**12, ("alloc_space", "bytes"))
     send(server, "odd", 0, 5, ("zebras", "count"))
@@ -66,6 +67,57 @@ def test_the_overview_ranks_services_and_describes_each(server):
     assert [each["total"] for each in narrowed["services"]] == [4 * PERIOD, 300]
     typed = server.api("overview", type="inuse_space", **HOUR)["services"]
     assert [(each["name"], each["total"]) for each in typed] == [("heap", 305), ("cart", 9)]
+
+
+def test_a_level_counts_once_across_a_deploy(server):
+    heap = ("inuse_space", "bytes")
+    for host, phase in [("a", 0), ("b", 7)]:
+        for offset in range(0, 180, 10):
+            version, size = ("1", 110) if offset < 90 else ("2", 150)
+            send(server, "cart", offset + phase, size, heap, host=host, version=version)
+    for offset in range(0, 360, 10):
+        send(server, "steady", offset, 1000, heap)
+    scope = {"query": "service=cart", "type": "inuse_space", **HOUR}
+    assert server.total(**scope) == 260
+    steady, cart = server.api("overview", **HOUR)["services"]
+    assert (steady["total"], cart["total"]) == (1000, 260)
+    # The hosts change 30 and 37 seconds into the second step.
+    assert filled(cart) == {0: 220, 1: 55 + 75 + 68 + 58, 2: 300}
+    [chart] = server.api("series", step=60, **scope)["series"]
+    assert [point["value"] for point in chart["points"]] == list(filled(cart).values())
+    volume = server.api("volume", key="version", **scope)["values"]
+    assert {row["name"]: row["total"] for row in volume} == {"1": 53 + 57, "2": 78 + 72}
+    held = 110 * (90 + 97) + 150 * (90 + 90)
+    assert server.total(type="inuse_space", **HOUR) == 1000 + round(held / 360)
+    rates = server.api("diff", base="version=1", **scope)["total"]
+    assert (rates["base"], rates["new"]) == (110, 130)
+
+
+def test_the_overview_is_of_the_range_asked(server):
+    send(server, "early", 5, 1000)
+    for offset, value, version in [(10, 100, "0"), (20, 1, "1"), (59, 2, "1"), (60, 4, "2"),
+                                   (3600.25, 8, "2"), (3600.75, 200, "3")]:
+        send(server, "cart", offset, value, version=version, host=f"h{version}")
+    asked = {"from_": START + 20, "to": START + 3600.5}
+    answer = server.api("overview", **asked)
+    [cart] = answer["services"]
+    assert answer["cpu"] == cart["total"] == server.total(**asked) == 15 * PERIOD
+    assert (answer["from"], answer["step"]) == (START, 60)
+    assert filled(cart) == {0: 3 * PERIOD, 1: 4 * PERIOD, 60: 8 * PERIOD}
+    assert (cart["versions"], cart["hosts"]) == (["2", "1"], ["h1", "h2"])
+
+
+def test_the_overview_gives_a_file_by_its_default_type():
+    Path("heap").write_bytes(pprof([("main", [5, 7], {})],
+                                   [("inuse_space", "bytes"), ("alloc_objects", "count")]))
+    with view("heap") as server:
+        for asked, expected in [({}, ("alloc_objects", 7)),
+                                ({"type": "inuse_space"}, ("inuse_space", 5))]:
+            [heap] = server.api("overview", **asked)["services"]
+            assert (heap["type"], heap["total"]) == expected
+        receipt = server.upload(pprof([("main", [2, 3], {})], [CPU, ("wait", "seconds")]), "more")
+        assert receipt.json["type"] == server.api("about")["default_types"]["more"] == "wait"
+        assert server.total("service=more", type="wait") == 3 * 10**9
 
 
 def test_the_overviews_grid_stays_put(server):
@@ -126,6 +178,9 @@ def test_what_is_over_a_limit_is_counted(server):
     assert (checks["single_version"], checks["omitted"]) == (449, 3)
     assert {each["name"] for each in checks["services"]} == {
         "s501", *(f"s{number:03}" for number in range(3, 52))}
+    for limit, checked in [(1, 1), (52, 52), (500, 53)]:
+        checks = server.api("regressions", limit=limit, **HOUR)
+        assert (len(checks["services"]), checks["omitted"]) == (checked, 53 - checked)
 
 
 # Each version's profiles' times, the newest version first.
@@ -233,3 +288,5 @@ def test_faults_name_their_cause(server):
                                   ({"from_": 9, "to": 1}, "later than"), ({"step": 1}, '"step"')]:
             assert cause in server.get(f"/api/v1/{route}", status=400, **parameters).error
     assert "percentage" in server.get("/api/v1/regressions", threshold="x", status=400).error
+    for limit in [0, 501, "all"]:
+        assert "limit" in server.get("/api/v1/regressions", limit=limit, status=400).error

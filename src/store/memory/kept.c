@@ -116,9 +116,8 @@ static void keep_names(const struct checked_upload *upload, struct kept_upload *
     }
     kept->default_type.service =
         series_label_value(kept->labels.items, kept->labels.count, LABEL_SERVICE);
-    size_t usual = 0;
-    CLEANUP(error_destroyp) struct error *none = profile_find_type(upload->profile, NULL, &usual);
-    kept->default_type.type = none ? NULL : keep_text(kept, upload->columns.items[usual].type);
+    const char *type = columns_default_type(upload->profile);
+    kept->default_type.type = type ? keep_text(kept, type) : NULL;
 }
 
 static size_t size_of(const struct kept_upload *kept)

@@ -9,6 +9,7 @@
 #include "analysis/filter.h"
 #include "base/units.h"
 #include "profile/merge.h"
+#include "store/levels.h"
 #include "store/memory/kept.h"
 #include "store/span_ids.h"
 #include "store/totals.h"
@@ -24,10 +25,10 @@ struct memory_store {
     size_t room; /* what is left of it */
 };
 
-/* One column's share of a merge: its values, divided by `divisor`. */
+/* One column's share of a merge. */
 struct term {
     const struct kept_column *column;
-    int64_t divisor;
+    size_t series; /* its index in the list */
 };
 
 typedef VECTOR(struct term) term_vector;
@@ -146,7 +147,7 @@ static struct error *select_terms(struct store *store, const struct store_query 
             int64_t time = column->digest.first_seen;
             if (matches && time >= query->from && time < query->to &&
                 (!query->type || strcmp(column->type, query->type) == 0))
-                vector_push(terms, (struct term){column, 1});
+                vector_push(terms, (struct term){column});
         }
     }
     vector_sort(terms, compare_terms);
@@ -165,9 +166,9 @@ static struct error *select_series(struct store *store, const struct store_query
             vector_push(&parts, terms->items[end++].column->digest);
         struct series_name name = {&column->upload->labels, span_of(column->type),
                                    span_of(column->unit)};
-        series_list_add(list, name, &parts, query->from, step);
-        for (size_t i = first; i < end && type_is_level(column->type); i++)
-            terms->items[i].divisor = (int64_t)parts.count;
+        series_list_add(list, name, &parts, store_query_origin(query, step), step);
+        for (size_t i = first; i < end; i++)
+            terms->items[i].series = list->series.count - 1;
     }
     return NULL;
 }
@@ -202,7 +203,8 @@ static struct error *translate_labels(const struct store_query *query,
 
 /* Sums under keys that have the result's label set in their upper half, and its stack below. */
 static struct error *add_term(const struct store_query *query, const struct term *term,
-                              const char *unit, struct totals *totals, struct profile *result)
+                              const struct series *series, const char *unit, struct totals *totals,
+                              struct profile *result)
 {
     const struct profile *from = &term->column->profile;
     CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(result, from);
@@ -210,7 +212,7 @@ static struct error *add_term(const struct store_query *query, const struct term
     uint32_t *label_sets = xcalloc(interner_count(&from->label_sets), sizeof(*label_sets));
     TRY(translate_labels(query, &copier, label_sets));
     struct conversion conversion = unit_conversion(term->column->unit, unit);
-    int64_t divisor = value_multiply(term->divisor, conversion.over);
+    int64_t divisor = value_multiply(series_divisor(series), conversion.over);
     for (size_t i = 0; i < from->samples.count; i++) {
         struct sample sample = from->samples.items[i];
         uint64_t labels = label_sets[sample.labels];
@@ -218,7 +220,7 @@ static struct error *add_term(const struct store_query *query, const struct term
             continue;
         uint32_t stack = profile_copy_sample(&copier, (struct sample){sample.stack}).stack;
         total_add(totals_at(totals, labels << 32 | stack),
-                  value_multiply(from->values.items[i], conversion.times), divisor);
+                  value_multiply(from->values.items[i], conversion.times), divisor, series->weight);
     }
     return NULL;
 }
@@ -251,7 +253,7 @@ static struct error *answer(struct store *store, const struct store_query *query
     }
     CLEANUP(totals_deinit) struct totals totals = {0};
     vector_for_each(term, &terms)
-        TRY(add_term(query, term, unit, &totals, result));
+        TRY(add_term(query, term, &series.series.items[term->series], unit, &totals, result));
     totals_round(&totals);
     vector_for_each(total, &totals.list) {
         struct sample sample = {(uint32_t)total->key, (uint32_t)(total->key >> 32)};

@@ -64,8 +64,8 @@ static struct error *find_rollup(struct database *database, const struct part_ra
         int64_t end = rows_int(&rows, 1);
         if (start < at || end < start)
             return error_damaged("a roll-up's span is malformed");
-        bool crosses_steps =
-            range->step && (start - range->from) / range->step != (end - range->from) / range->step;
+        bool crosses_steps = range->step && (start - range->origin) / range->step !=
+                                                (end - range->origin) / range->step;
         if (crosses_steps || (range->needs_ids && rows_int(&rows, 2)))
             continue;
         *first = start;

@@ -22,7 +22,8 @@ typedef VECTOR(struct part) part_vector;
 struct part_range {
     int64_t series;
     int64_t from, to;
-    int64_t step;   /* unless 0, no part crosses `from` plus a multiple of this */
+    int64_t step;   /* unless 0, no part crosses `origin` plus a multiple of this */
+    int64_t origin; /* not after `from` */
     bool needs_ids; /* no part lacks ids */
 };
 

@@ -3,7 +3,8 @@
 #include "analysis/filter.h"
 #include "base/units.h"
 #include "profile/merge.h"
-#include "store/columns.h"
+#include "store/backend.h"
+#include "store/levels.h"
 #include "store/span_ids.h"
 #include "store/sqlite/dictionary_cache.h"
 #include "store/sqlite/entries.h"
@@ -29,11 +30,12 @@ struct readers {
     char *path;
 };
 
-/* One part's share of a merge: its values, divided by `divisor`. */
+/* One part's share of a merge: its values, divided by `divisor`, times `weight`. */
 struct term {
     struct part part;
+    size_t series; /* its index in the list */
     int64_t divisor;
-    const char *unit;
+    double weight;
 };
 
 /* What a query selects. */
@@ -123,19 +125,19 @@ static void reader_release(struct reader *reader)
 }
 DEFINE_POINTER_CLEANUP(struct reader, reader_release)
 
-static void add_terms(const part_vector *parts, const struct series *series,
-                      struct selection *selection)
+/* They are of the series that was listed last. */
+static void add_terms(const part_vector *parts, struct selection *selection)
 {
-    int64_t divisor = type_is_level(series->type) ? series->profiles : 1;
     vector_for_each(part, parts) {
         digest_add(&selection->digest, &part->digest);
-        vector_push(&selection->terms, (struct term){*part, divisor, series->unit});
+        vector_push(&selection->terms, (struct term){*part, selection->list->series.count - 1});
     }
 }
 
 static struct error *select_series(struct database *database, const struct store_query *query,
                                    struct selection *selection)
 {
+    int64_t origin = store_query_origin(query, selection->step);
     CLEANUP(vector_deinit) series_label_vector labels = {0};
     CLEANUP(rows_deinit) struct rows rows = {0};
     if (query->type)
@@ -149,7 +151,11 @@ static struct error *select_series(struct database *database, const struct store
         TRY(store_query_match(query, labels.items, labels.count, &matches));
         if (!matches)
             continue;
-        struct part_range range = {rows_int(&rows, 0), query->from, query->to, selection->step,
+        struct part_range range = {rows_int(&rows, 0),
+                                   query->from,
+                                   query->to,
+                                   selection->step,
+                                   origin,
                                    .needs_ids = selection->wants_terms && !query->drops_ids};
         CLEANUP(vector_deinit) part_vector parts = {0};
         TRY(parts_select(database, range, &parts));
@@ -159,10 +165,9 @@ static struct error *select_series(struct database *database, const struct store
         vector_for_each(part, &parts)
             vector_push(&digests, part->digest);
         struct series_name name = {&labels, rows_bytes(&rows, 2), rows_bytes(&rows, 3)};
-        struct series series =
-            series_list_add(selection->list, name, &digests, query->from, selection->step);
+        series_list_add(selection->list, name, &digests, origin, selection->step);
         if (selection->wants_terms)
-            add_terms(&parts, &series, selection);
+            add_terms(&parts, selection);
     }
     return rows_check(&rows);
 }
@@ -231,7 +236,8 @@ static struct error *sum_terms(struct reader *reader, const struct store_query *
             uint32_t labels = entry_key_labels(entry->key);
             if (labels >= unwanted.count || !unwanted.items[labels])
                 total_add(totals_at(totals, entry->key),
-                          value_multiply(entry->value, term->part.scale), term->divisor);
+                          value_multiply(entry->value, term->part.scale), term->divisor,
+                          term->weight);
         }
         TRY(check_size(query, totals));
     }
@@ -296,9 +302,11 @@ static struct error *describe_result(struct selection *selection, const struct s
     const char *unit = NULL;
     TRY(series_list_describe(selection->list, &selection->digest, query, result, &unit));
     vector_for_each(term, &selection->terms) {
-        struct conversion conversion = unit_conversion(term->unit, unit);
+        const struct series *series = &selection->list->series.items[term->series];
+        struct conversion conversion = unit_conversion(series->unit, unit);
         term->part.scale = value_multiply(term->part.scale, conversion.times);
-        term->divisor = value_multiply(term->divisor, conversion.over);
+        term->divisor = value_multiply(series_divisor(series), conversion.over);
+        term->weight = series->weight;
     }
     return NULL;
 }

@@ -260,6 +260,7 @@ static void check_listing(const struct store_query *query, const struct past_upl
 {
     int64_t step = (DICTIONARY_PERIOD >> count % 16) + (int64_t)(count % 2);
     CLEANUP(series_list_deinit) struct series_list list = {0};
+    int64_t origin = query->aligns_steps ? 0 : query->from;
     assert_ok(store_list_steps(store, query, step, &list));
     int64_t unlisted = 0;
     for (size_t i = 0; i < count; i++)
@@ -270,7 +271,7 @@ static void check_listing(const struct store_query *query, const struct past_upl
         struct series sum = {.first_seen = INT64_MAX};
         for (size_t at = 0; at < series->point_count; at++) {
             struct series_point point = series->points[at];
-            assert_int_equal((point.time - query->from) % step, 0);
+            assert_int_equal((point.time - origin) % step, 0);
             assert_true(!at || point.time > series->points[at - 1].time);
             struct series_point plain = {0};
             for (size_t i = 0; i < count; i++) {
@@ -287,9 +288,12 @@ static void check_listing(const struct store_query *query, const struct past_upl
             }
             assert_int_equal(point.profiles, plain.profiles);
             assert_int_equal(point.duration, plain.duration);
-            assert_int_equal(point.value,
-                             type == 2 ? llround((double)plain.value / (double)plain.profiles)
-                                       : plain.value);
+            assert_int_equal(point.total, plain.value);
+            if (type != 2)
+                assert_int_equal(point.value, plain.value);
+            else if (list.series.count == 1)
+                assert_int_equal(point.value,
+                                 llround((double)plain.value / (double)plain.profiles));
             sum.profiles += plain.profiles;
             sum.total += plain.value;
             sum.duration += plain.duration;
@@ -312,6 +316,19 @@ static size_t count_stacks(const struct profile *profile)
     return stacks.count;
 }
 
+/* The weights themselves are tested by the examples below. */
+static double weight_of(const struct past_upload *upload, const struct series_list *list)
+{
+    vector_for_each(series, &list->series) {
+        const char *service = series_label_value(series->labels, series->label_count, "service");
+        const char *host = series_label_value(series->labels, series->label_count, "host");
+        if (strcmp(services[upload->service], service) == 0 &&
+            strcmp(hosts[upload->host], host) == 0)
+            return series->weight;
+    }
+    return NAN;
+}
+
 /* A service or host of -1 means any. Returns how many distinct stacks the answer had. */
 static size_t check_query(const struct past_upload *uploads, size_t count, int service, int host,
                           size_t type, int64_t from, int64_t to, bool drops_ids)
@@ -326,13 +343,6 @@ static size_t check_query(const struct past_upload *uploads, size_t count, int s
                       upload->time < to;
         snapshots[upload->service][upload->host] += selected[i];
     }
-    struct tally difference = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (selected[i])
-            tally_add(&difference, &uploads[i].profile, type,
-                      is_level ? 1.0 / snapshots[uploads[i].service][uploads[i].host] : 1,
-                      !drops_ids);
-    }
 
     CLEANUP(freep)
     char *text = xasprintf("{service=~\"%s\",host=~\"%s\"}", service < 0 ? ".*" : services[service],
@@ -340,8 +350,20 @@ static size_t check_query(const struct past_upload *uploads, size_t count, int s
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     CLEANUP(selector_deinit) struct selector selector = {0};
     assert_ok(selector_parse(text, &selector));
-    struct store_query query = {&selector, types[type], from, to, drops_ids};
+    struct store_query query = {&selector, types[type], from,
+                                to,        drops_ids,   .aligns_steps = count % 3 == 0};
     assert_ok(store_borrow(store, &query, &loan));
+    CLEANUP(series_list_deinit) struct series_list list = {0};
+    assert_ok(store_list(store, &query, &list));
+    struct tally difference = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct past_upload *upload = &uploads[i];
+        if (selected[i])
+            tally_add(&difference, &upload->profile, type,
+                      is_level ? weight_of(upload, &list) / snapshots[upload->service][upload->host]
+                               : 1,
+                      !drops_ids);
+    }
     tally_add(&difference, &loan.profile, 0, -1, true);
     check_listing(&query, uploads, selected, count, type);
 
@@ -414,6 +436,59 @@ TEST(levels_average_over_time_and_add_across_series)
         assert_ok(upload_as(&profile, "cart", snapshots[i].host, EPOCH + (int64_t)i, NULL));
     }
     assert_int_equal(total_of("{}", "goroutine"), 100 + 7);
+}
+
+/* A series that holds one value, with a profile each `interval`. Times are in seconds. */
+struct holding {
+    int64_t value, first, last, interval;
+};
+
+static void upload_holdings(const char *service, const struct holding *holdings)
+{
+    for (size_t i = 0; holdings[i].interval; i++) {
+        CLEANUP(profile_deinit) struct profile profile = profile_of_type("inuse_space", "bytes");
+        add_stack(&profile, "main", holdings[i].value);
+        for (int64_t at = holdings[i].first; at <= holdings[i].last; at += holdings[i].interval)
+            assert_ok(upload_as(&profile, service, (char[]){(char)('a' + i), 0},
+                                EPOCH + at * SECOND, NULL));
+    }
+}
+
+TEST(a_level_counts_for_the_time_that_it_was_there)
+{
+    static const struct {
+        const char *name;
+        struct holding holdings[5];
+        int64_t total;
+        int64_t replicas; /* in thousandths */
+    } cases[] = {
+        {"deploy", {{220, 0, 90, 10}, {300, 100, 190, 10}}, 260, 1000},
+        {"late", {{220, 0, 140, 10}, {300, 150, 190, 10}}, 240, 1000},
+        {"rolling",
+         {{110, 0, 90, 10}, {150, 100, 190, 10}, {110, 7, 97, 10}, {150, 107, 197, 10}},
+         260,
+         2000},
+        {"phases",
+         {{1000, 0, 90, 10}, {100, 9, 99, 10}, {10, 14, 84, 10}, {1, 40, 70, 30}},
+         1111,
+         4000},
+        {"canary", {{1000, 0, 90, 10}, {400, 30, 50, 10}}, 1120, 1300},
+        {"once", {{1000, 0, 90, 10}, {400, 50, 50, 10}}, 1040, 1100},
+        {"outage", {{220, 0, 40, 10}, {300, 5000, 5040, 10}}, 260, 1000},
+        {"files", {{220, 0, 0, 1}, {300, 5000, 5000, 1}}, 520, 2000},
+        {"huge", {{INT64_MAX / 2 + 1, 0, 10, 10}, {0, 20, 30, 10}}, INT64_MAX / 4 + 1, 1000},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        upload_holdings(cases[i].name, cases[i].holdings);
+        CLEANUP(freep) char *text = xasprintf("service=%s", cases[i].name);
+        CLEANUP(selector_deinit) struct selector selector = {0};
+        assert_ok(selector_parse(text, &selector));
+        struct store_query query = {&selector, "inuse_space", 0, INT64_MAX, .for_rate = true};
+        CLEANUP(profile_deinit) struct profile result = {0};
+        assert_ok(store_merge(store, &query, &result));
+        assert_int_equal(profile_total(&result, 0), cases[i].total);
+        assert_int_equal(llround((double)result.duration / MILLISECOND), cases[i].replicas);
+    }
 }
 
 TEST(a_long_range_is_read_from_few_vectors_and_a_late_upload_still_counts)
@@ -780,6 +855,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SHARED_TEST(any_query_equals_the_plain_merge_of_the_uploads),
         SHARED_TEST(levels_average_over_time_and_add_across_series),
+        SHARED_TEST(a_level_counts_for_the_time_that_it_was_there),
         STORE_TEST(a_long_range_is_read_from_few_vectors_and_a_late_upload_still_counts),
         STORE_TEST(a_roll_up_that_fails_costs_no_upload_and_is_made_later),
         STORE_TEST(a_damaged_profile_keeps_only_its_own_spans_from_being_rolled_up),
