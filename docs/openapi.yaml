@@ -398,6 +398,11 @@ paths:
           description: Whole seconds. The default makes 120 steps at most.
           schema: {type: string}
           example: 1m
+        - name: limit
+          in: query
+          description: Keep this many of the largest groups. The rest share a series that has `others`.
+          schema: {type: integer, minimum: 0, maximum: 50}
+          example: 6
         - name: align
           in: query
           description: Put the steps on a fixed grid, and make the default step hold whole profiles.
@@ -1202,6 +1207,7 @@ components:
       required: [name, points]
       properties:
         name: {type: string}
+        others: {type: integer, description: How many groups beyond the limit it stands for.}
         points: {type: array, items: {$ref: "#/components/schemas/Point"}}
     Point:
       type: object

@@ -1,6 +1,12 @@
 sources += files(
+  'chart.c',
+  'fleet.c',
+  'listings.c',
   'overview.c',
+  'question.c',
+  'scope.c',
   'series_run.c',
   'version_checks.c',
   'versions.c',
+  'volume.c',
 )

@@ -2,10 +2,11 @@
 
 #include <inttypes.h>
 #include <microhttpd.h>
+#include <poll.h>
 #include <strings.h>
 
 #include "base/compress.h"
-#include "base/units.h"
+#include "server/server.h"
 
 enum {
     UNAVAILABLE_RETRY_SECONDS = 5
@@ -41,11 +42,11 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind UNUS
 {
     struct request *request = context;
     if (strlen(name) != name_length || (value && strlen(value) != value_length)) {
-        vector_push(&request->parameters, (struct request_parameter){name, NULL});
+        vector_push(&request->parameters, (struct question_parameter){name, NULL});
         return MHD_NO;
     }
     if (name_length)
-        vector_push(&request->parameters, (struct request_parameter){name, value ? value : ""});
+        vector_push(&request->parameters, (struct question_parameter){name, value ? value : ""});
     return MHD_YES;
 }
 
@@ -94,30 +95,38 @@ struct error *request_inflate(const struct request *request, size_t limit, struc
     return NULL;
 }
 
-const char *request_parameter(const struct request *request, const char *name)
+static bool has_hung_up(void *connection)
 {
-    const char *value = "";
-    vector_for_each(parameter, &request->parameters) {
-        if (strcmp(parameter->name, name) == 0)
-            value = parameter->value;
-    }
-    return *value ? value : NULL;
+    const union MHD_ConnectionInfo *info =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    struct pollfd socket = {info ? info->connect_fd : -1, POLLRDHUP};
+    return poll(&socket, 1, 0) > 0;
 }
 
-struct error *request_switch(const struct request *request, const char *name, bool *value)
+struct question request_question(const struct request *request)
 {
-    vector_for_each(parameter, &request->parameters) {
-        const char *text = parameter->value && *parameter->value ? parameter->value : "true";
-        if (strcmp(parameter->name, name) == 0)
-            TRY(error_wrap(parse_switch(text, value), "%s", name));
-    }
-    return NULL;
+    return (struct question){
+        .name = request->path,
+        .parameters = request->parameters,
+        .now = request->arrival,
+        .store = request->store,
+        .is_of_files = request->server->is_view,
+        .source_paths = request->server->source_paths,
+        .is_abandoned = has_hung_up,
+        .context = request->connection,
+    };
+}
+
+const char *request_parameter(const struct request *request, const char *name)
+{
+    struct question question = request_question(request);
+    return question_text(&question, name);
 }
 
 struct error *request_time(const struct request *request, const char *name, int64_t *time)
 {
-    const char *text = request_parameter(request, name);
-    return text ? error_wrap(parse_time(text, request->arrival, time), "%s", name) : NULL;
+    struct question question = request_question(request);
+    return question_time(&question, name, time);
 }
 
 struct json_writer response_begin_json(struct response *response)

@@ -5,19 +5,14 @@
 #include <semaphore.h>
 
 #include "base/json_writer.h"
+#include "query/question.h"
 #include "store/role.h"
-#include "store/store.h"
-
-struct request_parameter {
-    const char *name;
-    const char *value; /* "" if it has none */
-};
 
 /* Its texts last until the response is sent. */
 struct request {
     struct MHD_Connection *connection;
     const char *path;
-    VECTOR(struct request_parameter) parameters; /* from the URL, decoded and in order */
+    parameter_vector parameters; /* from the URL, decoded and in order */
     struct span body;
     int64_t arrival; /* "now", for this request */
     enum role role;  /* of the caller's key; ROLE_ANYONE if none was needed */
@@ -53,8 +48,8 @@ MUST_USE struct error *request_inflate(const struct request *request, size_t lim
 const char *request_parameter(const struct request *request, const char *name);
 /* Leaves `time` alone if the parameter is empty or absent. */
 MUST_USE struct error *request_time(const struct request *request, const char *name, int64_t *time);
-/* Leaves `value` alone if it is absent. An empty one is true. */
-MUST_USE struct error *request_switch(const struct request *request, const char *name, bool *value);
+/* Its parameters, as a question to the server's store. */
+struct question request_question(const struct request *request);
 
 /* Makes the response a JSON object, whose members go between the two calls. */
 struct json_writer response_begin_json(struct response *response);

@@ -3,12 +3,10 @@ sources += files(
   'guard.c',
   'delta.c',
   'batch.c',
-  'fleet.c',
   'go_types.c',
   'http.c',
   'ingest.c',
   'keys_file.c',
-  'listings.c',
   'loopback.c',
   'metrics.c',
   'multipart.c',
@@ -24,10 +22,8 @@ sources += files(
   'rate_limit.c',
   'routes.c',
   'scraper.c',
-  'series.c',
   'rpc.c',
   'server.c',
   'tls.c',
-  'volume.c',
 )
 libraries += [dependency('libmicrohttpd')]

@@ -1,17 +1,13 @@
 #include "server/routes.h"
 
 #include "server/about.h"
-#include "server/fleet.h"
 #include "server/ingest.h"
-#include "server/listings.h"
 #include "server/metrics.h"
 #include "server/page.h"
 #include "server/querier.h"
 #include "server/query.h"
 #include "server/rpc.h"
 #include "server/senders.h"
-#include "server/series.h"
-#include "server/volume.h"
 
 static struct error *handle_health(const struct request *request UNUSED, struct response *response)
 {
@@ -51,14 +47,6 @@ static const struct {
      {ROUTE_UPLOAD, handle_otlp_export, ROLE_INGEST, rpc_reword_for_otlp}},
     {"/api/v1/about", {ROUTE_QUERY, handle_about, ROLE_READ}},
     {"/api/v1/export", {ROUTE_QUERY, handle_export, ROLE_READ}},
-    {"/api/v1/services", {ROUTE_QUERY, handle_services, ROLE_READ}},
-    {"/api/v1/types", {ROUTE_QUERY, handle_types, ROLE_READ}},
-    {"/api/v1/volume", {ROUTE_QUERY, handle_volume, ROLE_READ}},
-    {"/api/v1/series", {ROUTE_QUERY, handle_series, ROLE_READ}},
-    {"/api/v1/labels", {ROUTE_QUERY, handle_labels, ROLE_READ}},
-    {"/api/v1/overview", {ROUTE_QUERY, handle_overview, ROLE_READ}},
-    {"/api/v1/versions", {ROUTE_QUERY, handle_versions, ROLE_READ}},
-    {"/api/v1/regressions", {ROUTE_QUERY, handle_regressions, ROLE_READ}},
     {"/metrics", {ROUTE_PAGE, handle_metrics, ROLE_READ}},
     {"/healthz", {ROUTE_PROBE, handle_health, ROLE_ANYONE}},
     {"/readyz", {ROUTE_PROBE, handle_readiness, ROLE_ANYONE}},
@@ -66,7 +54,7 @@ static const struct {
 
 const struct route *route_find(const char *path)
 {
-    static const struct route analysis = {ROUTE_QUERY, handle_analysis, ROLE_READ};
+    static const struct route question = {ROUTE_QUERY, handle_question, ROLE_READ};
     static const struct route call = {ROUTE_CALL, handle_querier, ROLE_READ,
                                       rpc_reword_for_connect};
     static const struct route unknown_call = {ROUTE_CALL, handle_querier, ROLE_READ,
@@ -78,8 +66,8 @@ const struct route *route_find(const char *path)
     }
     if (span_starts_with(span_of(path), QUERIER_PATH))
         return querier_has_method(path) ? &call : &unknown_call;
-    if (analysis_at_path(path))
-        return &analysis;
+    if (is_question_path(path))
+        return &question;
     struct page_asset asset;
     return page_find(path, &asset) ? &page : NULL;
 }

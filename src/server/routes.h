@@ -1,6 +1,6 @@
 /*
  * What the server answers. To add a route, write a handler and give it a row in routes.c. An
- * analysis needs neither: each one in analysis/ is served under /api/v1/ by its name.
+ * analysis needs neither: each is served under /api/v1/ by its name, as are the listings in query.c.
  */
 #pragma once
 

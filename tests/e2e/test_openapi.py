@@ -89,6 +89,8 @@ def test_every_route_is_described():
     tables = "".join((ROOT / "src/server" / name).read_text() for name in ["routes.c", "page.c"])
     methods = re.findall(r'\{"(\w+)", querier_', (ROOT / "src/server/querier.c").read_text())
     calls = [f"/querier.v1.QuerierService/{method}" for method in methods]
+    listings = re.findall(r'\{"(\w+)", \w+_answer', (ROOT / "src/server/query.c").read_text())
+    calls += [f"/api/v1/{name}" for name in listings]
     assert set(API["paths"]) == {*re.findall(r'\{"(/[^"]*)",', tables), *ANALYSES, *calls}
     assert API["info"]["version"] in smolder("--version").stdout
 

@@ -270,8 +270,9 @@ def test_aligned_steps_hold_whole_profiles_and_nothing_outside_the_range(server)
         assert (answer["step"], answer["from"]) == (15, START + 15)
         assert ([(point["time"], point["value"]) for point in answer["series"][0]["points"]] ==
                 [(START + 15 * i, 100) for i in range(2, 40)])
-    points = server.api("series", align="", step=60, function="main", **asked)["series"][0]["points"]
-    assert [(point["time"] - START, point["value"]) for point in points[:2]] == [(0, 200), (60, 400)]
+    [group] = server.api("series", align="", step=60, function="main", **asked)["series"]
+    assert ([(point["time"] - START, point["value"]) for point in group["points"][:2]] ==
+            [(0, 200), (60, 400)])
 
 
 def test_top_sorts_before_its_limit_and_matching_changes_no_share():
@@ -286,3 +287,28 @@ def test_top_sorts_before_its_limit_and_matching_changes_no_share():
     assert rows("--match=^(tax|price)$") == ([("price", 2500), ("tax", 1000)], 6500)
     assert "not self, total or name" in smolder("top", "--sort=size", status=2).stderr
     assert "match: " in smolder("top", "--match=(", status=2).stderr
+
+
+def test_groups_beyond_the_limit_share_a_series_and_are_ranked_by_what_is_asked(server):
+    for host, (work, idle) in {"a": (1, 90), "b": (5, 1), "c": (3, 9), "d": (0, 50)}.items():
+        for time in (START, START + 60):
+            server.upload(f"work {work}\nidle {idle}\n", service="fleet", host=host, time=time)
+
+    def series(**more):
+        answer = server.api("series", query="service=fleet", type="samples", group_by="host",
+                            **HOUR, **more)
+        return [(group["name"], group.get("others"), [point["value"] for point in group["points"]])
+                for group in answer["series"]]
+
+    assert series(limit=2) == [("a", None, [91, 91]), ("d", None, [50, 50]), ("", 2, [18, 18])]
+    assert series(limit=1, function="work") == [("b", None, [5, 5]), ("", 2, [4, 4])]
+    assert [name for name, _, _ in series(limit=9, focus="work")] == ["a", "b", "c"]
+
+
+def test_a_functions_level_is_shared_between_the_versions_within_one_step(server):
+    for i in range(12):
+        profile = pprof([("cache", [600], {}), ("rest", [200], {})], [("inuse_space", "bytes")])
+        server.upload(profile, service="heap", version=i // 6, time=START + 10 * i)
+    answer = server.api("series", query="service=heap", type="inuse_space", group_by="version",
+                        function="cache", step=120, **HOUR)
+    assert [group["points"][0]["value"] for group in answer["series"]] == [300, 300]

@@ -14,6 +14,7 @@ import {
   eventually,
   expectText,
   scratchFolder,
+  sendCpu,
   serve,
   smolder,
   upload,
@@ -98,10 +99,11 @@ test("a dropped file is uploaded and shown; a bad one is explained", async (t) =
       await expectText(page, "[role=alert]", /limit of 1.00 KiB/);
       await page.getByRole("button", { name: "Cancel" }).click();
 
+      await sendCpu(server, "shop{version=2.0}", "main 5");
       await drop(page, "shop.folded", SHOP);
       await page.getByLabel("Version").fill("2.0");
       await send();
-      await expectText(page, ".summary", "100 samples");
+      await expectText(page, ".summary", "105 samples");
       assert.equal(await page.title(), "shop · Explore · Smolder");
       assert.equal(await page.getByLabel("Labels").inputValue(), 'version="2.0"');
     },

@@ -37,8 +37,8 @@ test("the overview ranks services and functions, and checks each release", async
     await expectText(
       page,
       ".releases > ul",
-      "shop 1.9 → 1.10 1 regression sort ▲ +40.0% In all ▲ +30.2% Compare " +
-        "mail 1 → 2 No regression In all 0 Compare",
+      "shop 1.9 → 1.10 1 regression sort ▲ +40.0% Per replica ▲ +30.2% Compare " +
+        "mail 1 → 2 No regression Per replica 0 Compare",
     );
 
     await page.getByRole("link", { name: "parse" }).click();
@@ -48,7 +48,7 @@ test("the overview ranks services and functions, and checks each release", async
     await expectText(
       page,
       ".verdict",
-      "1 regression sort ▲ +40.0% In all 500 ms/s → 651 ms/s ▲ +30.2%",
+      "1 regression sort ▲ +40.0% Per replica 500 ms/s → 651 ms/s ▲ +30.2%",
     );
     await page.keyboard.press("1");
     await page.getByRole("link", { name: "shop", exact: true }).click();

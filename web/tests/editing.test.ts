@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Series } from "../src/api/answers";
 import { labelValue, matchersOf, withLabel } from "../src/api/selector";
-import { MOST_LINES, plotOf } from "../src/chart/lines";
+import { plotOf } from "../src/chart/lines";
 
 test("a label is set, replaced and read back, whatever its value holds", () => {
   for (const value of [
@@ -62,16 +62,4 @@ test("amounts are per second, gaps stay gaps, and a step that is still filling i
     70,
     20,
   ]);
-});
-
-test("the smallest groups share a line, and nothing is lost", () => {
-  const hosts = Array.from({ length: MOST_LINES + 2 }, (_, i) => [`h${i}`, [[100, 10 * (i + 1)]]]);
-  const answer = { ...seriesOf(Object.fromEntries(hosts) as Record<string, []>), group_by: "host" };
-  const { lines } = plotOf(answer, false);
-  assert.deepEqual(lines.at(-1), {
-    name: "2 more, together",
-    values: [3, null, null, null],
-    summary: 30,
-  });
-  assert.equal(lines[0]?.labelValue, "h2");
 });

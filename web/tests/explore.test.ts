@@ -182,6 +182,16 @@ test("the chart is grouped by a label, and dragged to zoom", async (t) => {
   });
 });
 
+test("the smallest groups share a line, for a function too", async (t) => {
+  const server = await serve(t);
+  for (let i = 1; i <= 8; i++) await sendCpu(server, `shop{host=h${i}}`, `a ${i}\nb ${18 - 2 * i}`);
+  await visit(`${server.url}/#service=shop&group_by=host`, async (page) => {
+    await expectText(page, ".keys", /^h1 17.0 ms .* h6 12.0 ms 2 more, together 21.0 ms$/);
+    await page.getByRole("link", { name: "a", exact: true }).click();
+    await expectText(page, ".keys", /^h3 3.00 ms .* h8 8.00 ms 2 more, together 3.00 ms$/);
+  });
+});
+
 test("inverting and filters change the graph, and a download is of what is shown", async (t) => {
   const server = await serve(t);
   await upload(server, "shop", SHOP);

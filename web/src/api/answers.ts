@@ -85,6 +85,8 @@ export interface Series extends Measure {
   group_by?: string;
   series: {
     name: string;
+    /** How many smaller groups it stands for. */
+    others?: number;
     points: { time: number; value: number; self?: number; duration: number }[];
   }[];
 }

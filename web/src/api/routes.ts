@@ -38,6 +38,8 @@ export interface Zoom {
 type Parameters = Record<string, string | number | boolean | undefined>;
 
 const TREE_NODES = 4000;
+/** As many as can be told apart. The smaller ones share one more line. */
+const CHART_GROUPS = 6;
 const SOURCE_CONTEXT = 3;
 /** Proxies commonly refuse a request line of over 8 KiB. */
 const LONGEST_PATH = 6000;
@@ -93,8 +95,8 @@ export function overviewRoute({ from, to }: Range): Route<answers.Overview> {
   return address("overview", { from, to });
 }
 
-export function regressionsRoute({ from, to }: Range): Route<answers.Regressions> {
-  return address("regressions", { from, to });
+export function regressionsRoute({ from, to }: Range, limit: number): Route<answers.Regressions> {
+  return address("regressions", { from, to, limit });
 }
 
 export function versionsRoute(scope: Scope): Route<{ versions: answers.Version[] }> {
@@ -127,7 +129,13 @@ export function treeRoute(scope: Scope, zoom: Zoom): Route<Tree> {
 }
 
 export function seriesRoute(scope: Scope, groupBy: string, name?: string): Route<answers.Series> {
-  return address("series", { ...samplesOf(scope), group_by: groupBy, function: name, align: true });
+  return address("series", {
+    ...samplesOf(scope),
+    group_by: groupBy,
+    function: name,
+    align: true,
+    limit: CHART_GROUPS,
+  });
 }
 
 export function sandwichRoute(scope: Scope, name: string): Route<answers.Sandwich> {
@@ -159,6 +167,10 @@ export function diffPictureAddress(sides: Sides, zoom: Zoom, format: string): st
   return address("diff", { ...comparing(sides), ...drawing(zoom), limit: undefined, format });
 }
 
-export function uploadAddress(parameters: { service: string; version: string; time: string }) {
+export function uploadRoute(parameters: {
+  service: string;
+  version: string;
+  time: string;
+}): Route<{ type: string }> {
   return address("profiles", parameters);
 }

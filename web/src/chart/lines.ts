@@ -18,9 +18,6 @@ export interface Plot {
   lines: Line[];
 }
 
-/** As many as can be told apart. The smaller groups share one more. */
-export const MOST_LINES = 6;
-
 type Point = Series["series"][number]["points"][number];
 
 /**
@@ -38,37 +35,23 @@ function settled(points: Point[], { from, to, step, is_level }: Series, live: bo
 }
 
 export function plotOf(answer: Series, live: boolean): Plot {
-  const { from, to, step, is_level } = answer;
+  const { from, to, step, is_level, group_by } = answer;
   const times = Array.from({ length: Math.ceil((to - from) / step) }, (_, i) => from + i * step);
-  const lineOf = (name: string, groups: Series["series"], part: "value" | "self" = "value") => {
+  const lineOf = (name: string, points: Point[], part: "value" | "self" = "value"): Line => {
     const values: (number | null)[] = times.map(() => null);
-    let sum = 0;
-    for (const { points } of groups) {
-      for (const point of points) sum += point[part] ?? 0;
-      for (const point of settled(points, answer, live)) {
-        const i = Math.min(times.length - 1, Math.round((point.time - from) / step));
-        values[i] = (values[i] ?? 0) + (point[part] ?? 0) / (is_level ? 1 : step);
-      }
+    for (const point of settled(points, answer, live)) {
+      const i = Math.min(times.length - 1, Math.round((point.time - from) / step));
+      values[i] = (point[part] ?? 0) / (is_level ? 1 : step);
     }
-    const steps = values.filter((value) => value !== null).length;
-    return { name, values, summary: is_level ? sum / Math.max(1, steps) : sum };
+    const sum = points.reduce((total, point) => total + (point[part] ?? 0), 0);
+    return { name, values, summary: is_level ? sum / points.length : sum };
   };
 
-  if (answer.series.length === 0) return { times, lines: [] };
-  if (answer.group_by === undefined) {
-    const lines = [lineOf("Total", answer.series)];
-    if (answer.series[0]?.points[0]?.self !== undefined)
-      lines.push(lineOf("Self", answer.series, "self"));
-    return { times, lines };
-  }
-
-  const ranked = answer.series
-    .map((group) => ({ group, line: lineOf(group.name || `no ${answer.group_by}`, [group]) }))
-    .sort((a, b) => b.line.summary - a.line.summary);
-  const rest = ranked.splice(MOST_LINES).map(({ group }) => group);
-  // By name, so that a line keeps its colour when another overtakes it.
-  ranked.sort((a, b) => a.group.name.localeCompare(b.group.name, "en", { numeric: true }));
-  const lines: Line[] = ranked.map(({ group, line }) => ({ ...line, labelValue: group.name }));
-  if (rest.length > 0) lines.push(lineOf(`${rest.length} more, together`, rest));
+  const lines = answer.series.flatMap(({ name, others, points }): Line[] => {
+    if (others) return [lineOf(`${others} more, together`, points)];
+    if (group_by) return [{ ...lineOf(name || `no ${group_by}`, points), labelValue: name }];
+    const hasSelf = points[0]?.self !== undefined;
+    return [lineOf("Total", points), ...(hasSelf ? [lineOf("Self", points, "self")] : [])];
+  });
   return { times, lines };
 }

@@ -53,6 +53,7 @@ export function readView(parameters: URLSearchParams, about: About): View {
   const named = VIEWS.find((view) => view === parameters.get("view"));
   const oneFile = Object.keys(about.default_types).length === 1;
   const implied = oneFile || ["service", "path", "search"].some((name) => parameters.has(name));
+  if (named === "function" && !parameters.get("function")) return "explore";
   return named ?? (implied ? "explore" : "overview");
 }
 

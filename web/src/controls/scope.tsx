@@ -52,9 +52,9 @@ export function WithScope({ View }: { View: (props: Scoped) => ComponentChildren
     );
 
   const types = typesOf(services, service);
-  const wanted = parameters.get("type");
-  const preferred = [wanted, about.default_types[service], ...USUAL_TYPES];
-  const type = preferred.find((name) => types.some((own) => own === name)) ?? types[0] ?? wanted;
+  const preferred = [about.default_types[service], ...USUAL_TYPES];
+  const usual = preferred.find((name) => types.some((own) => own === name)) ?? types[0];
+  const type = parameters.get("type") ?? usual;
   const names: readonly string[] = [...SAMPLE_FILTERS, ...FRAME_FILTERS];
   const filters = Object.fromEntries([...parameters].filter(([name]) => names.includes(name)));
   const labels = parameters.get("labels") ?? "";
@@ -141,14 +141,14 @@ export function choosing(service: string): Record<string, string> {
 
 export function ScopeBar({ children, ...scoped }: Scoped & { children?: ComponentChildren }) {
   const { navigate, hasFiles } = usePlace();
-  const { scope } = scoped;
+  const { scope, services } = scoped;
+  const onService = (service: string) => {
+    const keepsType = typesOf(services, service).includes(scope.type);
+    navigate({ ...choosing(service), labels: "", path: "", ...(!keepsType && { type: "" }) });
+  };
   return (
     <div class="bar">
-      <SeriesFields
-        {...scoped}
-        onService={(service) => navigate({ ...choosing(service), labels: "", path: "" })}
-        onLabels={(labels) => navigate({ labels })}
-      />
+      <SeriesFields {...scoped} onService={onService} onLabels={(labels) => navigate({ labels })} />
       {hasFiles && (
         <SelectorField
           label="Labels"

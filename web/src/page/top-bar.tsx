@@ -48,7 +48,7 @@ export function TopBar({ view }: { view: View }) {
         {tabs.map(([name, label]) => (
           <a
             key={name}
-            href={linkTo(place, name)}
+            href={name === view ? `#${place.parameters.toString()}` : linkTo(place, name)}
             aria-current={name === current ? "page" : undefined}
           >
             {label}

@@ -1,9 +1,9 @@
 // Uploading files that are dropped anywhere on the page, or chosen with the button.
 
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { fetchFile } from "../api/client";
+import { fetchJson, type Answer } from "../api/client";
 import { revision } from "../api/request";
-import { uploadAddress } from "../api/routes";
+import { uploadRoute } from "../api/routes";
 import { withLabel } from "../api/selector";
 import { formatCount, formatValue } from "../common/units";
 import { Icon } from "../controls/icon";
@@ -92,27 +92,41 @@ function UploadDialog({ items, onClose }: { items: Item[]; onClose: () => void }
   const dialog = useRef<HTMLDialogElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
 
-  const send = async ({ file, id }: Item): Promise<string | undefined> => {
-    if (file.size > about.max_upload_size)
-      return `it is larger than the server's limit of ${formatValue(about.max_upload_size, "bytes")}`;
-    const address = uploadAddress({ service, version, time: ownTime ? "" : "now" });
-    const answer = await fetchFile(address, { body: file, headers: { "Idempotency-Key": id } });
-    return "failure" in answer ? answer.failure.message : undefined;
+  const [closed] = useState(() => new AbortController());
+  useEffect(() => () => closed.abort(), [closed]);
+
+  const send = async ({ file, id }: Item): Promise<Answer<{ type: string }>> => {
+    if (file.size > about.max_upload_size) {
+      const limit = formatValue(about.max_upload_size, "bytes");
+      return {
+        failure: { message: `it is larger than the server's limit of ${limit}`, passing: false },
+      };
+    }
+    const route = uploadRoute({ service, version, time: ownTime ? "" : "now" });
+    return fetchJson(route, {
+      body: file,
+      headers: { "Idempotency-Key": id },
+      cancel: closed.signal,
+    });
   };
   const submit = async () => {
     setBusy(true);
+    let type = "";
     for (const [sent, item] of items.entries()) {
-      const reason = await send(item);
-      if (reason === undefined) continue;
-      const before = sent > 0 ? `. Before it, ${formatCount(sent, "file")} went through` : "";
-      setFault(`could not upload ${item.file.name}: ${reason}${before}`);
-      setBusy(false);
-      return;
+      const answer = await send(item);
+      if (closed.signal.aborted) return;
+      if ("failure" in answer) {
+        const before = sent > 0 ? `. Before it, ${formatCount(sent, "file")} went through` : "";
+        setFault(`could not upload ${item.file.name}: ${answer.failure.message}${before}`);
+        setBusy(false);
+        return;
+      }
+      type ||= answer.data.type;
     }
     revision.set(revision.value + 1);
     const labels = version && withLabel("", "version", version);
     const range = { from: ownTime ? "now-30d" : "", to: "" };
-    location.assign(linkTo(place, "explore", { service, labels, ...range }, "range"));
+    location.assign(linkTo(place, "explore", { service, type, labels, ...range }, "range"));
     onClose();
   };
 

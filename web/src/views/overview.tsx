@@ -1,5 +1,6 @@
 // Where to look first: what changed, what each service costs, and the costliest functions of all.
 
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Overview as Answer, ServiceSummary } from "../api/answers";
 import { useRequest } from "../api/request";
 import { overviewRoute, topRoute } from "../api/routes";
@@ -19,16 +20,30 @@ const SHOWN_VERSIONS = 2;
 /** A service that has sent nothing for this long is said to have stopped. */
 const QUIET_SECONDS = 120;
 
+/** A list that is longer gets a field to narrow it. */
+const LONG_LIST = 12;
+
+/** So that Back returns to the same row. */
+let lastScroll = 0;
+
 export function Overview() {
   const { range, live, hasFiles } = usePlace();
   const request = useRequest(overviewRoute(range), live);
   const overview = request.data;
+  const main = useRef<HTMLElement>(null);
+  const isShown = overview !== undefined;
+  useLayoutEffect(() => main.current?.scrollTo(0, lastScroll), [isShown]);
   if (!overview || overview.services.length === 0)
     return (
       <main>{overview ? <NoProfiles /> : <Pending request={request} what="the overview" />}</main>
     );
   return (
-    <main class="page overview" aria-busy={request.loading}>
+    <main
+      ref={main}
+      onScroll={(event) => (lastScroll = event.currentTarget.scrollTop)}
+      class="page overview"
+      aria-busy={request.loading}
+    >
       {!hasFiles && <Releases />}
       <div class="row">
         <Services overview={overview} />
@@ -39,7 +54,11 @@ export function Overview() {
 }
 
 function Services({ overview }: { overview: Answer }) {
-  const { hasFiles } = usePlace();
+  const { hasFiles, parameters, navigate } = usePlace();
+  const find = parameters.get("find") ?? "";
+  const listed = overview.services.filter(({ name }) =>
+    name.toLowerCase().includes(find.toLowerCase()),
+  );
   const title = hasFiles ? "Files" : "Services";
   return (
     <section class="panel services" aria-label={title}>
@@ -47,6 +66,16 @@ function Services({ overview }: { overview: Answer }) {
         <h2>{title}</h2>
         {overview.cpu > 0 && (
           <span class="muted">{formatValue(overview.cpu, "nanoseconds")} of CPU in all</span>
+        )}
+        {(find || overview.services.length > LONG_LIST) && (
+          <input
+            class="end"
+            type="search"
+            aria-label="Find by name"
+            placeholder="Find by name"
+            value={find}
+            onInput={(event) => navigate({ find: event.currentTarget.value }, "replace")}
+          />
         )}
       </header>
       <table class="listing">
@@ -66,11 +95,12 @@ function Services({ overview }: { overview: Answer }) {
           </tr>
         </thead>
         <tbody>
-          {overview.services.map((service) => (
+          {listed.map((service) => (
             <ServiceRow key={service.name} service={service} overview={overview} />
           ))}
         </tbody>
       </table>
+      {listed.length === 0 && <p class="hint more">No name matches.</p>}
       {overview.omitted > 0 && (
         <p class="hint more">{formatCount(overview.omitted, "cheaper service")} not listed.</p>
       )}
@@ -88,7 +118,7 @@ function ServiceRow({ service, overview }: { service: ServiceSummary; overview: 
   return (
     <tr>
       <td>
-        <div class="function">
+        <div class="service">
           <a
             class="cut strong"
             title={name}

@@ -9,16 +9,21 @@ import { Pending, sentence } from "../controls/status";
 import { comparingVersions } from "./compare-shortcuts";
 import { Culprits, Growth, Outcome, outcomeOf } from "./verdict";
 
-/** Beyond these, the releases that passed are folded away. */
+/** The rest are folded away. */
 const SHOWN = 4;
+const CHECKED = { atFirst: 50, atMost: 500 };
 
 export function Releases() {
-  const { range, live } = usePlace();
-  const request = useRequest(regressionsRoute(range), live);
+  const { range, live, parameters, navigate } = usePlace();
+  const checksAll = parameters.has("check_all");
+  const request = useRequest(
+    regressionsRoute(range, checksAll ? CHECKED.atMost : CHECKED.atFirst),
+    live,
+  );
   const answer = request.data;
   const releases = answer?.services ?? [];
-  const failed = releases.filter(({ check }) => check?.passed === false).length;
-  const cut = Math.max(SHOWN, failed);
+  const folded = releases.slice(SHOWN);
+  const failed = folded.filter(({ check }) => check?.passed === false).length;
   const list = (some: Release[]) => (
     <ul>
       {some.map((release) => (
@@ -40,17 +45,29 @@ export function Releases() {
           release is checked against the one before it.
         </p>
       ) : (
-        list(releases.slice(0, cut))
+        list(releases.slice(0, SHOWN))
       )}
-      {releases.length > cut && (
+      {folded.length > 0 && (
         <details>
-          <summary>{releases.length - cut} more, with no regression found</summary>
-          {list(releases.slice(cut))}
+          <summary>
+            {folded.length} more,{" "}
+            {failed > 0 ? (
+              <strong class="outcome failed">{failed} with a regression</strong>
+            ) : (
+              "with no regression found"
+            )}
+          </summary>
+          {list(folded)}
         </details>
       )}
       {answer && answer.omitted > 0 && (
         <p class="hint more">
-          {formatCount(answer.omitted, "service")} with an older release: not checked.
+          Not checked: {formatCount(answer.omitted, "service")} whose release is older.{" "}
+          {request.loading
+            ? "Checking…"
+            : !checksAll && (
+                <button onClick={() => navigate({ check_all: "true" })}>Check them too</button>
+              )}
         </p>
       )}
     </section>
@@ -85,7 +102,7 @@ function ReleaseRow({ release }: { release: Release }) {
       <span class="whole">
         {check && check.normalize !== "share" && (
           <>
-            <span class="muted">In all</span> <Growth change={check.total} />
+            <span class="muted">Per replica</span> <Growth change={check.total} />
           </>
         )}
       </span>

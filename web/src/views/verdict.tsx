@@ -84,8 +84,9 @@ export function Verdict({ check, scope, busy }: { check: Check; scope: Scope; bu
       )}
       {check.normalize !== "share" && (
         <span class="whole">
-          <span class="muted">In all</span> {formatAmount(check.total.base, check)} →{" "}
-          {formatAmount(check.total.new, check)} <Growth change={check.total} />
+          <span class="muted">{check.per?.endsWith("replica") ? "Per replica" : "In all"}</span>{" "}
+          {formatAmount(check.total.base, check)} → {formatAmount(check.total.new, check)}{" "}
+          <Growth change={check.total} />
         </span>
       )}
     </section>

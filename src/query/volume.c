@@ -1,7 +1,7 @@
-#include "server/volume.h"
+#include "query/volume.h"
 
+#include "query/scope.h"
 #include "query/series_run.h"
-#include "server/query.h"
 
 /* One label of one series. */
 struct use {
@@ -65,25 +65,26 @@ static void sum_rows(const use_vector *uses, const char *type, const char *unit,
     vector_sort(rows, compare_rows);
 }
 
-struct error *handle_volume(const struct request *request, struct response *response)
+struct error *volume_answer(const struct question *question, struct strbuf *out)
 {
-    TRY(scope_check_parameters(request, (const char *const[]){"key", NULL}));
+    TRY(scope_check_parameters(question, (const char *const[]){"key", NULL}));
     CLEANUP(scope_deinit) struct scope scope = {0};
-    TRY(scope_read(request, SCOPE_EVERYTHING, &scope));
+    TRY(scope_read(question, SCOPE_EVERYTHING, &scope));
     CLEANUP(series_list_deinit) struct series_list list = {0};
-    TRY(store_list(request->store, &scope.query, &list));
+    TRY(store_list(question->store, &scope.query, &list));
     const char *type = scope.query.type ? scope.query.type : TYPE_CPU;
     const char *unit;
     TRY(series_run_unit(series_run_of(&list), type, &unit));
     struct measure measure = measure_of_stored(type, unit);
 
-    const char *key = request_parameter(request, "key");
+    const char *key = question_text(question, "key");
     CLEANUP(vector_deinit) use_vector uses = {0};
     CLEANUP(vector_deinit) row_vector rows = {0};
     list_uses(&list, key, &uses);
     sum_rows(&uses, type, unit, &rows);
 
-    struct json_writer json = response_begin_json(response);
+    struct json_writer json = {out};
+    json_begin_object(&json);
     json_add_string(json_key(&json, "type"), measure.type);
     json_add_string(json_key(&json, "unit"), measure.unit);
     json_begin_array(json_key(&json, key ? "values" : "labels"));
@@ -98,6 +99,6 @@ struct error *handle_volume(const struct request *request, struct response *resp
         json_end_object(&json);
     }
     json_end_array(&json);
-    response_end_json(&json);
+    json_end_object(&json);
     return NULL;
 }

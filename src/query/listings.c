@@ -1,18 +1,18 @@
-#include "server/listings.h"
+#include "query/listings.h"
 
 #include "base/clock.h"
+#include "query/scope.h"
 #include "query/series_run.h"
-#include "server/query.h"
 
 static const char *const no_parameters[] = {NULL};
 
-static struct error *list_series(const struct request *request, const char *const *parameters,
+static struct error *list_series(const struct question *question, const char *const *parameters,
                                  struct series_list *list)
 {
-    TRY(scope_check_parameters(request, parameters));
+    TRY(scope_check_parameters(question, parameters));
     CLEANUP(scope_deinit) struct scope scope = {0};
-    TRY(scope_read(request, SCOPE_EVERYTHING, &scope));
-    return store_list(request->store, &scope.query, list);
+    TRY(scope_read(question, SCOPE_EVERYTHING, &scope));
+    return store_list(question->store, &scope.query, list);
 }
 
 static void add_service(struct json_writer *json, struct series_run run)
@@ -27,18 +27,19 @@ static void add_service(struct json_writer *json, struct series_run run)
     json_end_object(json);
 }
 
-struct error *handle_services(const struct request *request, struct response *response)
+struct error *services_answer(const struct question *question, struct strbuf *out)
 {
     CLEANUP(series_list_deinit) struct series_list list = {0};
-    TRY(list_series(request, no_parameters, &list));
+    TRY(list_series(question, no_parameters, &list));
     CLEANUP(vector_deinit) series_run_vector runs = {0};
     series_list_split(&list, &runs);
-    struct json_writer json = response_begin_json(response);
+    struct json_writer json = {out};
+    json_begin_object(&json);
     json_begin_array(json_key(&json, "services"));
     vector_for_each(run, &runs)
         add_service(&json, *run);
     json_end_array(&json);
-    response_end_json(&json);
+    json_end_object(&json);
     return NULL;
 }
 
@@ -50,12 +51,13 @@ static int compare_types(const void *left, const void *right)
     return order ? order : strcmp(a->unit, b->unit);
 }
 
-struct error *handle_types(const struct request *request, struct response *response)
+struct error *types_answer(const struct question *question, struct strbuf *out)
 {
     CLEANUP(series_list_deinit) struct series_list list = {0};
-    TRY(list_series(request, no_parameters, &list));
+    TRY(list_series(question, no_parameters, &list));
     vector_sort(&list.series, compare_types);
-    struct json_writer json = response_begin_json(response);
+    struct json_writer json = {out};
+    json_begin_object(&json);
     json_begin_array(json_key(&json, "types"));
     vector_for_each(series, &list.series) {
         if (series != list.series.items && compare_types(series - 1, series) == 0)
@@ -66,15 +68,15 @@ struct error *handle_types(const struct request *request, struct response *respo
         json_end_object(&json);
     }
     json_end_array(&json);
-    response_end_json(&json);
+    json_end_object(&json);
     return NULL;
 }
 
-struct error *handle_labels(const struct request *request, struct response *response)
+struct error *labels_answer(const struct question *question, struct strbuf *out)
 {
     CLEANUP(series_list_deinit) struct series_list list = {0};
-    TRY(list_series(request, (const char *const[]){"key", NULL}, &list));
-    const char *key = request_parameter(request, "key");
+    TRY(list_series(question, (const char *const[]){"key", NULL}, &list));
+    const char *key = question_text(question, "key");
     CLEANUP(vector_deinit) text_vector texts = {0};
     vector_for_each(series, &list.series) {
         for (size_t i = 0; i < series->label_count; i++) {
@@ -84,8 +86,9 @@ struct error *handle_labels(const struct request *request, struct response *resp
         }
     }
     texts_make_distinct(&texts);
-    struct json_writer json = response_begin_json(response);
+    struct json_writer json = {out};
+    json_begin_object(&json);
     texts_add_json(&texts, SIZE_MAX, json_key(&json, key ? "values" : "labels"));
-    response_end_json(&json);
+    json_end_object(&json);
     return NULL;
 }
