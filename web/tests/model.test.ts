@@ -157,6 +157,7 @@ test("a name comes down to the part that tells it from others", () => {
     "price (shop/cart.py:12)": "price ",
     "/srv/shop/index.php": "index.php",
     "libfoo.so.1+0x1a2b": "libfoo.so.1+0x1a2b",
+    "_json.cpython-311.so+0x4970": "_json.cpython-311.so+0x4970",
     "[libz.so.1]": "[libz.so.1]",
     "inflate.part.0": "inflate.part.0",
   };
@@ -170,6 +171,7 @@ test("a label gives up arguments, then qualifiers, and never half a character", 
     [39, 38, 20, 12, 7, 3].map((room) => fit(name, room)),
     [name, "std::vector<…>::push_back(…)", "…vector::push_back", "…push_back", "push_b…", ""],
   );
+  assert.equal(fit("make_encoder.<locals>.encode", 20), "…encode");
   assert.equal(fit("<a::Vec<T> as b::Drop>::drop", 20), "a::Vec<…>::drop");
   assert.equal(fit("👩‍👩‍👧".repeat(5), 20), "👩‍👩‍👧👩‍👩‍👧…");
   assert.equal(fit("e\u0301".repeat(9), 6), "e\u0301e\u0301…");

@@ -25,7 +25,7 @@ export function Breadcrumbs({ path, floor, rootName, onZoom }: Props) {
   const hidden = path.length - floor > SHOWN + 1 ? path.length - floor - SHOWN : 0;
   const first = floor + hidden;
   const crumb = (label: string, length: number, title: string) => (
-    <li key={length}>
+    <li key={length} class={length <= first ? "kept" : undefined}>
       <button
         class="name"
         dir="auto"

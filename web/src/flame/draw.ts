@@ -27,9 +27,8 @@ export interface Scene {
 
 const FONT_SIZE = 12;
 const PADDING = 4;
-const NARROWEST_LABEL = 24;
-/** Round corners are slow to paint, and make a narrow frame look narrower. */
-const NARROWEST_ROUNDED = 12;
+/** A narrower frame has no label, and square corners, which are much quicker to paint. */
+const NARROWEST_LABEL = 30;
 
 /** The top of a row, from the top of the view. */
 export function topOf(row: number, offset: number, height: number, upward: boolean): number {
@@ -44,14 +43,15 @@ function paintFor(box: Box, { theme, coloring, hits }: Scene): Paint {
   const { node, at } = box;
   if (hits && !hits.within(at, at + 1)) return PLAIN[theme].faded;
   if (node.change) return paintOfChange(node.change, theme);
-  // Slivers share one shade, which saves changing the brush for each.
-  return paintOf(coloring.swatchOf(node), box.width < NARROWEST_ROUNDED ? "" : node.name, theme);
+  // Frames without a label share one shade, which saves changing the brush for each.
+  return paintOf(coloring.swatchOf(node), box.width < NARROWEST_LABEL ? "" : node.name, theme);
 }
 
 function setFont(context: CanvasRenderingContext2D, ratio: number) {
   context.font = `${FONT_SIZE * ratio}px system-ui, sans-serif`;
-  // Kerning would make a label's width differ from the sum of its characters'.
+  // Kerning and ligatures would make a label's width differ from the sum of its characters'.
   context.fontKerning = "none";
+  context.textRendering = "optimizeSpeed";
 }
 
 const fitters = new Map<number, Fitter>();
@@ -118,14 +118,13 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
     const width = Math.max(1, device(box.left + box.width) - left - gap);
     const paint = paintFor(box, scene);
     setBrush(paint.fill);
-    if (box.width < NARROWEST_ROUNDED) {
+    if (box.width < NARROWEST_LABEL) {
       context.fillRect(left, top, width, height);
-    } else {
-      context.beginPath();
-      context.roundRect(left, top, width, height, device(2.5));
-      context.fill();
+      return;
     }
-    if (box.width < NARROWEST_LABEL) return;
+    context.beginPath();
+    context.roundRect(left, top, width, height, device(2));
+    context.fill();
     const label = labelFor(box, width - 2 * padding, fit, markWidth);
     if (!label) return;
     setBrush(paint.text);

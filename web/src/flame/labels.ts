@@ -30,33 +30,37 @@ export function createFitter(measure: Measure): Fitter {
   const ascii = Array.from({ length: 127 }, (_, code) =>
     code < 32 ? 0 : measure(String.fromCharCode(code)),
   );
+  const widthAt = (text: string, at: number) =>
+    ascii[text.charCodeAt(at)] ?? measureOnce(text.charAt(at));
   const widthOf = (text: string) => {
     if (!isPlain(text)) return measureOnce(text);
     let width = 0;
-    for (let i = 0; i < text.length; i++)
-      width += ascii[text.charCodeAt(i)] ?? measureOnce(text.charAt(i));
+    for (let i = 0; i < text.length; i++) width += widthAt(text, i);
     return width;
   };
   const sized = (text: string) => ({ text, width: widthOf(text) });
   const wholeOf = remembered((name) => sized(readable(name)));
   const formsOf = remembered((name) => shorterForms(name).map(sized));
-  const unitsOf = remembered((text) => (isPlain(text) ? text : graphemesOf(text)));
+  const graphemesOnce = remembered(graphemesOf);
 
-  const cutEnd = (text: string, room: number) => {
-    const units = unitsOf(text);
-    const cut = (count: number) => {
-      const kept = units.slice(0, count);
-      return `${typeof kept === "string" ? kept : kept.join("")}…`;
-    };
+  const cutPlain = (text: string, room: number) => {
+    let kept = 0;
+    for (let used = measureOnce("…"); kept < text.length; kept++)
+      if ((used += widthAt(text, kept)) > room) break;
+    // A Latin letter or two says nothing, where one ideograph may.
+    return kept >= 3 ? `${text.slice(0, kept)}…` : "";
+  };
+  const cutShaped = (text: string, room: number) => {
+    const graphemes = graphemesOnce(text);
+    const cut = (count: number) => `${graphemes.slice(0, count).join("")}…`;
     // No visible character is narrower than a pixel.
-    let [low, high] = [0, Math.min(units.length, Math.floor(room))];
+    let [low, high] = [0, Math.min(graphemes.length, Math.floor(room))];
     while (low < high) {
       const middle = (low + high + 1) >> 1;
-      if (widthOf(cut(middle)) <= room) low = middle;
+      if (measureOnce(cut(middle)) <= room) low = middle;
       else high = middle - 1;
     }
-    // A Latin letter or two says nothing, where one ideograph may.
-    return low >= (typeof units === "string" ? 3 : 1) ? cut(low) : "";
+    return low > 0 ? cut(low) : "";
   };
 
   return (name, room) => {
@@ -64,6 +68,7 @@ export function createFitter(measure: Measure): Fitter {
     if (whole.width <= room) return whole.text;
     const forms = formsOf(name);
     const fitting = forms.find(({ width }, i) => i < forms.length - 1 && width <= room);
-    return fitting?.text ?? cutEnd(forms.at(-1)?.text ?? "", room);
+    const own = forms.at(-1)?.text ?? "";
+    return fitting?.text ?? (isPlain(own) ? cutPlain : cutShaped)(own, room);
   };
 }

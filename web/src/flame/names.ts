@@ -40,7 +40,7 @@ interface Part {
 
 /** Says nothing without the part before it: closures, copies, hashes and file extensions. */
 const DEPENDENT =
-  /^(\{.*\}|<.*>|operator\(\)|(func|gowrap|deferwrap)?\d+|h[0-9a-f]{16}|(\d+\+)?0x[0-9a-f]+|c?ctor|cold|isra|part|constprop|llvm|(so|dll|exe|php|[cm]?js|ts|py|rb)\b.*)$/;
+  /^(\{.*\}|<.*>|operator\(\)|(func|gowrap|deferwrap)?\d+|h[0-9a-f]{16}|0x[0-9a-f]+|c?ctor|cold|isra|part|constprop|llvm|(so|dll|exe|php|[cm]?js|ts|py|rb)\b.*)$/;
 const SEPARATOR = /::|[./#\\]/y;
 const NAME_FOLLOWS = / \w+(::|[<(])/y;
 const OPERATOR = /operator ?(\(\)|new|delete|[^\w\s(]{1,3})/y;
@@ -103,17 +103,20 @@ function withoutTrait(name: string): string {
  * The last is the function's own name, which has nothing to mark it as shortened.
  */
 export function shorterForms(name: string): string[] {
-  if (name.length > LONGEST_PARSED) return [readable(name)];
+  // An address in a file has no qualifiers, though the file's name may have dots.
+  if (name.length > LONGEST_PARSED || /\+0x[0-9a-f]+$/.test(name)) return [readable(name)];
   const parts = partsOf(withoutTrait(name));
   const from = (first: number) =>
     parts
       .slice(first)
       .map(({ separator, text }, i) => (i > 0 ? separator : "") + text)
       .join("");
+  const isDependent = (at: number) => !parts[at]?.text || DEPENDENT.test(parts[at].text);
   let own = parts.length - 1;
-  while (own > 0 && (parts[own]?.text === "" || DEPENDENT.test(parts[own]?.text ?? ""))) own--;
+  while (own > 0 && isDependent(own)) own--;
 
   const forms = [parts.map(({ separator, text, omitted }) => separator + text + omitted).join("")];
-  for (let first = Math.max(1, own - 5); first <= own; first++) forms.push(`…${from(first)}`);
+  for (let first = Math.max(1, own - 5); first <= own; first++)
+    if (!isDependent(first)) forms.push(`…${from(first)}`);
   return [...forms, from(own)].map((form) => readable(form));
 }
