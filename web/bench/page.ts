@@ -20,6 +20,7 @@ const HOVERS = 200;
 /** Each is some clicks, ever deeper, and then Esc. */
 const DIVES = 10;
 const CLICKS = 3;
+const PAUSE_MS = 40;
 /** A frame begins when there is something to paint, so no time is spent waiting for a screen. */
 const UNPACED = ["--disable-frame-rate-limit"];
 
@@ -99,7 +100,10 @@ async function timeRedraws(page: Page, settle: () => Promise<void>) {
   const times = { hover: [] as number[], zoom: [] as number[], refine: [] as number[] };
   const timed = async (type: string, act: () => Promise<void>) => {
     await page.evaluate((it) => window.probe.expect(it), type);
+    // Our own messages to the page must not fall within the time.
+    await sleep(PAUSE_MS);
     await act();
+    await sleep(PAUSE_MS);
     return (await page.evaluate(() => window.probe.redraw)) ?? assert.fail();
   };
   let seed = 1;

@@ -7,6 +7,7 @@ import { PLAIN, paintOf, paintOfChange, type Paint } from "./colors";
 import { createFitter, isPlain, type Fitter } from "./labels";
 import { ROW_HEIGHT, changeOf, type Box, type Rows } from "./layout";
 import type { Hits } from "./search";
+import { Slivers } from "./slivers";
 
 export interface Viewport {
   width: number;
@@ -27,7 +28,7 @@ export interface Scene {
 
 const FONT_SIZE = 12;
 const PADDING = 4;
-/** A narrower frame has no label, and square corners, which are much quicker to paint. */
+/** A narrower frame is a sliver, with no label and square corners. */
 const NARROWEST_LABEL = 30;
 
 /** The top of a row, from the top of the view. */
@@ -43,7 +44,7 @@ function paintFor(box: Box, { theme, coloring, hits }: Scene): Paint {
   const { node, at } = box;
   if (hits && !hits.within(at, at + 1)) return PLAIN[theme].faded;
   if (node.change) return paintOfChange(node.change, theme);
-  // Frames without a label share one shade, which saves changing the brush for each.
+  // Frames without a label share one shade, so their names need not be read.
   return paintOf(coloring.swatchOf(node), box.width < NARROWEST_LABEL ? "" : node.name, theme);
 }
 
@@ -93,11 +94,6 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
   const gap = Math.max(1, Math.floor(ratio));
   const [padding, baseline] = [device(PADDING), device((ROW_HEIGHT + FONT_SIZE) / 2 - 2)];
 
-  let brush = "";
-  const setBrush = (colour: string) => {
-    if (colour !== brush) context.fillStyle = brush = colour;
-  };
-
   const drawLabel = (label: string, left: number, top: number, width: number, height: number) => {
     const room = width - 2 * padding;
     if (isPlain(label)) {
@@ -113,28 +109,31 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
     context.restore();
   };
 
-  const drawBox = (box: Box, top: number, height: number) => {
-    const left = device(box.left);
-    const width = Math.max(1, device(box.left + box.width) - left - gap);
-    const paint = paintFor(box, scene);
-    setBrush(paint.fill);
-    if (box.width < NARROWEST_LABEL) {
-      context.fillRect(left, top, width, height);
-      return;
-    }
-    context.beginPath();
-    context.roundRect(left, top, width, height, device(2));
-    context.fill();
-    const label = labelFor(box, width - 2 * padding, fit, markWidth);
-    if (!label) return;
-    setBrush(paint.text);
-    drawLabel(label, left, top, width, height);
-  };
-
+  const first = Math.max(0, Math.floor(scene.offset / ROW_HEIGHT));
   const end = Math.ceil((scene.offset + viewport.height) / ROW_HEIGHT);
-  for (let row = Math.max(0, Math.floor(scene.offset / ROW_HEIGHT)); row < end; row++) {
-    const y = topOf(row, scene.offset, viewport.height, scene.upward);
-    const top = device(y);
-    for (const box of scene.rows[row] ?? []) drawBox(box, top, device(y + ROW_HEIGHT) - top - gap);
-  }
+  const lines = scene.rows.slice(first, end).map((boxes, line) => {
+    const y = topOf(first + line, scene.offset, viewport.height, scene.upward);
+    return { boxes, top: device(y), height: device(y + ROW_HEIGHT) - device(y) - gap };
+  });
+  if (lines.length === 0 || fullWidth === 0) return;
+  const slivers = new Slivers(fullWidth, lines.length);
+  lines.forEach(({ boxes, top, height }, line) => {
+    for (const box of boxes) {
+      const left = device(box.left);
+      const width = Math.max(1, device(box.left + box.width) - left - gap);
+      const paint = paintFor(box, scene);
+      if (box.width < NARROWEST_LABEL) {
+        slivers.add(line, left, width, paint.fill);
+        continue;
+      }
+      context.fillStyle = paint.fill;
+      context.beginPath();
+      context.roundRect(left, top, width, height, device(2));
+      context.fill();
+      const label = labelFor(box, width - 2 * padding, fit, markWidth);
+      context.fillStyle = paint.text;
+      if (label) drawLabel(label, left, top, width, height);
+    }
+  });
+  slivers.paint(context, lines);
 }
