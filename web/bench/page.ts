@@ -21,6 +21,8 @@ const HOVERS = 200;
 const DIVES = 10;
 const CLICKS = 3;
 const PAUSE_MS = 40;
+/** For some frames after it has drawn, Chromium holds a pointer's move until the next tick. */
+const IDLE_MS = 160;
 /** A frame begins when there is something to paint, so no time is spent waiting for a screen. */
 const UNPACED = ["--disable-frame-rate-limit"];
 
@@ -101,7 +103,7 @@ async function timeRedraws(page: Page, settle: () => Promise<void>) {
   const timed = async (type: string, act: () => Promise<void>) => {
     await page.evaluate((it) => window.probe.expect(it), type);
     // Our own messages to the page must not fall within the time.
-    await sleep(PAUSE_MS);
+    await sleep(IDLE_MS);
     await act();
     await sleep(PAUSE_MS);
     return (await page.evaluate(() => window.probe.redraw)) ?? assert.fail();

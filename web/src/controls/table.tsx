@@ -1,6 +1,7 @@
 // The parts that tables of functions share.
 
 import type { Frame } from "../api/answers";
+import type { Navigate } from "../common/location";
 import { useTheme } from "../common/theme";
 import { colorOfFrame } from "../flame/colors";
 import { exactly } from "../flame/search";
@@ -31,14 +32,15 @@ interface CellProps {
   href: string;
   /** The length of the bar behind the name, from 0 to 1. */
   bar?: number;
-  /** Of the flame graph beside the table. */
-  flame?: { search: string; onSearch: (search: string) => void };
+  /** That of the flame graph beside the table, if there is one. */
+  search?: string | undefined;
+  navigate?: Navigate;
 }
 
-export function FunctionCell({ frame, href, bar = 0, flame }: CellProps) {
+export function FunctionCell({ frame, href, bar = 0, search, navigate }: CellProps) {
   const theme = useTheme();
   const { name, module } = frame;
-  const found = flame?.search === exactly(name);
+  const found = search === exactly(name);
   return (
     <td>
       <div class="function" style={{ "--share": `${100 * Math.min(1, Math.max(0, bar))}%` }}>
@@ -46,13 +48,13 @@ export function FunctionCell({ frame, href, bar = 0, flame }: CellProps) {
         <a class="cut" href={href} title={module ? `${name}\n${module}` : name}>
           {name}
         </a>
-        {flame && (
+        {search !== undefined && (
           <button
             class="quiet square"
             aria-label="Highlight in the graph"
             title="Highlight in the graph"
             aria-pressed={found}
-            onClick={() => flame.onSearch(found ? "" : exactly(name))}
+            onClick={() => navigate?.({ search: found ? "" : exactly(name) }, "replace")}
           >
             <Icon name="search" />
           </button>

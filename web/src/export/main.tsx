@@ -6,13 +6,15 @@ import { useLocation } from "../common/location";
 import { treeOfDiff, type Diff } from "../flame/changes";
 import { FlamePanel } from "../flame/panel";
 import { useFlameState } from "../flame/state";
-import type { Tree } from "../flame/tree";
+import { startsWith, type Tree } from "../flame/tree";
 
 /** What src/formats/html.c writes. */
 type Data = { title: string } & ({ tree: Tree } | { diff: Diff });
 
 function Export({ title, tree }: { title: string; tree: Tree }) {
   const flame = useFlameState(...useLocation());
+  // A file that was exported with a path holds nothing above it.
+  const zoom = startsWith(flame.zoom, tree.path) ? flame.zoom : tree.path;
   return (
     <>
       <header class="top-bar">
@@ -23,7 +25,7 @@ function Export({ title, tree }: { title: string; tree: Tree }) {
         </span>
       </header>
       <main>
-        <FlamePanel tree={tree} {...flame} />
+        <FlamePanel tree={tree} {...flame} zoom={zoom} floor={tree.path.length} />
       </main>
     </>
   );

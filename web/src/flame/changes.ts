@@ -9,6 +9,7 @@ type Amounts = [baseTotal: number, newTotal: number, baseSelf: number, newSelf: 
 /** What src/profile/diff_tree.c writes. */
 export interface Diff {
   normalize: "none" | "rate" | "share";
+  per?: string;
   total: { base: number; new: number; noise: boolean };
   notes: string[];
   /** Of the node at the widths' path, where `total` is of the whole. */
@@ -22,12 +23,16 @@ function changeFrom(amounts: Amounts = [0, 0, 0, 0, true]): Change {
   return { total: [baseTotal, newTotal], self: [baseSelf, newSelf], noise };
 }
 
-export function treeOfDiff({ normalize, total, notes, root, changes, widths }: Diff): Tree {
+function scaleOf(normalize: Diff["normalize"], per = "second"): string {
+  return { none: "", rate: ` per ${per}`, share: ", with NEW scaled to BASE's total" }[normalize];
+}
+
+export function treeOfDiff({ normalize, per, total, notes, root, changes, widths }: Diff): Tree {
   return {
     ...widths,
     nodes: widths.nodes.map((node, i) => ({ ...node, change: changeFrom(changes[i]) })),
     change: changeFrom(root ?? [total.base, total.new, 0, 0, total.noise]),
-    comparison: { normalize, notes, baseTotal: total.base },
+    comparison: { scale: scaleOf(normalize, per), notes, baseTotal: total.base },
   };
 }
 

@@ -1,6 +1,7 @@
 // Which colour each frame of a tree has, and the legend that says so.
 
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
+import { Shared, useShared } from "../common/shared";
 import type { Theme } from "../common/theme";
 import {
   FAMILIES,
@@ -103,19 +104,14 @@ function byModule(tree: Tree, owners: Owners): Coloring {
 }
 
 // Every panel on the page shares these, so that one legend is true of them all.
-let pageOwners: Owners = [];
-const listeners = new Set<(owners: Owners) => void>();
+const pageOwners = new Shared<Owners>([]);
 
 /** Only a panel that `leads` can change a module's colour: one with a legend, and not zoomed. */
 export function useColoring(tree: Tree, colorBy: ColorBy, leads: boolean): Coloring {
-  const [owners, setOwners] = useState(pageOwners);
+  const owners = useShared(pageOwners);
   const modules = colorBy === "module" && !tree.comparison;
   useLayoutEffect(() => {
-    if (!modules) return undefined;
-    listeners.add(setOwners);
-    pageOwners = assignModules(pageOwners, tree, leads);
-    for (const listener of listeners) listener(pageOwners);
-    return () => void listeners.delete(setOwners);
+    if (modules) pageOwners.set(assignModules(pageOwners.value, tree, leads));
   }, [tree, modules, leads]);
   return useMemo(
     () => (modules ? byModule(tree, owners) : byLanguage(tree)),

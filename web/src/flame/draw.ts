@@ -1,13 +1,13 @@
 // Paints the rows that are in view. It works in device pixels, so edges are sharp at any zoom.
 
 import type { Theme } from "../common/theme";
+import { Bars } from "./bars";
 import { markOf } from "./changes";
 import type { Coloring } from "./coloring";
 import { PLAIN, paintOf, paintOfChange, type Paint } from "./colors";
 import { createFitter, isPlain, type Fitter } from "./labels";
 import { ROW_HEIGHT, changeOf, type Box, type Rows } from "./layout";
 import type { Hits } from "./search";
-import { Slivers } from "./slivers";
 
 export interface Viewport {
   width: number;
@@ -28,7 +28,6 @@ export interface Scene {
 
 const FONT_SIZE = 12;
 const PADDING = 4;
-/** A narrower frame is a sliver, with no label and square corners. */
 const NARROWEST_LABEL = 30;
 
 /** The top of a row, from the top of the view. */
@@ -82,13 +81,16 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
   const { ratio } = viewport;
   const device = (length: number) => Math.round(length * ratio);
   const [fullWidth, fullHeight] = [device(viewport.width), device(viewport.height)];
-  // Setting the size allocates the pixels again.
-  if (canvas.width !== fullWidth) canvas.width = fullWidth;
-  if (canvas.height !== fullHeight) canvas.height = fullHeight;
-  canvas.style.width = `${fullWidth / ratio}px`;
-  canvas.style.height = `${fullHeight / ratio}px`;
+  // Setting the size allocates the pixels again and forgets the font, which is slow to set.
+  const size = `${fullWidth} ${fullHeight} ${ratio}`;
+  if (canvas.dataset.size !== size) {
+    canvas.dataset.size = size;
+    [canvas.width, canvas.height] = [fullWidth, fullHeight];
+    canvas.style.width = `${fullWidth / ratio}px`;
+    canvas.style.height = `${fullHeight / ratio}px`;
+    setFont(context, ratio);
+  }
   context.clearRect(0, 0, fullWidth, fullHeight);
-  setFont(context, ratio);
   const fit = fitterFor(ratio);
   const markWidth = Math.max(context.measureText("▲ ").width, context.measureText("▼ ").width);
   const gap = Math.max(1, Math.floor(ratio));
@@ -116,24 +118,26 @@ export function draw(canvas: HTMLCanvasElement, viewport: Viewport, scene: Scene
     return { boxes, top: device(y), height: device(y + ROW_HEIGHT) - device(y) - gap };
   });
   if (lines.length === 0 || fullWidth === 0) return;
-  const slivers = new Slivers(fullWidth, lines.length);
+  const bars = new Bars(fullWidth, lines.length);
+  const labels: ({ label: string; color: string } & Record<
+    "left" | "top" | "width" | "height",
+    number
+  >)[] = [];
   lines.forEach(({ boxes, top, height }, line) => {
     for (const box of boxes) {
       const left = device(box.left);
       const width = Math.max(1, device(box.left + box.width) - left - gap);
       const paint = paintFor(box, scene);
-      if (box.width < NARROWEST_LABEL) {
-        slivers.add(line, left, width, paint.fill);
-        continue;
-      }
-      context.fillStyle = paint.fill;
-      context.beginPath();
-      context.roundRect(left, top, width, height, device(2));
-      context.fill();
-      const label = labelFor(box, width - 2 * padding, fit, markWidth);
-      context.fillStyle = paint.text;
-      if (label) drawLabel(label, left, top, width, height);
+      bars.add(line, left, width, paint.fill);
+      const label =
+        box.width >= NARROWEST_LABEL && labelFor(box, width - 2 * padding, fit, markWidth);
+      if (label) labels.push({ label, color: paint.text, left, top, width, height });
     }
   });
-  slivers.paint(context, lines);
+  bars.paint(context, lines);
+  let ink = "";
+  for (const { label, color, left, top, width, height } of labels) {
+    if (color !== ink) context.fillStyle = ink = color;
+    drawLabel(label, left, top, width, height);
+  }
 }

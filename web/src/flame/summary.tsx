@@ -57,8 +57,6 @@ export function Matched({ view, hits }: { view: View; hits: Hits }) {
   );
 }
 
-const SCALES = { none: "", rate: " per second", share: ", with NEW scaled to BASE's total" };
-
 function Summary({ view, reading }: { view: View; reading: Reading }) {
   const { tree, value, change } = view;
   const { unit, total, comparison } = tree;
@@ -69,7 +67,7 @@ function Summary({ view, reading }: { view: View; reading: Reading }) {
       {comparison && change ? (
         <>
           <Amounts tree={tree} amounts={change.total} /> <bdi>{tree.type}</bdi>
-          {SCALES[comparison.normalize]}. A frame is as wide as both sides together
+          {comparison.scale}. A frame is as wide as both sides together
           {!inversion && "."}
         </>
       ) : (

@@ -38,7 +38,8 @@ export interface Tree {
   nodes: TreeNode[];
   /** Both are set in a differential graph; see changes.ts. */
   change?: Change | undefined;
-  comparison?: { normalize: "none" | "rate" | "share"; notes: string[]; baseTotal: number };
+  /** `scale` follows the type's name, and says how the sides were scaled. */
+  comparison?: { scale: string; notes: string[]; baseTotal: number };
 }
 
 /** Function names, from the outermost caller. */

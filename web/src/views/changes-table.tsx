@@ -9,8 +9,7 @@ import { usePlace } from "../controls/place";
 import { Pending } from "../controls/status";
 import { FunctionCell, SortHeading } from "../controls/table";
 import { matcherFor } from "../flame/search";
-import { useFlameState } from "../flame/state";
-import { functionLink } from "./scope-graph";
+import { functionLinkStem } from "./scope-graph";
 import { Growth, formatAmount } from "./verdict";
 
 const ROWS = 500;
@@ -71,8 +70,12 @@ export function ChangesTable({ sides, wide }: Props) {
 
 function Table({ changes, sides, wide }: Props & { changes: Changes }) {
   const place = usePlace();
-  const flame = useFlameState(place.parameters, place.navigate);
-  const matches = wide ? undefined : matcherFor(flame.search);
+  const search = wide ? undefined : (place.parameters.get("search") ?? "");
+  const matches = matcherFor(search ?? "");
+  const [inBase, inNew] = [
+    functionLinkStem(place, sides.base),
+    functionLinkStem(place, sides.next),
+  ];
   const sort =
     (["total", "name"] as const).find((name) => name === place.parameters.get("sort")) ?? "self";
   const rows = [...changes.functions].sort((a, b) =>
@@ -111,8 +114,9 @@ function Table({ changes, sides, wide }: Props & { changes: Changes }) {
           <tr key={row.name} class={matches && !matches(row.name) ? "faded" : undefined}>
             <FunctionCell
               frame={row}
-              href={functionLink(place, row.total.new > 0 ? sides.next : sides.base, row.name)}
-              flame={wide ? undefined : flame}
+              href={(row.total.new > 0 ? inNew : inBase) + encodeURIComponent(row.name)}
+              search={search}
+              navigate={place.navigate}
             />
             {cells(row.self)}
             {cells(row.total)}

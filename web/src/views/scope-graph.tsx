@@ -19,11 +19,16 @@ export function useZoom(): Zoom {
   return { path: useFlameState(parameters, navigate).zoom, invert: parameters.has("invert") };
 }
 
-export function functionLink(place: Place, scope: Scope, name: string): string {
+/** A link that lacks only the function, which is cheap to add for each row of a table. */
+export function functionLinkStem(place: Place, scope: Scope): string {
   const { service, labels, from, to } = scope;
   const range: Record<string, string> =
     from === place.range.from && to === place.range.to ? {} : { from: writeFrom(from), to };
-  return linkTo(place, "function", { ...choosing(service), labels, ...range, function: name });
+  return `${linkTo(place, "function", { ...choosing(service), labels, ...range })}&function=`;
+}
+
+export function functionLink(place: Place, scope: Scope, name: string): string {
+  return functionLinkStem(place, scope) + encodeURIComponent(name);
 }
 
 /** `scope` is where its frames' own views are looked up. */

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Top } from "../api/answers";
 import { useRequest } from "../api/request";
 import { topRoute, type Scope } from "../api/routes";
@@ -9,8 +9,7 @@ import { usePlace } from "../controls/place";
 import { Pending } from "../controls/status";
 import { FunctionCell, SortHeading } from "../controls/table";
 import { matcherFor } from "../flame/search";
-import { useFlameState } from "../flame/state";
-import { functionLink } from "./scope-graph";
+import { functionLinkStem } from "./scope-graph";
 
 const ROWS = 200;
 const TYPING_PAUSE_MS = 200;
@@ -56,14 +55,32 @@ export function TopTable({ scope }: { scope: Scope }) {
 
 function Table({ top, scope, sort }: { top: Top; scope: Scope; sort: string }) {
   const place = usePlace();
-  const flame = useFlameState(place.parameters, place.navigate);
-  const matches = matcherFor(flame.search);
-  const barred = sort === "total" ? "total" : "self";
-  const largest = Math.max(...top.functions.map((row) => row[barred])) || 1;
-  const sorting = { sort, onSort: (column: string) => place.navigate({ sort: column }, "replace") };
-  const share = (value: number) => (
-    <td title={formatValue(value, top.unit)}>{formatShare(value, top.total)}</td>
-  );
+  const { navigate } = place;
+  const search = place.parameters.get("search") ?? "";
+  const stem = functionLinkStem(place, scope);
+  // Every zoom changes the URL, and must not wait for these.
+  const rows = useMemo(() => {
+    const matches = matcherFor(search);
+    const barred = sort === "total" ? "total" : "self";
+    const largest = Math.max(...top.functions.map((row) => row[barred])) || 1;
+    const share = (value: number) => (
+      <td title={formatValue(value, top.unit)}>{formatShare(value, top.total)}</td>
+    );
+    return top.functions.map((row) => (
+      <tr key={row.name} class={matches && !matches(row.name) ? "faded" : undefined}>
+        <FunctionCell
+          frame={row}
+          href={stem + encodeURIComponent(row.name)}
+          bar={row[barred] / largest}
+          search={search}
+          navigate={navigate}
+        />
+        {share(row.self)}
+        {share(row.total)}
+      </tr>
+    ));
+  }, [top, sort, search, stem, navigate]);
+  const sorting = { sort, onSort: (column: string) => navigate({ sort: column }, "replace") };
   return (
     <table class="listing">
       <thead>
@@ -73,20 +90,7 @@ function Table({ top, scope, sort }: { top: Top; scope: Scope; sort: string }) {
           <SortHeading label="Total" hint="With all that it calls" column="total" {...sorting} />
         </tr>
       </thead>
-      <tbody>
-        {top.functions.map((row) => (
-          <tr key={row.name} class={matches && !matches(row.name) ? "faded" : undefined}>
-            <FunctionCell
-              frame={row}
-              href={functionLink(place, scope, row.name)}
-              bar={row[barred] / largest}
-              flame={flame}
-            />
-            {share(row.self)}
-            {share(row.total)}
-          </tr>
-        ))}
-      </tbody>
+      <tbody>{rows}</tbody>
     </table>
   );
 }

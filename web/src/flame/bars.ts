@@ -1,5 +1,5 @@
-// Most frames are too narrow for a label, and a call to the canvas for each of thousands is slow. We
-// write them into an image with one line of pixels to a row, and stretch each line to its height.
+// A call to the canvas for each of thousands of frames is slow. We write them into an image with one
+// line of pixels to a row, and stretch each line to its height.
 
 const pixelsByColour = new Map<string, number>();
 let scratch: HTMLCanvasElement | undefined;
@@ -16,7 +16,7 @@ function pixelOf(colour: string): number {
 }
 
 /** All measures are device pixels. */
-export class Slivers {
+export class Bars {
   private readonly image: ImageData;
   private readonly pixels: Int32Array;
 
