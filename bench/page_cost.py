@@ -64,9 +64,10 @@ def write_profile(file: Path) -> float:
 
 
 def judge_redraws(name: str, times: list[float]) -> bool:
-    return judge(f"{name} (median and worst of {len(times)})",
+    late = sum(time > FRAME_MS for time in times)
+    return judge(f"{name} (median and worst; {late} of {len(times)} late)",
                  f"{median(times):.1f}, {max(times):.1f} ms", f"at most {FRAME_MS:.1f} ms",
-                 max(times) <= FRAME_MS)
+                 late == 0)
 
 
 def benchmark() -> bool:
