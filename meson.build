@@ -41,6 +41,7 @@ subdir('src/store')
 subdir('src/query')
 subdir('src/client')
 subdir('src/agent')
+subdir('src/mcp')
 subdir('src/server')
 subdir('src/cli')
 

@@ -235,6 +235,7 @@ paths:
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
         - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/limit"
         - name: context
           in: query
           description: >-

@@ -16,14 +16,9 @@
 #pragma once
 
 #include "analysis/filter.h"
+#include "analysis/table.h"
 #include "base/strbuf.h"
 #include "profile/comparison.h"
-
-enum rendering {
-    RENDER_JSON,
-    RENDER_TEXT,
-    RENDER_COLOURED_TEXT,
-};
 
 /* Parameters as they were given, and borrowed; NULL or "" if they were not. */
 struct analysis_request {

@@ -3,9 +3,10 @@
 #include <math.h>
 
 struct change_table change_table_init(const struct comparison *comparison,
-                                      const struct noise *noise, bool coloured, struct strbuf *out)
+                                      const struct noise *noise, enum rendering rendering,
+                                      struct strbuf *out)
 {
-    struct table table = {out, coloured, comparison->measure, .value_width = strlen("change")};
+    struct table table = {out, rendering, comparison->measure, .value_width = strlen("change")};
     return (struct change_table){table, comparison, noise};
 }
 
@@ -53,7 +54,7 @@ void change_table_add(struct change_table *changes, struct pair part)
 void change_table_add_function(const struct change_table *changes, uint32_t frame)
 {
     const struct profile *profile = &changes->comparison->profile;
-    table_add_text(&changes->table, style_of_kind(profile_frame(profile, frame)->kind),
+    table_add_name(&changes->table, style_of_kind(profile_frame(profile, frame)->kind),
                    profile_string(profile, profile_frame(profile, frame)->name));
 }
 

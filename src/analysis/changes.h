@@ -12,7 +12,8 @@ struct change_table {
 };
 
 struct change_table change_table_init(const struct comparison *comparison,
-                                      const struct noise *noise, bool coloured, struct strbuf *out);
+                                      const struct noise *noise, enum rendering rendering,
+                                      struct strbuf *out);
 /* Call it for each part, before adding any. */
 void change_table_fit(struct change_table *changes, struct pair part);
 

@@ -116,7 +116,7 @@ static void write_regressions_text(const struct regressions *found, struct chang
     strbuf_add_char(out, '\n');
     vector_for_each(regression, &found->list) {
         change_table_add(changes, regression->total);
-        table_add_text(&changes->table, STYLE_HEADING, name_of(found, regression->frame));
+        table_add_name(&changes->table, STYLE_HEADING, name_of(found, regression->frame));
         if (regression->total.of[SIDE_BASE] <= 0)
             table_add_note(&changes->table, "  (new)");
         if (!regression->frame)
@@ -143,10 +143,11 @@ static void write_caveats(const struct regressions *found, const struct table *t
     }
 }
 
-static void write_text(const struct regressions *found, bool coloured, struct strbuf *out)
+static void write_text(const struct regressions *found, enum rendering rendering,
+                       struct strbuf *out)
 {
     struct change_table changes =
-        change_table_init(found->comparison, &found->noise, coloured, out);
+        change_table_init(found->comparison, &found->noise, rendering, out);
     change_table_add_title(&changes);
     size_t count = found->list.count;
     table_add_text(&changes.table, count ? STYLE_GREW : STYLE_PLAIN,
@@ -205,9 +206,10 @@ struct error *check_judge(const struct analysis_request *request,
     if (request->rendering == RENDER_JSON)
         write_json(&found, out);
     else
-        write_text(&found, request->rendering == RENDER_COLOURED_TEXT, out);
+        write_text(&found, request->rendering, out);
     struct pair whole = comparison->total[0];
     verdict->failed = found.list.count > 0;
+    verdict->lacks_samples = sensitivity(&found) > threshold;
     verdict->growth =
         pair_growth(verdict->failed ? found.list.items[0].total : whole) / whole.of[SIDE_BASE];
     return NULL;

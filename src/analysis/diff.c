@@ -99,10 +99,10 @@ static void write_row_text(const struct row *row, struct change_table *changes)
     strbuf_add_char(changes->table.out, '\n');
 }
 
-static void write_text(const struct diff *diff, bool coloured, struct strbuf *out)
+static void write_text(const struct diff *diff, enum rendering rendering, struct strbuf *out)
 {
     struct change_table changes =
-        change_table_init(diff->comparison, &diff->comparison->noise, coloured, out);
+        change_table_init(diff->comparison, &diff->comparison->noise, rendering, out);
     for (size_t i = 0; i < diff->shown; i++) {
         change_table_fit(&changes, diff->rows.items[i].self);
         change_table_fit(&changes, diff->rows.items[i].total);
@@ -187,7 +187,7 @@ static struct error *compare(const struct analysis_request *request,
     if (request->rendering == RENDER_JSON)
         write_json(&diff, out);
     else
-        write_text(&diff, request->rendering == RENDER_COLOURED_TEXT, out);
+        write_text(&diff, request->rendering, out);
     return NULL;
 }
 

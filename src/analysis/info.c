@@ -232,11 +232,11 @@ static void write_lists_text(const struct summary *summary, size_t limit, struct
     add_omission(table, modules->rows.count, limit);
 }
 
-static void write_text(const struct summary *summary, size_t column, size_t limit, bool coloured,
-                       struct strbuf *out)
+static void write_text(const struct summary *summary, size_t column, size_t limit,
+                       enum rendering rendering, struct strbuf *out)
 {
     const struct profile *profile = summary->modules.profile;
-    struct table table = {out, coloured, summary->modules.measure, summary->modules.total};
+    struct table table = {out, rendering, summary->modules.measure, summary->modules.total};
     write_header_text(profile, column, &table);
     write_counts_text(summary, &table);
     for (size_t i = 0; i < profile->comments.count; i++)
@@ -261,7 +261,7 @@ static struct error *run(const struct analysis_request *request, const struct pr
     if (request->rendering == RENDER_JSON)
         write_json(&summary, limit, out);
     else
-        write_text(&summary, column, limit, request->rendering == RENDER_COLOURED_TEXT, out);
+        write_text(&summary, column, limit, request->rendering, out);
     return NULL;
 }
 

@@ -33,6 +33,8 @@ struct lines {
     struct measure measure;
     int64_t total;
     row_vector rows; /* by file, then line */
+    size_t limit;
+    size_t omitted;
     uint64_t context;
     bool has_lines;
 };
@@ -59,6 +61,14 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : COMPARE(a->line, b->line);
 }
 
+static int compare_totals(const void *left, const void *right)
+{
+    const struct row *a = left;
+    const struct row *b = right;
+    int order = COMPARE(value_magnitude(b->total), value_magnitude(a->total));
+    return order ? order : compare_rows(a, b);
+}
+
 static void collect_rows(const struct profile *profile, size_t column, struct lines *lines)
 {
     CLEANUP(top_deinit) struct top top = {0};
@@ -72,6 +82,11 @@ static void collect_rows(const struct profile *profile, size_t column, struct li
         vector_push(&lines->rows, (struct row){profile_string(profile, frame->file), frame->line,
                                                frame->start_line, row->self, row->total});
         lines->has_lines |= frame->line != 0;
+    }
+    if (lines->limit && lines->rows.count > lines->limit) {
+        vector_sort(&lines->rows, compare_totals);
+        lines->omitted = lines->rows.count - lines->limit;
+        lines->rows.count = lines->limit;
     }
     vector_sort(&lines->rows, compare_rows);
 }
@@ -189,6 +204,8 @@ static void write_json(const struct lines *lines, struct strbuf *out)
     json_begin_object(&json);
     subject_add_json(&lines->subject, &lines->measure, lines->total, &json);
     json_add_bool(json_key(&json, "has_lines"), lines->has_lines);
+    if (lines->omitted)
+        json_add_int(json_key(&json, "omitted"), (int64_t)lines->omitted);
     json_begin_array(json_key(&json, "lines"));
     CLEANUP(strbuf_deinit) struct strbuf members = {0};
     struct json_writer found = {&members};
@@ -326,9 +343,9 @@ static void add_section(const struct section *section, const struct table *table
     }
 }
 
-static void write_text(const struct lines *lines, bool coloured, struct strbuf *out)
+static void write_text(const struct lines *lines, enum rendering rendering, struct strbuf *out)
 {
-    struct table table = {out, coloured, lines->measure, lines->total};
+    struct table table = {out, rendering, lines->measure, lines->total};
     vector_for_each(row, &lines->rows) {
         table_fit(&table, row->self);
         table_fit(&table, row->total);
@@ -345,6 +362,11 @@ static void write_text(const struct lines *lines, bool coloured, struct strbuf *
         add_file_name(lines, &section, &table);
         add_section(&section, &table);
     }
+    if (lines->omitted) {
+        table_add_note(&table, "the values of %s cheaper lines are not shown",
+                       format_count((int64_t)lines->omitted).text);
+        strbuf_add_char(out, '\n');
+    }
 }
 
 static struct error *read_context(const struct analysis_request *request, uint64_t *context)
@@ -359,6 +381,7 @@ static struct error *read_context(const struct analysis_request *request, uint64
 static struct error *check(const struct analysis_request *request)
 {
     TRY(read_context(request, &(uint64_t){0}));
+    TRY(analysis_limit(request, 0, &(size_t){0}));
     return subject_check(request);
 }
 
@@ -367,12 +390,13 @@ static struct error *run(const struct analysis_request *request, const struct pr
 {
     CLEANUP(lines_deinit) struct lines lines = {request};
     TRY(read_context(request, &lines.context));
+    TRY(analysis_limit(request, 0, &lines.limit));
     TRY(subject_find(request, profile, column, &lines.subject));
     collect_rows(profile, column, &lines);
     if (request->rendering == RENDER_JSON)
         write_json(&lines, out);
     else
-        write_text(&lines, request->rendering == RENDER_COLOURED_TEXT, out);
+        write_text(&lines, request->rendering, out);
     return NULL;
 }
 

@@ -6,5 +6,6 @@
 /* clang-format off */
 #define LINES_PARAMETERS(X) \
     SUBJECT_PARAMETERS(X) \
+    X("limit", limit, TEXT, "N", "Only the N costliest lines (default: all)") \
     X("context", context, TEXT, "N", "Lines of source around each, up to 20 (default: 2; in JSON, 0)")
 /* clang-format on */

@@ -18,9 +18,10 @@ static void sandwich_deinit(struct sandwich *sandwich)
     call_tree_deinit(&sandwich->callees);
 }
 
-static void write_text(const struct sandwich *sandwich, bool coloured, struct strbuf *out)
+static void write_text(const struct sandwich *sandwich, enum rendering rendering,
+                       struct strbuf *out)
 {
-    struct table table = {out, coloured, sandwich->callers.measure, sandwich->callers.total};
+    struct table table = {out, rendering, sandwich->callers.measure, sandwich->callers.total};
     tree_text_fit(&sandwich->callers, &table);
     tree_text_fit(&sandwich->callees, &table);
     subject_add_text(&sandwich->subject, &table);
@@ -64,7 +65,7 @@ static struct error *run(const struct analysis_request *request, const struct pr
     options.invert = true;
     TRY(call_tree_build(profile, &options, &sandwich.callers));
     if (as_text)
-        write_text(&sandwich, request->rendering == RENDER_COLOURED_TEXT, out);
+        write_text(&sandwich, request->rendering, out);
     else
         write_json(&sandwich, out);
     return NULL;

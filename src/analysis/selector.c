@@ -170,3 +170,29 @@ struct error *selector_match(const struct selector *selector, const struct label
     *matches = true;
     return NULL;
 }
+
+void selector_add_matcher(struct strbuf *out, const struct matcher *matcher)
+{
+    static const char *const operators[2][2] = {{"=", "=~"}, {"!=", "!~"}};
+    strbuf_add_span(out, matcher->key);
+    strbuf_add_text(out, operators[matcher->negated][matcher->pattern != NULL]);
+    struct span value = matcher->value;
+    bool is_word = value.length > 0;
+    for (size_t i = 0; i < value.length; i++)
+        is_word &=
+            isalnum((uint8_t)value.data[i]) || (value.data[i] && strchr("_.-", value.data[i]));
+    if (is_word) {
+        strbuf_add_span(out, value);
+        return;
+    }
+    strbuf_add_char(out, '"');
+    for (size_t i = 0; i < value.length; i++) {
+        static const char plain[] = "\"\\\n\r\t";
+        const char *special = value.data[i] ? strchr(plain, value.data[i]) : NULL;
+        if (special)
+            strbuf_printf(out, "\\%c", "\"\\nrt"[special - plain]);
+        else
+            strbuf_add_char(out, value.data[i]);
+    }
+    strbuf_add_char(out, '"');
+}

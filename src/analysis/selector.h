@@ -8,6 +8,7 @@
 
 #include "analysis/pattern.h"
 #include "base/arena.h"
+#include "base/strbuf.h"
 #include "base/vector.h"
 
 #define SELECTOR_MAX_MATCHERS 64
@@ -36,6 +37,8 @@ struct label_pair {
  */
 MUST_USE struct error *selector_parse(const char *text, struct selector *selector);
 void selector_deinit(struct selector *selector);
+/* Appends it as it could be typed, with quotes only if they are needed. */
+void selector_add_matcher(struct strbuf *out, const struct matcher *matcher);
 
 /*
  * Where a key repeats, = and =~ need one of its values to match, and != and !~ need none to. Fails

@@ -2,6 +2,7 @@
 
 #include "analysis/top.h"
 #include "profile/function_name.h"
+#include "profile/short_name.h"
 
 struct error *subject_check(const struct analysis_request *request)
 {
@@ -30,14 +31,15 @@ struct error *subject_find(const struct analysis_request *request, const struct 
 
 static bool is_exact(const struct subject *subject)
 {
-    return name_is(subject->name, span_of(subject->asked));
+    return name_is(subject->name, span_of(subject->asked)) ||
+           name_has_handle(subject->name, span_of(subject->asked));
 }
 
 void subject_add_text(const struct subject *subject, const struct table *table)
 {
     table_add_title(table);
     strbuf_add_char(table->out, '\n');
-    table_add_text(table, STYLE_HEADING, subject->name);
+    table_add_name(table, STYLE_HEADING, subject->name);
     if (!is_exact(subject))
         table_add_note(table, " (the only match for \"%s\")", subject->asked);
     strbuf_printf(table->out, ": total %s (%s), self %s (%s)\n",

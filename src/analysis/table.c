@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "profile/short_name.h"
 
 #define SHARE_WIDTH 7
 #define LEAST_VALUE_WIDTH 5
@@ -26,12 +27,22 @@ void table_add_text(const struct table *table, enum style style, struct span tex
     static const char *const codes[] = {
         [STYLE_HEADING] = "1", [STYLE_FAINT] = "2", [STYLE_KERNEL] = "33",
         [STYLE_MARKER] = "35", [STYLE_GREW] = "31", [STYLE_SHRANK] = "36"};
-    bool styled = table->coloured && style != STYLE_PLAIN;
+    bool styled = table->rendering == RENDER_COLOURED_TEXT && style != STYLE_PLAIN;
     if (styled)
         strbuf_printf(table->out, "\033[%sm", codes[style]);
     text_add_printable(table->out, text);
     if (styled)
         strbuf_add_text(table->out, "\033[0m");
+}
+
+void table_add_name(const struct table *table, enum style style, struct span name)
+{
+    CLEANUP(strbuf_deinit) struct strbuf shortened = {0};
+    if (table->rendering == RENDER_SHORT_TEXT) {
+        name_add_short(&shortened, name);
+        name = strbuf_span(&shortened);
+    }
+    table_add_text(table, style, name);
 }
 
 void table_add_note(const struct table *table, const char *format, ...)

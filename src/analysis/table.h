@@ -6,6 +6,13 @@
 
 #include "profile/measure.h"
 
+enum rendering {
+    RENDER_JSON,
+    RENDER_TEXT,
+    RENDER_COLOURED_TEXT,
+    RENDER_SHORT_TEXT, /* plain, with long names shortened; see short_name.h */
+};
+
 enum style {
     STYLE_PLAIN,
     STYLE_HEADING,
@@ -18,7 +25,7 @@ enum style {
 
 struct table {
     struct strbuf *out;
-    bool coloured;
+    enum rendering rendering;
     struct measure measure;
     int64_t total;   /* what shares are of */
     int value_width; /* grows with table_fit */
@@ -41,6 +48,8 @@ void table_add_blank_value(const struct table *table);
 void table_add_blank_share(const struct table *table);
 /* `text` may be any bytes: control characters are escaped. */
 void table_add_text(const struct table *table, enum style style, struct span text);
+/* The same for a function's name. */
+void table_add_name(const struct table *table, enum style style, struct span name);
 PRINTF_LIKE(2, 3) void table_add_note(const struct table *table, const char *format, ...);
 
 enum style style_of_kind(enum frame_kind kind);

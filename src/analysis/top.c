@@ -238,10 +238,12 @@ static void write_row_text(const struct top *top, const struct top_row *row,
     table_add_value(table, row->total);
     table_add_share(table, row->total);
     table_add_ratio(table, STYLE_PLAIN, format_speedup(max_speedup(top, row)).text);
-    table_add_text(table, style_of_kind(profile_frame(top->profile, row->frame)->kind), row->name);
+    const struct frame *frame = profile_frame(top->profile, row->frame);
+    bool is_function = top->by == TOP_BY_FUNCTION;
+    (is_function ? table_add_name : table_add_text)(table, style_of_kind(frame->kind), row->name);
     if (row->function.length) {
         strbuf_add_text(table->out, "  ");
-        table_add_text(table, STYLE_FAINT, row->function);
+        table_add_name(table, STYLE_FAINT, row->function);
     }
     strbuf_add_char(table->out, '\n');
 }
@@ -274,9 +276,10 @@ static void write_legend(const struct top *top, size_t shown, const struct table
     strbuf_add_char(table->out, '\n');
 }
 
-void top_write_text(const struct top *top, size_t limit, bool coloured, struct strbuf *out)
+void top_write_text(const struct top *top, size_t limit, enum rendering rendering,
+                    struct strbuf *out)
 {
-    struct table table = {out, coloured, top->measure, top->total};
+    struct table table = {out, rendering, top->measure, top->total};
     size_t shown = rows_shown(top, limit);
     for (size_t i = 0; i < shown; i++) {
         table_fit(&table, top->rows.items[i].self);
@@ -376,7 +379,7 @@ static struct error *run(const struct analysis_request *request, const struct pr
     if (request->rendering == RENDER_JSON)
         top_write_json(&top, settings.limit, out);
     else
-        top_write_text(&top, settings.limit, request->rendering == RENDER_COLOURED_TEXT, out);
+        top_write_text(&top, settings.limit, request->rendering, out);
     return NULL;
 }
 

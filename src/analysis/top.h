@@ -58,4 +58,5 @@ void top_sort(struct top *top);
 /* These show the first `limit` rows, or all if it is 0. */
 void top_add_json_members(const struct top *top, size_t limit, struct json_writer *json);
 void top_write_json(const struct top *top, size_t limit, struct strbuf *out);
-void top_write_text(const struct top *top, size_t limit, bool coloured, struct strbuf *out);
+void top_write_text(const struct top *top, size_t limit, enum rendering rendering,
+                    struct strbuf *out);

@@ -18,14 +18,14 @@ struct error *tree_read_options(const struct analysis_request *request,
     return analysis_limit(request, options->limit, &options->limit);
 }
 
-static void write_text(const struct call_tree *tree, bool coloured, struct strbuf *out)
+static void write_text(const struct call_tree *tree, enum rendering rendering, struct strbuf *out)
 {
-    struct table table = {out, coloured, tree->measure, tree->total};
+    struct table table = {out, rendering, tree->measure, tree->total};
     tree_text_fit(tree, &table);
     table_add_title(&table);
     if (tree->is_merged) {
         strbuf_add_text(out, "; from every call of ");
-        table_add_text(&table, STYLE_PLAIN, profile_string(tree->profile, tree->path.items[0]));
+        table_add_name(&table, STYLE_PLAIN, profile_string(tree->profile, tree->path.items[0]));
     }
     strbuf_add_char(out, '\n');
     tree_text_add(tree, tree->is_inverted ? "function, then its callers" : "function", &table);
@@ -55,7 +55,7 @@ static struct error *run(const struct analysis_request *request, const struct pr
     CLEANUP(call_tree_deinit) struct call_tree tree = {0};
     TRY(call_tree_build(profile, &options, &tree));
     if (as_text)
-        write_text(&tree, request->rendering == RENDER_COLOURED_TEXT, out);
+        write_text(&tree, request->rendering, out);
     else
         call_tree_write_json(&tree, out);
     return NULL;

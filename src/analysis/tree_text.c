@@ -42,7 +42,7 @@ static struct span name_of(const struct call_tree *tree, const struct call_node 
 static void add_name(const struct call_tree *tree, const struct call_node *node,
                      const struct table *table)
 {
-    table_add_text(table, style_of_kind(profile_frame(tree->profile, node->frame)->kind),
+    table_add_name(table, style_of_kind(profile_frame(tree->profile, node->frame)->kind),
                    name_of(tree, node));
     if (node->is_recursive)
         table_add_note(table, " (recursive)");
@@ -102,7 +102,7 @@ static void add_top(const struct call_tree *tree, const struct table *table)
     struct line line = {&tree->top, &tree->top};
     add_values(tree, &line, table);
     for (size_t i = 0; i + 1 < tree->path.count; i++) {
-        table_add_text(table, STYLE_PLAIN, profile_string(tree->profile, tree->path.items[i]));
+        table_add_name(table, STYLE_PLAIN, profile_string(tree->profile, tree->path.items[i]));
         table_add_note(table, tree->is_inverted ? " < " : " > ");
     }
     if (tree->path.count)

@@ -174,7 +174,7 @@ static void write_thread_text(struct listing *listing, const struct dumped_threa
 
 static void write_text(struct listing *listing, bool coloured, struct strbuf *out)
 {
-    struct table table = {out, coloured};
+    struct table table = {out, coloured ? RENDER_COLOURED_TEXT : RENDER_TEXT};
     vector_for_each(process, &listing->dump->processes) {
         strbuf_add_text(out, out->length ? "\n" : "");
         CLEANUP(freep)

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/listing_text.h"
 #include "cli/sources.h"
+#include "query/listing_text.h"
 
 struct settings {
     struct remote remote;
@@ -15,6 +15,7 @@ struct settings {
     const char *group_by;
     const char *function;
     const char *step;
+    const char *limit;
     struct filter_request filter;
 };
 
@@ -33,6 +34,7 @@ static const struct option_spec labels_flags[] = {
 
 static const struct option_spec series_flags[] = {
     {"group-by", 0, OPTION_TEXT, FIELD(group_by), "KEY", NULL, "A series for each of its values"},
+    {"limit", 0, OPTION_TEXT, FIELD(limit), "N", NULL, "Add all but the N largest groups together"},
     {"function", 0, OPTION_TEXT, FIELD(function), "NAME", NULL, "Only this function's values"},
     {"step", 0, OPTION_TEXT, FIELD(step), "DURATION", NULL,
      "The time that a point covers (default: for 120 points at most)"},
@@ -71,6 +73,7 @@ static struct error *list(const struct settings *settings, const char *route, co
     url_add_parameter(&target, "group_by", settings->group_by);
     url_add_parameter(&target, "function", settings->function);
     url_add_parameter(&target, "step", settings->step);
+    url_add_parameter(&target, "limit", settings->limit);
     add_filter(&settings->filter, &target);
     CLEANUP(strbuf_deinit) struct strbuf answer = {0};
     TRY(client_get(&settings->remote.client, strbuf_text(&target), &answer));

@@ -15,7 +15,6 @@ sources += files(
   'info.c',
   'keys.c',
   'lines.c',
-  'listing_text.c',
   'listings.c',
   'options.c',
   'record.c',

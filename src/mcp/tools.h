@@ -23,8 +23,8 @@ void tools_add_json(const struct tool_source *source, struct json_writer *json);
 const char *tools_instructions(const struct tool_source *source);
 
 /*
- * `arguments` is any well-formed JSON value, or empty. Appends the answer, as valid UTF-8; or returns
- * false, and appends what was wrong and what would work.
+ * `arguments` is any well-formed JSON value, or empty. Appends the answer, as valid UTF-8; or
+ * returns false, and appends what was wrong and what would work.
  */
 bool tool_call(const struct tool *tool, const struct tool_source *source, struct span arguments,
                struct strbuf *text);

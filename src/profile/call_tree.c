@@ -315,6 +315,17 @@ static void keep_largest(struct builder *builder, uint32_t top)
     }
 }
 
+void call_path_add(struct strbuf *path, struct span name)
+{
+    if (path->length)
+        strbuf_add_char(path, ';');
+    for (size_t i = 0; i < name.length; i++) {
+        if (name.data[i] == ';' || name.data[i] == '\\')
+            strbuf_add_char(path, '\\');
+        strbuf_add_char(path, name.data[i]);
+    }
+}
+
 static void take_path_name(const char **path, struct strbuf *name)
 {
     const char *at = *path;

@@ -65,6 +65,9 @@ MUST_USE struct error *call_tree_build(const struct profile *profile,
                                        struct call_tree *tree);
 void call_tree_deinit(struct call_tree *tree);
 
+/* Appends a name to a path, as the options take it. */
+void call_path_add(struct strbuf *path, struct span name);
+
 /* Appends the tree as the one JSON object that docs/analysis.md describes. */
 void call_tree_write_json(const struct call_tree *tree, struct strbuf *out);
 /* The same, as a value within other JSON. */

@@ -4,10 +4,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "profile/short_name.h"
 
 #define MATCHES_LISTED 10
 #define SUGGESTIONS_LISTED 3
-#define LISTED_NAME_LIMIT 200
 /* Suggestions compare this much of each side, for this many of the heaviest names. */
 #define COMPARED_WANTED 64
 #define COMPARED_NAME 256
@@ -111,8 +111,9 @@ static const char *list_names(const name_choice_vector *choices, struct strbuf *
         struct span name = choices->items[i].name;
         if (i)
             strbuf_add_text(out, i + 1 == choices->count ? " and " : ", ");
-        strbuf_printf(out, "\"%.*s%s\"", (int)MIN(name.length, LISTED_NAME_LIMIT), name.data,
-                      name.length > LISTED_NAME_LIMIT ? "..." : "");
+        strbuf_add_char(out, '"');
+        name_add_short(out, name);
+        strbuf_add_char(out, '"');
     }
     if (listed < choices->count)
         strbuf_printf(out, " and %s more", format_count((int64_t)(choices->count - listed)).text);
@@ -145,7 +146,11 @@ struct error *name_choose(name_choice_vector *choices, struct span wanted, enum 
     }
     vector_sort(choices, compare_choices);
     CLEANUP(vector_deinit) name_choice_vector parts = {0};
-    if (match == NAME_OR_PART)
+    vector_for_each(choice, choices) {
+        if (name_has_handle(choice->name, wanted))
+            vector_push(&parts, *choice);
+    }
+    if (!parts.count && match == NAME_OR_PART)
         find_parts(choices, wanted, &parts);
     if (!parts.count)
         return no_match(choices, wanted);

@@ -1,9 +1,10 @@
 /*
  * Finding the function that someone means by a name.
  *
- * The exact name wins, as does the form that JSON gives a name that is not UTF-8. Otherwise, where
- * a part may do, the one name that contains it is taken, whatever its case; if several do, the
- * error (ERROR_USAGE) lists them. No match is ERROR_NOT_FOUND, which suggests the nearest names.
+ * The exact name wins, as does the form that JSON gives a name that is not UTF-8; then
+ * a handle (short_name.h). Otherwise, where a part may do, the one name that contains it is taken,
+ * whatever its case; if several do, the error (ERROR_USAGE) lists them. No match is
+ * ERROR_NOT_FOUND, which suggests the nearest names.
  */
 #pragma once
 

@@ -10,4 +10,5 @@ sources += files(
   'merge.c',
   'noise.c',
   'profile.c',
+  'short_name.c',
 )

@@ -271,8 +271,10 @@ static struct error *limit_groups(const struct question *question, size_t limit,
     return NULL;
 }
 
-static void write_chart(const struct chart *chart, struct json_writer *json)
+void chart_write_json(const struct chart *chart, struct strbuf *out)
 {
+    struct json_writer *json = &(struct json_writer){out};
+    json_begin_object(json);
     static const struct measure seconds = {.in_millionths = true};
     json_add_string(json_key(json, "type"), chart->measure.type);
     json_add_string(json_key(json, "unit"), chart->measure.unit);
@@ -306,6 +308,7 @@ static void write_chart(const struct chart *chart, struct json_writer *json)
         json_end_object(json);
     }
     json_end_array(json);
+    json_end_object(json);
 }
 
 struct error *chart_build(const struct question *question, struct chart *chart)
@@ -341,9 +344,6 @@ struct error *chart_answer(const struct question *question, struct strbuf *out)
 {
     CLEANUP(chart_deinit) struct chart chart = {0};
     TRY(chart_build(question, &chart));
-    struct json_writer json = {out};
-    json_begin_object(&json);
-    write_chart(&chart, &json);
-    json_end_object(&json);
+    chart_write_json(&chart, out);
     return NULL;
 }

@@ -31,5 +31,7 @@ struct chart {
 /* `chart` needs its deinit in any case. */
 MUST_USE struct error *chart_build(const struct question *question, struct chart *chart);
 void chart_deinit(struct chart *chart);
-/* Builds one, and appends it as a JSON object. */
+/* Appends one object. */
+void chart_write_json(const struct chart *chart, struct strbuf *out);
+/* Both steps in one. */
 MUST_USE struct error *chart_answer(const struct question *question, struct strbuf *out);

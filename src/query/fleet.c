@@ -34,8 +34,10 @@ struct error *regressions_answer(const struct question *question, struct strbuf 
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(scope_read(question, SCOPE_RECENT, &scope));
     CLEANUP(version_checks_deinit) struct version_checks checks = {0};
-    TRY(version_checks_run(question->store, &scope.query, question_text(question, "threshold"),
-                           question_text(question, "limit"), &checks));
+    struct analysis_request request = {RENDER_JSON,
+                                       .threshold = question_text(question, "threshold"),
+                                       .limit = question_text(question, "limit")};
+    TRY(version_checks_run(question->store, &scope.query, &request, &checks));
     version_checks_write_json(&checks, out);
     return NULL;
 }

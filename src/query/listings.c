@@ -78,14 +78,10 @@ struct error *labels_answer(const struct question *question, struct strbuf *out)
     TRY(list_series(question, (const char *const[]){"key", NULL}, &list));
     const char *key = question_text(question, "key");
     CLEANUP(vector_deinit) text_vector texts = {0};
-    vector_for_each(series, &list.series) {
-        for (size_t i = 0; i < series->label_count; i++) {
-            struct series_label label = series->labels[i];
-            if (!key || strcmp(label.key, key) == 0)
-                vector_push(&texts, key ? label.value : label.key);
-        }
-    }
-    texts_make_distinct(&texts);
+    if (key)
+        series_run_values(series_run_of(&list), key, &texts);
+    else
+        series_run_keys(series_run_of(&list), &texts);
     struct json_writer json = {out};
     json_begin_object(&json);
     texts_add_json(&texts, SIZE_MAX, json_key(&json, key ? "values" : "labels"));

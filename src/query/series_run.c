@@ -53,6 +53,15 @@ void texts_add_json(const text_vector *texts, size_t limit, struct json_writer *
     json_end_array(json);
 }
 
+void series_run_keys(struct series_run run, text_vector *keys)
+{
+    vector_for_each(series, &run) {
+        for (size_t i = 0; i < series->label_count; i++)
+            vector_push(keys, series->labels[i].key);
+    }
+    texts_make_distinct(keys);
+}
+
 void series_run_types(struct series_run run, text_vector *types)
 {
     vector_for_each(series, &run)

@@ -29,7 +29,8 @@ const char *series_label(const struct series *series, const char *key);
  */
 void series_list_split(struct series_list *list, series_run_vector *services);
 
-/* Both fill an empty vector, in order and without repeats. */
+/* These fill an empty vector, in order and without repeats. */
+void series_run_keys(struct series_run run, text_vector *keys);
 void series_run_types(struct series_run run, text_vector *types);
 void series_run_values(struct series_run run, const char *key, text_vector *values);
 /* Sorts the texts, and drops the repeats. */

@@ -75,14 +75,13 @@ static int compare_results(const void *left, const void *right)
 }
 
 struct error *version_checks_run(struct store *store, const struct store_query *query,
-                                 const char *threshold, const char *limit,
+                                 const struct analysis_request *request,
                                  struct version_checks *checks)
 {
-    struct analysis_request request = {.rendering = RENDER_JSON, .threshold = threshold};
-    TRY(analysis_check(&check_analysis, &request));
+    TRY(analysis_check(&check_analysis, request));
     int64_t most = USUAL_VERSION_CHECKS;
-    if (limit)
-        TRY(error_wrap(parse_integer(limit, 1, MAX_VERSION_CHECKS, &most), "limit"));
+    if (request->limit)
+        TRY(error_wrap(parse_integer(request->limit, 1, MAX_VERSION_CHECKS, &most), "limit"));
     struct store_query history = *query;
     history.from = 0;
     TRY(store_list(store, &history, &checks->storage));
@@ -95,7 +94,7 @@ struct error *version_checks_run(struct store *store, const struct store_query *
     checks->omitted = checks->checks.count - MIN(checks->checks.count, (size_t)most);
     checks->checks.count -= checks->omitted;
     vector_for_each(check, &checks->checks)
-        check->error = run_check(store, query->selector, request, check);
+        check->error = run_check(store, query->selector, *request, check);
     vector_sort(&checks->checks, compare_results);
     return NULL;
 }

@@ -14,7 +14,7 @@ struct version_check {
     struct version sides[SIDE_COUNT];
     struct error *error; /* why it could not be checked; or NULL, and then the rest is set */
     struct check_verdict verdict;
-    struct strbuf answer; /* check's, in JSON */
+    struct strbuf answer; /* check's */
 };
 
 /* `{0}` is an empty one. */
@@ -28,12 +28,12 @@ struct version_checks {
 
 /*
  * Takes the services that have a profile in the query's range; the older version may lie before
- * it. A query without a type gives each its main one. `threshold` is check's, or NULL. `limit` is
- * how many to check, or NULL. `checks` needs its deinit in any case.
+ * it. A query without a type gives each its main one. `request` has the rendering, check's
+ * threshold, and as its limit how many to check. `checks` needs its deinit in any case.
  */
 MUST_USE struct error *version_checks_run(struct store *store, const struct store_query *query,
-                                          const char *threshold, const char *limit,
+                                          const struct analysis_request *request,
                                           struct version_checks *checks);
 void version_checks_deinit(struct version_checks *checks);
-/* Appends one object. */
+/* Appends one object, of checks that were rendered as JSON. */
 void version_checks_write_json(const struct version_checks *checks, struct strbuf *out);

@@ -1,4 +1,4 @@
-#include "cli/listing_text.h"
+#include "query/listing_text.h"
 
 #include "base/clock.h"
 #include "base/json_reader.h"
@@ -108,6 +108,12 @@ static void read_points(struct listing *listing, struct row series)
     }
 }
 
+static const char *read_others(struct listing *listing)
+{
+    CLEANUP(freep) char *text = xasprintf("(%s more)", read_cell(listing, CELL_COUNT));
+    return arena_copy(&listing->arena, text, strlen(text));
+}
+
 static void read_item(struct listing *listing)
 {
     struct row row = {0};
@@ -117,6 +123,8 @@ static void read_item(struct listing *listing)
         has_points |= span_is(key, "points");
         if (span_is(key, "points"))
             read_points(listing, row);
+        else if (span_is(key, "others"))
+            row.cells[NAME_COLUMN] = read_others(listing);
         else
             read_member(listing, key, &row);
     }
