@@ -667,6 +667,46 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/ConnectReply"}
         default: {$ref: "#/components/responses/ConnectError"}
+  /mcp:
+    post:
+      summary: A message of the Model Context Protocol, for an AI assistant
+      description: >-
+        mcp.md has the revisions, and the headers that each needs. A foreign Origin gets 403, however
+        the key is sent.
+      x-role: read
+      parameters:
+        - name: MCP-Protocol-Version
+          in: header
+          description: The revision; 2025-03-26 if it is absent.
+          schema: {type: string}
+          example: "2025-11-25"
+        - name: Mcp-Method
+          in: header
+          description: The body's `method`. Required from 2026-07-28.
+          schema: {type: string}
+          example: tools/call
+        - name: Mcp-Name
+          in: header
+          description: The tool that is called. Required from 2026-07-28, on `tools/call`.
+          schema: {type: string}
+          example: top
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: [object, array]}
+            example: {jsonrpc: "2.0", id: 1, method: tools/call, params: {name: top}}
+      responses:
+        "200":
+          description: A JSON-RPC response, or an array of them for a batch.
+          content:
+            application/json:
+              schema: {type: [object, array], required: [jsonrpc, id]}
+        "202":
+          description: A notification was taken.
+        "400": {$ref: "#/components/responses/McpError"}
+        "404": {$ref: "#/components/responses/McpError"}
+        default: {$ref: "#/components/responses/Error"}
   /metrics:
     get:
       summary: The server's own metrics
@@ -989,6 +1029,14 @@ components:
             type: object
             required: [code, message]
             properties: {code: {type: string}, message: {type: string}}
+    McpError:
+      description: >-
+        400: a malformed message, a revision that the server lacks, or headers unlike the body.
+        404: an unknown method, from 2026-07-28. These are JSON-RPC errors, with a `code` and a
+        `message`; a bad Content-Encoding or URL has its cause in words.
+      content:
+        application/json:
+          schema: {type: object, required: [error], properties: {error: {type: [object, string]}}}
     OtlpError:
       description: The same statuses, with a google.rpc.Status in the request's encoding.
       content:

@@ -16,6 +16,7 @@ sources += files(
   'keys.c',
   'lines.c',
   'listings.c',
+  'mcp.c',
   'options.c',
   'record.c',
   'sampling.c',

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "formats/format.h"
 #include "server/loopback.h"
+#include "server/public_url.h"
 #include "server/scraper.h"
 #include "server/server.h"
 #include "store/sqlite/sqlite_keys.h"
@@ -23,6 +24,8 @@ enum {
 const struct option_spec serve_options[] = {
     {"listen", 0, OPTION_TEXT, FIELD(listen), "HOST:PORT", USUAL_ADDRESS,
      "Beyond loopback only with a key; port 0 picks a free one"},
+    {"public-url", 0, OPTION_TEXT, FIELD(public_url), "URL", NULL,
+     "Where people reach the page, for an assistant's links (default: the Host asked for)"},
     {"metrics-listen", 0, OPTION_TEXT, FIELD(metrics_listen), "HOST:PORT", NULL,
      "Also serve /metrics here, where it needs no key"},
     {"keys-file", 0, OPTION_TEXT, FIELD(keys_file), "FILE", NULL,
@@ -110,6 +113,7 @@ static struct error *start_server(const struct serve_settings *settings, const c
         .guard = serving->guard,
         .tls = settings->tls_cert ? &serving->tls : NULL,
         .limits = {settings->max_upload_size, settings->max_connections, settings->idle_timeout},
+        .public_url = settings->public_url,
         .source_paths = settings->source_paths,
     };
     serving->server = server_create(&options);
@@ -137,6 +141,8 @@ static struct error *start(const struct serve_settings *settings, struct serving
         return error_create(ERROR_USAGE, "--max-upload-size must be more than 0");
     if (settings->max_disk && settings->max_disk < SQLITE_STORE_MIN_DISK)
         return error_create(ERROR_USAGE, "--max-disk must be at least 1MB, or 0 for no limit");
+    if (settings->public_url)
+        TRY(error_wrap(public_url_check(settings->public_url), "--public-url"));
     TRY(error_wrap(source_check_folders(&settings->source_paths), "--source-path"));
     TRY(scraper_create(&settings->scrape, settings->scrape_interval, &serving->scraper));
     CLEANUP(freep) char *folder = NULL;

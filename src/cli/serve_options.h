@@ -17,6 +17,7 @@
 
 struct serve_settings {
     const char *listen;
+    const char *public_url;
     const char *metrics_listen;
     const char *keys_file;
     const char *tls_cert;

@@ -132,6 +132,16 @@ struct error *client_get(const struct client *client, const char *target, struct
     return call_send(&call, &(int64_t){0}, body);
 }
 
+struct error *client_post(const struct client *client, const char *target,
+                          const text_vector *headers, struct span bytes, struct strbuf *body)
+{
+    CLEANUP(call_deinit) struct call call = {0};
+    TRY(call_init(client, target, &call));
+    call.transfer.body = &bytes;
+    vector_append(&call.transfer.headers, headers->items, headers->count);
+    return call_send(&call, &(int64_t){0}, body);
+}
+
 struct error *client_make_key(struct short_text *key)
 {
     uint64_t random[2];

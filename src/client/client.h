@@ -19,6 +19,10 @@ MUST_USE struct error *client_check(const struct client *client);
 /* `target` is a path with its parameters, such as "/api/v1/types?from=0". Replaces `body`. */
 MUST_USE struct error *client_get(const struct client *client, const char *target,
                                   struct strbuf *body);
+/* Posts a question, once. `headers` are "Name: value". Replaces `body`. */
+MUST_USE struct error *client_post(const struct client *client, const char *target,
+                                   const text_vector *headers, struct span bytes,
+                                   struct strbuf *body);
 /* A random one, for client_upload. */
 MUST_USE struct error *client_make_key(struct short_text *key);
 /*

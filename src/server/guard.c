@@ -192,6 +192,9 @@ struct error *guard_admit(struct guard *guard, struct request *request, const st
     if (!guard->asks_for_keys)
         return loopback_check_request(request_header(request, MHD_HTTP_HEADER_HOST),
                                       request_header(request, MHD_HTTP_HEADER_ORIGIN));
+    if (route && route->checks_origin)
+        TRY(origin_check(request_header(request, MHD_HTTP_HEADER_ORIGIN),
+                         request_header(request, MHD_HTTP_HEADER_HOST)));
     if (route && route->role == ROLE_ANYONE)
         return NULL;
 

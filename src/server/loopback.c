@@ -119,6 +119,16 @@ bool origin_is_own(const char *origin, const char *host)
     return false;
 }
 
+struct error *origin_check(const char *origin, const char *host)
+{
+    if (origin && !origin_is_own(origin, host))
+        return error_create(ERROR_PERMISSION,
+                            "the Origin header is \"%s\", but only this server's own page may "
+                            "call it from a browser",
+                            origin);
+    return NULL;
+}
+
 struct error *loopback_check_request(const char *host, const char *origin)
 {
     /* Any port will do, since a tunnel changes it. */
@@ -129,10 +139,5 @@ struct error *loopback_check_request(const char *host, const char *origin)
                             "the Host header is \"%s\", but this server answers only to "
                             "localhost and loopback addresses",
                             host);
-    if (origin && !origin_is_own(origin, host))
-        return error_create(ERROR_PERMISSION,
-                            "the Origin header is \"%s\", but only this server's own page may "
-                            "call it from a browser",
-                            origin);
-    return NULL;
+    return origin_check(origin, host);
 }

@@ -21,5 +21,7 @@ bool loopback_has_address(const char *address);
 
 /* Whether an Origin header names the same server as the Host header, which may be NULL. */
 bool origin_is_own(const char *origin, const char *host);
+/* The same as an ERROR_PERMISSION. A NULL `origin` passes. */
+MUST_USE struct error *origin_check(const char *origin, const char *host);
 /* Takes a request's Host and Origin headers, or NULL for none. Fails as ERROR_PERMISSION. */
 MUST_USE struct error *loopback_check_request(const char *host, const char *origin);

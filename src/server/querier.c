@@ -264,7 +264,7 @@ struct error *handle_querier(const struct request *request, struct response *res
     if (!method)
         return error_create(ERROR_UNSUPPORTED, "%s is not implemented", request->path);
     CLEANUP(strbuf_deinit) struct strbuf storage = {0};
-    CLEANUP(call_deinit) struct call call = {request->store};
+    CLEANUP(querier_call_deinit) struct call call = {request->store};
     struct span bytes;
     TRY(rpc_read(request, method->request, RPC_MAX_QUERY_SIZE, response, &storage, &bytes));
     TRY(call_read(bytes, method->request, &call));

@@ -7,7 +7,7 @@
 #define MAX_LIST 256
 #define LABEL_KIND "__name__"
 
-void call_deinit(struct call *call)
+void querier_call_deinit(struct call *call)
 {
     vector_deinit(&call->selectors);
     vector_deinit(&call->keys);

@@ -35,7 +35,7 @@ struct call {
 /* Tells the fields by their names in `message`. `call` needs its deinit even after a failure. */
 MUST_USE struct error *call_read(struct span bytes, const struct pb_member *message,
                                  struct call *call);
-void call_deinit(struct call *call);
+void querier_call_deinit(struct call *call);
 
 /* Appends "name:sample_type:sample_unit:period_type:period_unit", always in five parts. */
 void type_id_add(const char *type, const char *unit, struct strbuf *out);

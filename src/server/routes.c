@@ -2,6 +2,7 @@
 
 #include "server/about.h"
 #include "server/ingest.h"
+#include "server/mcp.h"
 #include "server/metrics.h"
 #include "server/page.h"
 #include "server/querier.h"
@@ -47,6 +48,7 @@ static const struct {
      {ROUTE_UPLOAD, handle_otlp_export, ROLE_INGEST, rpc_reword_for_otlp}},
     {"/api/v1/about", {ROUTE_QUERY, handle_about, ROLE_READ}},
     {"/api/v1/export", {ROUTE_QUERY, handle_export, ROLE_READ}},
+    {"/mcp", {ROUTE_CALL, handle_mcp, ROLE_READ, .checks_origin = true}},
     {"/metrics", {ROUTE_PAGE, handle_metrics, ROLE_READ}},
     {"/healthz", {ROUTE_PROBE, handle_health, ROLE_ANYONE}},
     {"/readyz", {ROUTE_PROBE, handle_readiness, ROLE_ANYONE}},

@@ -1,6 +1,7 @@
 /*
  * What the server answers. To add a route, write a handler and give it a row in routes.c. An
- * analysis needs neither: each is served under /api/v1/ by its name, as are the listings in query.c.
+ * analysis needs neither: each is served under /api/v1/ by its name, as are the listings in
+ * query.c.
  */
 #pragma once
 
@@ -24,6 +25,7 @@ struct route {
     void (*reword)(const struct request *request, const struct error *error,
                    struct response *response);
     bool has_many_paths; /* of the client's choosing, so metrics must not be kept for each */
+    bool checks_origin;  /* always; others trust a key that a browser would not send by itself */
 };
 
 /* NULL if there is none. */

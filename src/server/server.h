@@ -20,6 +20,7 @@ struct server_options {
     struct guard *guard;
     const struct tls_identity *tls; /* NULL for plain HTTP */
     struct server_limits limits;
+    const char *public_url;   /* that has passed public_url_check; or NULL */
     text_vector source_paths; /* the folders whose source it may show; see source_file.h */
     bool is_view;             /* it shows the user's own files, whatever their times */
 };
