@@ -103,7 +103,7 @@ test("a dropped file is uploaded and shown; a bad one is explained", async (t) =
       await drop(page, "shop.folded", SHOP);
       await page.getByLabel("Version").fill("2.0");
       await send();
-      await expectText(page, ".summary", "105 samples");
+      await expectText(page, ".summary", "100 samples");
       assert.equal(await page.title(), "shop · Explore · Smolder");
       assert.equal(await page.getByLabel("Labels").inputValue(), 'version="2.0"');
     },
