@@ -13,7 +13,7 @@
 
 #define USUAL_GROUPS 5
 #define USUAL_STEPS 30
-#define ROW_TOKENS 26
+#define ROW_TOKENS 33
 #define FUNCTION_ROW_TOKENS 8 /* more */
 #define NOTE_TOKENS 120
 
@@ -72,6 +72,8 @@ static void describe(const struct chart *chart, struct strbuf *out)
                   format_duration(chart->step).text);
     if ((chart->scope.query.to - chart->start) % chart->step >= SECOND)
         strbuf_add_text(out, "; the range ends within the last");
+    if (chart->points.count && chart->points.items[0].duration)
+        strbuf_add_text(out, "\nduration is the time recorded, summed over replicas");
     if (chart->function) {
         CLEANUP(strbuf_deinit) struct strbuf name = {0};
         name_add_short(&name, span_of(chart->function));

@@ -10,7 +10,8 @@ enum cell_kind {
     CELL_TIME,
     CELL_COUNT,
     CELL_DURATION,
-    CELL_VALUE, /* in the answer's unit */
+    CELL_SECONDS, /* left blank if 0 */
+    CELL_VALUE,   /* in the answer's unit */
 };
 
 /* In the order of the table. The name is last, so that its script cannot upset the columns. */
@@ -18,10 +19,11 @@ static const struct column {
     const char *key;
     enum cell_kind kind;
 } columns[] = {
-    {"time", CELL_TIME},    {"last_seen", CELL_TIME}, {"values", CELL_COUNT},
-    {"series", CELL_COUNT}, {"profiles", CELL_COUNT}, {"cpu", CELL_DURATION},
-    {"total", CELL_VALUE},  {"value", CELL_VALUE},    {"self", CELL_VALUE},
-    {"unit", CELL_TEXT},    {"types", CELL_TEXT},     {"name", CELL_TEXT},
+    {"time", CELL_TIME},        {"last_seen", CELL_TIME}, {"values", CELL_COUNT},
+    {"series", CELL_COUNT},     {"profiles", CELL_COUNT}, {"cpu", CELL_DURATION},
+    {"total", CELL_VALUE},      {"value", CELL_VALUE},    {"self", CELL_VALUE},
+    {"duration", CELL_SECONDS}, {"unit", CELL_TEXT},      {"types", CELL_TEXT},
+    {"name", CELL_TEXT},
 };
 
 #define COLUMN_COUNT ARRAY_SIZE(columns)
@@ -70,7 +72,10 @@ static const char *read_cell(struct listing *listing, enum cell_kind kind)
 {
     struct json_reader *json = &listing->json;
     CLEANUP(strbuf_deinit) struct strbuf text = {0};
-    if (kind != CELL_TEXT) {
+    if (kind == CELL_SECONDS) {
+        int64_t duration = json_read_scaled(json, 9);
+        strbuf_add_text(&text, duration ? format_duration(duration).text : "");
+    } else if (kind != CELL_TEXT) {
         add_number(listing, kind, &text);
     } else if (json_peek(json) == JSON_TYPE_ARRAY) {
         for (json_enter_array(json); json_next_item(json);) {

@@ -1,3 +1,4 @@
 unit_support += files('profiles.c')
 unit_tests += 'profile/merge'
 unit_tests += 'profile/call_tree'
+unit_tests += 'profile/short_name'

@@ -1,7 +1,7 @@
 #include "profile/short_name.h"
 
+#include "../unit.h"
 #include "base/text.h"
-#include "test.h"
 
 #define PADDING "std::basic_string<char, std::char_traits<char>, std::allocator<char> > const&"
 
@@ -14,14 +14,18 @@ static void assert_short(const char *name, const char *expected)
     assert_string_equal(text.data, expected);
 }
 
-static void long_names_lose_their_arguments_and_then_their_middle(void **state UNUSED)
+TEST(long_names_lose_their_arguments_and_then_their_middle)
 {
-    assert_short("shop::Index<int, " PADDING ">::find(" PADDING ") const", "shop::Index<…>::find(…) const");
-    assert_short("<shop::Cart<" PADDING "> as shop::Price>::total()", "<shop::Cart<…> as shop::Price>::total()");
-    assert_short("org.example.shop.checkout.pricing.promotions.internal.DefaultVoucherRuleEngine.evaluate", "org.example.shop.che….internal.DefaultVoucherRuleEngine.evaluate");
+    assert_short("shop::Index<int, " PADDING ">::find(" PADDING ") const",
+                 "shop::Index<…>::find(…) const");
+    assert_short("<shop::Cart<" PADDING "> as shop::Price>::total()",
+                 "<shop::Cart<…> as shop::Price>::total()");
+    assert_short(
+        "org.example.shop.checkout.pricing.promotions.internal.DefaultVoucherRuleEngine.evaluate",
+        "org.example.shop.che…s.internal.DefaultVoucherRuleEngine.evaluate");
 }
 
-static void a_name_is_never_cut_within_a_character(void **state UNUSED)
+TEST(a_name_is_never_cut_within_a_character)
 {
     for (int shift = 0; shift < 3; shift++) {
         CLEANUP(strbuf_deinit) struct strbuf name = {0};
@@ -38,11 +42,13 @@ static void a_name_is_never_cut_within_a_character(void **state UNUSED)
 }
 
 /* Handles are in links that people keep, so they must never change. */
-static void a_handle_is_read_alone_or_at_the_end_of_a_short_form(void **state UNUSED)
+TEST(a_handle_is_read_alone_or_at_the_end_of_a_short_form)
 {
     assert_true(name_has_handle(span_of("a"), span_of("@e40c292c")));
     assert_true(name_has_handle(span_of("a"), span_of("anything [@e40c292c]")));
-    static const char *const others[] = {"", "]", "@", "@e40c292", "@e40c292cc", "x@e40c292c", "@e40c292g", "[e40c292c]", "@e40c292c]"};
+    static const char *const others[] = {"",          "]",          "@",
+                                         "@e40c292",  "@e40c292cc", "x@e40c292c",
+                                         "@e40c292g", "[e40c292c]", "@e40c292c]"};
     for (size_t i = 0; i < ARRAY_SIZE(others); i++)
         assert_false(name_read_handle(span_of(others[i]), &(uint32_t){0}));
 }
