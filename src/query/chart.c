@@ -162,18 +162,16 @@ static void measure_function(const struct profile *profile, const char *name,
     }
 }
 
-/* `selector` borrows the scope's matchers, so only its list is its own. */
-static void select_group(const struct chart *chart, const char *group, struct selector *selector)
+static struct error *merge_group(struct store *store, const struct chart *chart, const char *group,
+                                 const struct store_query *query, struct store_loan *loan)
 {
-    const struct selector *asked = &chart->scope.selector;
-    vector_append(&selector->matchers, asked->matchers.items, asked->matchers.count);
+    CLEANUP(vector_deinit) VECTOR(struct matcher) matchers = {0};
     if (chart->group_by && group)
-        vector_push(&selector->matchers,
-                    (struct matcher){span_of(chart->group_by), span_of(group)});
-    for (size_t i = 0; !group && i < chart->kept.count; i++)
-        vector_push(&selector->matchers,
-                    (struct matcher){span_of(chart->group_by), span_of(chart->kept.items[i]),
-                                     .negated = true});
+        vector_push(&matchers, (struct matcher){span_of(chart->group_by), span_of(group)});
+    for (size_t i = 0; chart->group_by && !group && i < chart->kept.count; i++)
+        vector_push(&matchers, (struct matcher){span_of(chart->group_by),
+                                                span_of(chart->kept.items[i]), .negated = true});
+    return series_merge_narrowed(store, query, matchers.items, matchers.count, loan);
 }
 
 static int64_t value_scale(int64_t value, int64_t times, int64_t over)
@@ -187,16 +185,11 @@ static struct error *merge_point(const struct question *question, const struct c
                                  int64_t length, struct chart_point *point)
 {
     TRY(question_check_wanted(question));
-    struct selector selector = {0};
-    select_group(chart, point->group, &selector);
     struct store_query query = chart->scope.query;
-    query.selector = &selector;
     query.from = MAX(query.from, point->time);
     query.to = point->time + MIN(length, query.to - point->time);
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
-    struct error *error = store_borrow(question->store, &query, &loan);
-    vector_deinit(&selector.matchers);
-    TRY(error);
+    TRY(merge_group(question->store, chart, point->group, &query, &loan));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered;
     TRY(filter_apply(&chart->filter, &loan.profile, &storage, &filtered));

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "analysis/selector.h"
 #include "store/columns.h"
 #include "store/levels.h"
 #include "store/totals.h"
@@ -169,8 +168,8 @@ int64_t series_run_total(struct series_run run, const char *type, const char *un
     return rounded(sum);
 }
 
-struct error *series_merge_labelled(struct store *store, const struct store_query *query,
-                                    const struct series_label *labels, size_t count,
+struct error *series_merge_narrowed(struct store *store, const struct store_query *query,
+                                    const struct matcher *matchers, size_t count,
                                     struct store_loan *result)
 {
     /* It borrows the query's matchers, so only the list is its own. */
@@ -178,9 +177,7 @@ struct error *series_merge_labelled(struct store *store, const struct store_quer
     if (query->selector)
         vector_append(&selector.matchers, query->selector->matchers.items,
                       query->selector->matchers.count);
-    for (size_t i = 0; i < count; i++)
-        vector_push(&selector.matchers,
-                    (struct matcher){span_of(labels[i].key), span_of(labels[i].value)});
+    vector_append(&selector.matchers, matchers, count);
     struct store_query narrowed = *query;
     narrowed.selector = &selector;
     struct error *error = store_borrow(store, &narrowed, result);

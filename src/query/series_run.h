@@ -1,6 +1,7 @@
 /* What can be told of some listed series together, without reading their stacks. */
 #pragma once
 
+#include "analysis/selector.h"
 #include "profile/measure.h"
 #include "store/store.h"
 
@@ -58,7 +59,7 @@ int64_t series_run_total(struct series_run run, const char *type, const char *un
 /* Whether the series counts in that total. */
 bool series_is_in(const struct series *series, const char *type, const char *unit);
 
-/* store_borrow, of only the series that also have these labels. A value of "" means none. */
-MUST_USE struct error *series_merge_labelled(struct store *store, const struct store_query *query,
-                                             const struct series_label *labels, size_t count,
+/* store_borrow, of only the series that also pass these matchers. */
+MUST_USE struct error *series_merge_narrowed(struct store *store, const struct store_query *query,
+                                             const struct matcher *matchers, size_t count,
                                              struct store_loan *result);

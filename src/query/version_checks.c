@@ -39,11 +39,11 @@ static struct error *merge_side(struct store *store, const struct selector *sele
                                 struct store_loan *loan)
 {
     const struct version *version = &check->sides[side];
-    const struct series_label labels[] = {{LABEL_SERVICE, check->service},
-                                          {LABEL_VERSION, version->name}};
+    const struct matcher labels[] = {{span_of(LABEL_SERVICE), span_of(check->service)},
+                                     {span_of(LABEL_VERSION), span_of(version->name)}};
     struct store_query query = {selector,    check->type,       version->from,
                                 version->to, .drops_ids = true, .for_rate = true};
-    return error_wrap(series_merge_labelled(store, &query, labels, ARRAY_SIZE(labels), loan), "%s",
+    return error_wrap(series_merge_narrowed(store, &query, labels, ARRAY_SIZE(labels), loan), "%s",
                       side_name(side));
 }
 

@@ -1,37 +1,18 @@
 /* The querier's methods that answer from the list of series, and read no stacks. */
 #include "base/clock.h"
+#include "query/series_run.h"
 #include "server/querier_call.h"
 #include "server/rpc.h"
 
 #define MAX_STEPS 100000
 
-static int compare_texts(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-static void sort_distinct(text_vector *texts)
-{
-    vector_sort(texts, compare_texts);
-    size_t kept = 0;
-    vector_for_each(text, texts) {
-        if (!kept || strcmp(*text, texts->items[kept - 1]) != 0)
-            texts->items[kept++] = *text;
-    }
-    texts->count = kept;
-}
-
 /* The values of the label `key`; or all keys, if that is NULL. */
 static void gather_texts(const struct series_list *list, const char *key, text_vector *texts)
 {
-    vector_for_each(series, &list->series) {
-        for (size_t i = 0; i < series->label_count; i++) {
-            struct series_label label = series->labels[i];
-            if (!key || strcmp(label.key, key) == 0)
-                vector_push(texts, key ? label.value : label.key);
-        }
-    }
-    sort_distinct(texts);
+    if (key)
+        series_run_values(series_run_of(list), key, texts);
+    else
+        series_run_keys(series_run_of(list), texts);
 }
 
 struct error *querier_profile_types(const struct call *call, struct strbuf *out)
