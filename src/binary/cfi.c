@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <elf.h>
 
+#include "base/search.h"
 #include "base/vector.h"
 
 struct index_entry {
@@ -117,16 +118,9 @@ static struct index_entry index_at(const struct cfi_table *table, size_t positio
 /* The last entry that starts at or before `address`. */
 static bool find_entry(const struct cfi_table *table, uint64_t address, struct cfi_entry *entry)
 {
-    size_t low = 0;
-    size_t high = table->linker_index.length ? table->linker_index.length / 8 : table->index.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index_at(table, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && cfi_entry_read(&table->section, index_at(table, low - 1).offset, entry) &&
+    size_t count = table->linker_index.length ? table->linker_index.length / 8 : table->index.count;
+    size_t after = COUNT_LEADING(i, count, index_at(table, i).start <= address);
+    return after && cfi_entry_read(&table->section, index_at(table, after - 1).offset, entry) &&
            entry->start <= address;
 }
 

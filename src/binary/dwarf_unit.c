@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/map.h"
+#include "base/search.h"
 
 #define NESTING_LIMIT 512
 #define REFERENCE_LIMIT 16
@@ -192,14 +193,8 @@ void dwarf_unit_find_calls(struct dwarf_unit *unit, uint64_t address, die_vector
 bool dwarf_unit_find_scope(const struct dwarf_unit *unit, const Dwarf_Die *die, Dwarf_Die *scope)
 {
     const struct scope *scopes = unit->scopes.items;
-    uint32_t before = 0;
-    for (uint32_t high = (uint32_t)unit->scopes.count; before < high;) {
-        uint32_t middle = before + (high - before) / 2;
-        if (scopes[middle].die.addr < die->addr)
-            before = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t before =
+        (uint32_t)COUNT_LEADING(i, unit->scopes.count, scopes[i].die.addr < die->addr);
     for (uint32_t i = before ? before - 1 : NONE; i != NONE; i = scopes[i].parent) {
         if (die->addr <= scopes[i].last_inside) {
             *scope = scopes[i].die;

@@ -6,6 +6,7 @@
 #include "binary/go_table.h"
 
 #include "base/cursor.h"
+#include "base/search.h"
 #include "binary/symbol_name.h"
 
 enum layout {
@@ -318,15 +319,10 @@ void go_table_destroy(struct go_table *table)
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)
 {
-    uint64_t low = 0;
-    for (uint64_t high = table->function_count; high - low > 1;) {
-        uint64_t middle = low + (high - low) / 2;
-        if (function_start(table, middle) <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    struct go_function found = function_at(table, low);
+    size_t after = COUNT_LEADING(i, table->function_count, function_start(table, i) <= address);
+    if (!after)
+        return false;
+    struct go_function found = function_at(table, after - 1);
     if (address < found.start || address >= found.end)
         return false;
     *function = found;

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/cursor.h"
+#include "base/search.h"
 #include "binary/dwarf_file.h"
 #include "binary/range_index.h"
 #include "binary/symbol_name.h"
@@ -287,16 +288,12 @@ bool line_table_find(const struct line_table *table, uint64_t address, uint32_t 
     if (!range)
         return false;
     struct sequence sequence = table->sequences.items[range->value];
-    uint32_t low = sequence.first_row;
-    for (uint32_t high = sequence.end_row; high - low > 1;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (table->rows.items[middle].address <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    *file = table->rows.items[low].file;
-    *line = table->rows.items[low].line;
+    const struct row *rows = &table->rows.items[sequence.first_row];
+    size_t after =
+        COUNT_LEADING(i, sequence.end_row - sequence.first_row, rows[i].address <= address);
+    const struct row *row = &rows[after ? after - 1 : 0];
+    *file = row->file;
+    *line = row->line;
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "binary/range_index.h"
 
+#include "base/search.h"
+
 void range_index_deinit(struct range_index *index)
 {
     vector_deinit(&index->ranges);
@@ -65,15 +67,8 @@ void range_index_sort(struct range_index *index)
 const struct range *range_index_find(const struct range_index *index, uint64_t address)
 {
     const struct range *ranges = index->ranges.items;
-    uint32_t low = 0;
-    for (uint32_t high = (uint32_t)index->ranges.count; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (ranges[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    uint32_t found = first_holding(ranges, low, address);
+    size_t after = COUNT_LEADING(i, index->ranges.count, ranges[i].start <= address);
+    uint32_t found = first_holding(ranges, (uint32_t)after, address);
     return found ? &ranges[found - 1] : NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "runtimes/function.h"
 
+#include "base/search.h"
+
 /* Of one generation. */
 #define CACHE_SIZE MiB(12)
 
@@ -73,14 +75,7 @@ uint32_t function_find_line(const struct function *function, uint32_t position)
 {
     if (!function->line_count)
         return position;
-    uint32_t after = 0;
-    for (uint32_t end = function->line_count; after < end;) {
-        uint32_t middle = after + (end - after) / 2;
-        if (function->lines[middle].position <= position)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after = COUNT_LEADING(i, function->line_count, function->lines[i].position <= position);
     return after ? function->lines[after - 1].line : 0;
 }
 

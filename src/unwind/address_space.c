@@ -1,5 +1,7 @@
 #include "unwind/address_space.h"
 
+#include "base/search.h"
+
 static void hold(const struct mapping *mapping)
 {
     if (mapping->module)
@@ -22,16 +24,7 @@ void address_space_deinit(struct address_space *space)
 /* The position of the first mapping that ends after `address`. */
 static size_t search(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = space->mappings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, space->mappings.count, space->mappings.items[i].end <= address);
 }
 
 void address_space_map(struct address_space *space, struct mapping mapping)

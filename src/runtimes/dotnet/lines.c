@@ -1,5 +1,6 @@
 #include "runtimes/dotnet/lines.h"
 
+#include "base/search.h"
 #include "runtimes/dotnet/pe.h"
 
 enum {
@@ -76,15 +77,8 @@ bool pdb_read_method(struct metadata *pdb, uint32_t method, struct function_draf
 
 static uint32_t find_line(const struct function_draft *source, uint32_t offset)
 {
-    size_t low = 0;
-    for (size_t high = source->lines.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (source->lines.items[middle].position <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? source->lines.items[low - 1].line : source->start_line;
+    size_t after = COUNT_LEADING(i, source->lines.count, source->lines.items[i].position <= offset);
+    return after ? source->lines.items[after - 1].line : source->start_line;
 }
 
 /* The lowest bit of a byte comes first. */

@@ -1,5 +1,6 @@
 #include "runtimes/dotnet/metadata.h"
 
+#include "base/search.h"
 #include "runtimes/dotnet/pe.h"
 
 enum {
@@ -271,15 +272,8 @@ struct extent metadata_module_id(struct metadata *metadata)
 static uint32_t count_below(struct metadata *metadata, enum metadata_table table, unsigned column,
                             uint32_t value)
 {
-    uint32_t low = 0;
-    for (uint32_t high = metadata->tables[table].rows; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        if (metadata_cell(metadata, table, middle + 1, column) < value)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)COUNT_LEADING(i, metadata->tables[table].rows,
+                                   metadata_cell(metadata, table, (uint32_t)i + 1, column) < value);
 }
 
 /* The first row beyond `after` whose cell is `value`; or 0. Emitted tables need not be sorted. */

@@ -1,5 +1,7 @@
 #include "runtimes/dotnet/ready_to_run.h"
 
+#include "base/search.h"
+
 enum {
     HEADER_SIZE = 16,
     SECTION_SIZE = 12,
@@ -51,15 +53,8 @@ static uint32_t read_word(struct extent extent, uint64_t offset, bool *failed)
 /* How many entries of a sorted table begin with an address that is at most this one. */
 static uint32_t count_up_to(struct extent table, size_t entry_size, uint32_t address, bool *failed)
 {
-    size_t low = 0;
-    for (size_t high = table.size / entry_size; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (read_word(table, middle * entry_size, failed) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return (uint32_t)low;
+    return (uint32_t)COUNT_LEADING(i, table.size / entry_size,
+                                   read_word(table, i * entry_size, failed) <= address);
 }
 
 /* Widens the range to the whole of a method with handlers, if `address` is in one. */

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/search.h"
 #include "runtimes/dotnet/dotnet.h"
 #include "runtimes/dotnet/frame_rules.h"
 
@@ -109,15 +110,7 @@ static bool could_free_code(struct collections from, struct collections to)
 /* The position of the first method that ends after `address`. */
 static size_t search_methods(const struct dotnet_state *state, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = state->methods.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (state->methods.items[middle]->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, state->methods.count, state->methods.items[i]->end <= address);
 }
 
 /* Takes `method`, in place of those that it overlaps. */

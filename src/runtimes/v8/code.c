@@ -6,6 +6,7 @@
 #include "runtimes/v8/code.h"
 
 #include "base/cursor.h"
+#include "base/search.h"
 #include "runtimes/v8/heap.h"
 #include "runtimes/v8/translations.h"
 
@@ -291,15 +292,7 @@ static struct v8_code *read_code(const struct v8_reader *reader, uint64_t addres
 /* The first that ends after `address`; or the count. */
 static size_t index_of(const struct v8_process *known, uint64_t address)
 {
-    size_t first = 0;
-    for (size_t end = known->codes.count; first < end;) {
-        size_t middle = first + (end - first) / 2;
-        if (known->codes.items[middle]->end <= address)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    return first;
+    return COUNT_LEADING(i, known->codes.count, known->codes.items[i]->end <= address);
 }
 
 static struct v8_code *look_up(const struct v8_process *known, uint64_t address)
@@ -375,14 +368,8 @@ struct v8_code *v8_find_code(const struct v8_reader *reader, uint64_t address,
 
 const struct v8_code_entry *v8_code_entry_at(const struct v8_code *code, uint64_t address)
 {
-    size_t after = 0;
-    for (size_t end = code->entries.count; after < end;) {
-        size_t middle = after + (end - after) / 2;
-        if (code->entries.items[middle].offset <= address - code->start)
-            after = middle + 1;
-        else
-            end = middle;
-    }
+    size_t after = COUNT_LEADING(i, code->entries.count,
+                                 code->entries.items[i].offset <= address - code->start);
     return after ? &code->entries.items[after - 1] : NULL;
 }
 

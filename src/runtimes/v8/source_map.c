@@ -8,6 +8,7 @@
 #include "base/interner.h"
 #include "base/json_reader.h"
 #include "base/safe_open.h"
+#include "base/search.h"
 
 #define MAX_FILE_SIZE MiB(32)
 #define MARK "sourceMappingURL="
@@ -276,14 +277,7 @@ bool source_map_find(const struct source_map *map, uint32_t line, uint32_t colum
                      struct source_position *position)
 {
     uint64_t place = place_of(&(struct segment){line, column});
-    size_t next = 0;
-    for (size_t end = map->segments.count; next < end;) {
-        size_t middle = next + (end - next) / 2;
-        if (place_of(&map->segments.items[middle]) <= place)
-            next = middle + 1;
-        else
-            end = middle;
-    }
+    size_t next = COUNT_LEADING(i, map->segments.count, place_of(&map->segments.items[i]) <= place);
     const struct segment *found = next ? &map->segments.items[next - 1] : NULL;
     if (!found || found->line != line || !found->file)
         return false;

@@ -1,5 +1,6 @@
 /* Unwinds one frame of V8's builtins or generated code, and names what runs in it. */
 #include "base/cursor.h"
+#include "base/search.h"
 #include "runtimes/v8/code.h"
 #include "runtimes/v8/frame.h"
 #include "runtimes/v8/heap.h"
@@ -292,14 +293,9 @@ static union builtin_site find_builtin_site(const struct v8_frame *frame, uint64
     const struct map_entry *entry = map_find(&build->builtin_sites, pc);
     if (LIKELY(entry))
         return (union builtin_site){entry->value};
+    size_t after = COUNT_LEADING(i, build->builtins.count, build->builtins.items[i].start <= pc);
     union builtin_site site = {0};
-    for (size_t end = build->builtins.count; site.index + 1 < end;) {
-        size_t middle = site.index + (end - site.index) / 2;
-        if (build->builtins.items[middle].start <= pc)
-            site.index = (uint32_t)middle;
-        else
-            end = middle;
-    }
+    site.index = after ? (uint32_t)after - 1 : 0;
     site.shape =
         v8_find_shape(binary_segment_at(frame->reader.process->module->binary, pc), pc, false);
     map_put(&build->builtin_sites, pc)->value = site.packed;

@@ -1,6 +1,7 @@
 #include "runtimes/v8/tables.h"
 
 #include "base/cursor.h"
+#include "base/search.h"
 
 enum {
     SCRIPT_BITS = 30,
@@ -116,14 +117,7 @@ void v8_lines_add(struct v8_lines *lines, const uint16_t *units, size_t count)
 void v8_lines_find(const struct v8_lines *lines, uint32_t position, uint32_t *line,
                    uint32_t *column)
 {
-    size_t before = 0;
-    for (size_t end = lines->starts.count; before < end;) {
-        size_t middle = before + (end - before) / 2;
-        if (lines->starts.items[middle] <= position)
-            before = middle + 1;
-        else
-            end = middle;
-    }
+    size_t before = COUNT_LEADING(i, lines->starts.count, lines->starts.items[i] <= position);
     *line = (uint32_t)before;
     *column = position - (before ? lines->starts.items[before - 1] : 0);
 }

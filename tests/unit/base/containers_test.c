@@ -1,6 +1,7 @@
 #include "../unit.h"
 #include "base/interner.h"
 #include "base/map.h"
+#include "base/search.h"
 #include "base/strbuf.h"
 
 TEST(a_map_agrees_with_an_array)
@@ -77,6 +78,37 @@ TEST(a_strbuf_formats_text_of_any_length)
     }
 }
 
+TEST(a_search_counts_the_leading_items_that_meet_its_condition)
+{
+    static const int sorted[] = {1, 3, 3, 3, 5, 7, 7, 9};
+    for (size_t count = 0; count <= ARRAY_SIZE(sorted); count++) {
+        for (int wanted = 0; wanted <= 10; wanted++) {
+            size_t below = 0, up_to = 0;
+            for (size_t i = 0; i < count; i++) {
+                below += sorted[i] < wanted;
+                up_to += sorted[i] <= wanted;
+            }
+            assert_int_equal(COUNT_LEADING(i, count, sorted[i] < wanted), below);
+            assert_int_equal(COUNT_LEADING(i, count, sorted[i] <= wanted), up_to);
+        }
+    }
+    assert_int_equal(COUNT_LEADING(i, SIZE_MAX, i < SIZE_MAX - 1), SIZE_MAX - 1);
+}
+
+TEST(a_search_of_items_out_of_order_stays_among_them)
+{
+    enum {
+        COUNT = 7
+    };
+    for (unsigned met = 0; met < 1 << COUNT; met++) {
+        unsigned asked = 0;
+        size_t after = COUNT_LEADING(i, COUNT, (asked |= 1U << i, met >> i & 1));
+        assert_int_equal(asked >> COUNT, 0);
+        assert_true(after <= COUNT);
+        assert_true(!after || met >> (after - 1) & 1);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -84,6 +116,8 @@ int main(void)
         cmocka_unit_test(an_interner_gives_dense_ids_and_copies_that_stay),
         cmocka_unit_test(a_vector_zeroes_what_a_resize_adds),
         cmocka_unit_test(a_strbuf_formats_text_of_any_length),
+        cmocka_unit_test(a_search_counts_the_leading_items_that_meet_its_condition),
+        cmocka_unit_test(a_search_of_items_out_of_order_stays_among_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
