@@ -65,6 +65,13 @@ struct function *function_create(enum frame_kind kind, const struct function_dra
     return function;
 }
 
+struct function *function_create_label(enum frame_kind kind, struct span name)
+{
+    CLEANUP(function_draft_deinit) struct function_draft draft = {0};
+    strbuf_add_span(&draft.name, name);
+    return function_create(kind, &draft);
+}
+
 void function_release(struct function *function)
 {
     if (function && !--function->users)

@@ -38,6 +38,8 @@ struct function {
 
 /* With one user. NULL if the draft has no name. */
 struct function *function_create(enum frame_kind kind, const struct function_draft *draft);
+/* Likewise, of a function that has only a name, such as MARKER_GC. */
+struct function *function_create_label(enum frame_kind kind, struct span name);
 /* Destroys it with the last user. Accepts NULL. */
 void function_release(struct function *function);
 uint32_t function_find_line(const struct function *function, uint32_t position);

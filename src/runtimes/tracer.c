@@ -57,11 +57,8 @@ static struct function *find_function(struct tracer *tracer, const struct runtim
     if (!code || code >= type->label_count)
         return NULL;
     struct map_entry *entry = map_put(&tracer->labels, (uint64_t)type->kind * REPORT_LABELS + code);
-    if (!entry->pointer) {
-        CLEANUP(function_draft_deinit) struct function_draft draft = {0};
-        strbuf_add_text(&draft.name, type->labels[code]);
-        entry->pointer = function_create(type->kind, &draft);
-    }
+    if (!entry->pointer)
+        entry->pointer = function_create_label(type->kind, span_of(type->labels[code]));
     return entry->pointer;
 }
 

@@ -55,11 +55,8 @@ static struct error *read_build(struct binary *binary, struct dotnet_build *buil
     struct region code = binary_section(binary, ".text");
     build->code_start = code.address;
     build->code_end = code.address + code.bytes.length;
-    for (size_t i = 0; i < DOTNET_LABELS; i++) {
-        CLEANUP(function_draft_deinit) struct function_draft draft = {0};
-        strbuf_add_text(&draft.name, labels[i]);
-        build->labels[i] = function_create(FRAME_DOTNET, &draft);
-    }
+    for (size_t i = 0; i < DOTNET_LABELS; i++)
+        build->labels[i] = function_create_label(FRAME_DOTNET, span_of(labels[i]));
     return NULL;
 }
 

@@ -220,9 +220,7 @@ static struct error *recognise(struct module *module, struct runtime_build **res
         TRY(find_layout(module->binary, build));
         find_functions(module, build);
         build->base.layout = (struct span){(const char *)&build->layout, sizeof(build->layout)};
-        CLEANUP(function_draft_deinit) struct function_draft draft = {0};
-        strbuf_add_text(&draft.name, MARKER_GC);
-        build->collector = function_create(FRAME_PHP, &draft);
+        build->collector = function_create_label(FRAME_PHP, span_of(MARKER_GC));
     }
     *result = &MOVE(build)->base;
     return NULL;

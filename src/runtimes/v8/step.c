@@ -307,7 +307,7 @@ static void add_builtin(const struct v8_frame *frame, struct v8_builtin *builtin
     if (builtin->role != V8_BUILTIN_WORK)
         return;
     if (!builtin->function)
-        builtin->function = v8_create_label(builtin->name);
+        builtin->function = function_create_label(FRAME_JAVASCRIPT, builtin->name);
     add_label(frame, builtin->function, TIER_BUILTIN);
 }
 

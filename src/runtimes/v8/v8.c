@@ -136,13 +136,6 @@ enum v8_builtin_role v8_role_of(struct span builtin)
                                                                     : V8_BUILTIN_WORK;
 }
 
-struct function *v8_create_label(struct span name)
-{
-    CLEANUP(function_draft_deinit) struct function_draft draft = {0};
-    strbuf_add_span(&draft.name, name);
-    return function_create(FRAME_JAVASCRIPT, &draft);
-}
-
 /* A variable that is zero takes no room in the file. */
 static uint32_t read_variable(struct binary *binary, uint64_t address)
 {
@@ -316,9 +309,9 @@ static struct error *recognise(struct module *module, struct runtime_build **res
         return error;
     }
     build->base.layout = (struct span){(const char *)&build->layout, sizeof(build->layout)};
-    build->collection = v8_create_label(span_of(MARKER_GC));
-    build->regexp = v8_create_label(span_of("[regular expression]"));
-    build->wasm = v8_create_label(span_of("[WebAssembly]"));
+    build->collection = function_create_label(FRAME_JAVASCRIPT, span_of(MARKER_GC));
+    build->regexp = function_create_label(FRAME_JAVASCRIPT, span_of("[regular expression]"));
+    build->wasm = function_create_label(FRAME_JAVASCRIPT, span_of("[WebAssembly]"));
     *result = &build->base;
     return NULL;
 }

@@ -92,8 +92,6 @@ bool v8_find_release(uint32_t major, uint32_t minor, struct v8_layout *layout, u
 /* The field that Heap::MarkCompact counts up, given its code; or 0 unless there is just one. */
 uint32_t v8_find_counter(struct region code);
 enum v8_builtin_role v8_role_of(struct span builtin);
-/* A function that has only a name. */
-struct function *v8_create_label(struct span name);
 
 enum step v8_step(struct runtime_process *process, struct walk *walk, struct trace *trace);
 void v8_place(struct runtime_process *process, const struct snapshot *snapshot,
