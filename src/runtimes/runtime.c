@@ -2,6 +2,12 @@
 
 #include "base/log.h"
 
+enum {
+    /* A layout is given up on if that many walks are torn before so many are sound. */
+    TRIAL_TORN = 200,
+    TRIAL_SOUND = 20,
+};
+
 static const struct runtime_type *const runtimes[] = {
 #define RUNTIME(name) &name##_runtime,
 #include "runtimes/runtimes.def"
@@ -34,6 +40,18 @@ void runtime_give_up(const struct runtime_process *process, struct error *cause)
                     cause->message);
     process->build->distrusted = true;
     error_destroy(cause);
+}
+
+void runtime_judge_layout(const struct runtime_process *process, bool is_sound)
+{
+    struct runtime_build *build = process->build;
+    build->sound_walks += is_sound;
+    build->torn_walks += !is_sound;
+    if (build->torn_walks < TRIAL_TORN || build->sound_walks >= TRIAL_SOUND)
+        return;
+    runtime_give_up(process,
+                    error_create(ERROR_UNSUPPORTED, "this build of %s is not laid out as we expect",
+                                 build->version));
 }
 
 void runtime_build_destroy(struct runtime_build *build)

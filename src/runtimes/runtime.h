@@ -114,5 +114,7 @@ struct runtime_type {
 void runtime_recognise(struct module *module);
 /* Says, once, why only native frames are shown for the build from now on. Takes `cause`. */
 void runtime_give_up(const struct runtime_process *process, struct error *cause);
+/* Counts a walk that made sense or did not, and gives up on a build whose walks seldom have. */
+void runtime_judge_layout(const struct runtime_process *process, bool is_sound);
 /* Accepts NULL. */
 void runtime_build_destroy(struct runtime_build *build);

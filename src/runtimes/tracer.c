@@ -3,12 +3,6 @@
 #include "base/cursor.h"
 #include "capture/target_memory.h"
 
-enum {
-    /* A layout is given up on if that many walks are torn before so many are sound. */
-    TRIAL_TORN = 200,
-    TRIAL_SOUND = 20,
-};
-
 void tracer_deinit(struct tracer *tracer)
 {
     trace_deinit(&tracer->trace);
@@ -124,20 +118,6 @@ static enum walker_status read_report(struct tracer *tracer, struct runtime_proc
     return WALKER_TORN;
 }
 
-static void judge_layout(struct runtime_process *process, const struct trace *trace, bool torn)
-{
-    struct runtime_build *build = process->build;
-    bool has_frames = trace->managed.count;
-    bool has_name = has_frames && vector_last(&trace->managed).function;
-    build->sound_walks += !torn && has_name;
-    build->torn_walks += torn || (has_frames && !has_name);
-    if (build->torn_walks < TRIAL_TORN || build->sound_walks >= TRIAL_SOUND)
-        return;
-    runtime_give_up(process,
-                    error_create(ERROR_UNSUPPORTED, "this build of %s is not laid out as we expect",
-                                 build->version));
-}
-
 /* Of a whole stack: whether it is not a fiber's. */
 static bool is_threads_own(const struct trace *trace)
 {
@@ -178,7 +158,10 @@ static void add_interpreted(struct tracer *tracer, struct runtime_process *proce
         trace_cut(trace);
     /* The native stack may show that there were frames to find, or that those found are wrong. */
     bool is_refuted = was_whole && !trace->whole && !trace->managed.count;
-    judge_layout(process, trace, status == WALKER_TORN || is_refuted);
+    if (status == WALKER_TORN || is_refuted)
+        runtime_judge_layout(process, false);
+    else if (trace->managed.count)
+        runtime_judge_layout(process, vector_last(&trace->managed).function != NULL);
 }
 
 struct guidance {

@@ -22,10 +22,6 @@ enum {
     STUB_CODE_SIZE = 128,
     PAGE = 4096,
     IN_FUNCLET = 1, /* a managed frame's flag */
-
-    /* A layout is given up on if that many methods are unreadable before so many have names. */
-    TRIAL_TORN = 200,
-    TRIAL_SOUND = 20,
 };
 
 /* A walk begins with cold caches, so this has all that the usual frame needs. */
@@ -169,12 +165,7 @@ static void judge_layout(const struct look *look, bool is_sound)
         look->state->was_refused |= errno == EPERM;
         return;
     }
-    process->build->sound_walks += is_sound;
-    process->build->torn_walks += !is_sound;
-    if (process->build->torn_walks >= TRIAL_TORN && process->build->sound_walks < TRIAL_SOUND)
-        runtime_give_up(process, error_create(ERROR_UNSUPPORTED,
-                                              "this build of %s is not laid out as we expect",
-                                              process->build->version));
+    runtime_judge_layout(process, is_sound);
 }
 
 static enum code_kind find_method(const struct look *look, uint64_t address, struct method **result)
