@@ -1,5 +1,7 @@
 #include "formats/trace_names.h"
 
+#include "formats/reader.h"
+
 void trace_threads_deinit(struct trace_threads *threads)
 {
     vector_deinit(&threads->keys);
@@ -23,14 +25,12 @@ uint32_t trace_threads_add(struct trace_threads *threads, uint32_t pid, uint32_t
 static bool parse_integer(struct span text, int64_t *number)
 {
     bool is_negative = span_starts_with(text, "-");
-    *number = 0;
-    for (size_t i = is_negative; i < text.length; i++) {
-        int digit = text.data[i] - '0';
-        if (digit < 0 || digit > 9 || __builtin_mul_overflow(*number, 10, number) ||
-            __builtin_add_overflow(*number, is_negative ? -digit : digit, number))
-            return false;
-    }
-    return text.length > is_negative;
+    struct span digits = {text.data + is_negative, text.length - is_negative};
+    uint64_t size;
+    if (!parse_digits(digits, 10, &size) || size > (uint64_t)INT64_MAX + is_negative)
+        return false;
+    *number = (int64_t)(is_negative ? -size : size);
+    return true;
 }
 
 static uint32_t string_in(const struct map *map, uint32_t key)
@@ -82,8 +82,8 @@ uint32_t *trace_threads_labels(const struct trace_threads *threads, struct profi
 
 uint32_t trace_parse_line(struct span text)
 {
-    int64_t line;
-    return parse_integer(text, &line) && line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0;
+    uint64_t line;
+    return parse_digits(text, 10, &line) ? line_number(line) : 0;
 }
 
 /* Cuts `text` short at the first `separator`, and gives what followed that. */
