@@ -45,9 +45,9 @@ subdir('src/mcp')
 subdir('src/server')
 subdir('src/cli')
 
+archive = static_library('smolder', sources, include_directories: includes, dependencies: libraries)
 core = declare_dependency(
-  link_with: static_library('smolder', sources, include_directories: includes,
-                            dependencies: libraries),
+  link_with: archive,
   include_directories: includes,
   dependencies: libraries,
 )
@@ -59,4 +59,15 @@ subdir('tests/unit')
 if get_option('fuzz')
   executable('reader_fuzz', 'tests/fuzz/reader_fuzz.c', link_args: '-fsanitize=fuzzer',
              dependencies: libraries, include_directories: includes, sources: reader_sources)
+  # Only the layers that it needs, since clang 14 crashes on capture's sources under these flags.
+  mcp_sources = []
+  foreach source : sources
+    if '@0@'.format(source).split('/').get(1, '') in ['base', 'profile', 'formats', 'analysis',
+                                                      'store', 'query', 'client', 'mcp']
+      mcp_sources += source
+    endif
+  endforeach
+  executable('mcp_fuzz', 'tests/fuzz/mcp_fuzz.c', link_args: '-fsanitize=fuzzer',
+             dependencies: libraries, include_directories: includes,
+             objects: archive.extract_objects(mcp_sources))
 endif

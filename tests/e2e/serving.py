@@ -126,13 +126,17 @@ def environment(**variables):
     return {**kept, **variables}
 
 
-def run_client(script, *arguments):
-    """Runs one of the programs in tests/clients, and returns what it printed."""
+def clients_folder():
     folder = Path(__file__).parents[1] / "clients"
     if not (folder / "node_modules").exists():
         skip_outside_ci("the clients are not installed: run `npm --prefix tests/clients ci`")
-    return subprocess.check_output([need_program("node"), folder / script, *arguments],
-                                   timeout=TIMEOUT)
+    return folder
+
+
+def run_client(script, *arguments, node=None):
+    """Runs one of the programs in tests/clients, and returns what it printed."""
+    command = [node or need_program("node"), clients_folder() / script, *arguments]
+    return subprocess.check_output(command, timeout=TIMEOUT)
 
 
 def _varint(number):
