@@ -148,7 +148,7 @@ static uint32_t read_method(struct parser *parser, struct jfr_value value)
     }
     /* async-profiler gives machine code a descriptor that Java cannot, and its library as class. */
     struct span descriptor = text_of(parser, method.of[JFR_DESCRIPTOR]);
-    struct frame frame = {.kind = FRAME_JIT};
+    struct frame frame = {.kind = FRAME_JAVA};
     if (span_is(descriptor, "()L;") || span_is(descriptor, "(Lk;)L;")) {
         frame.kind = span_is(descriptor, "()L;") ? FRAME_NATIVE : FRAME_KERNEL;
         frame.module = profile_add_string(profile, text_of(parser, method.of[JFR_TYPE]));
@@ -179,7 +179,7 @@ static uint32_t read_frame(struct parser *parser, const struct jfr_object *objec
     frame.inlined = span_is(type, "Inlined");
     if (span_is(type, "Kernel"))
         frame.kind = FRAME_KERNEL;
-    else if (frame.kind == FRAME_JIT && (span_is(type, "Native") || span_is(type, "C++")))
+    else if (frame.kind == FRAME_JAVA && (span_is(type, "Native") || span_is(type, "C++")))
         frame.kind = FRAME_NATIVE;
     return profile_add_frame(profile, frame);
 }

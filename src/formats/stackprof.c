@@ -68,7 +68,7 @@ static void read_methods(struct parser *parser)
     for (json_enter_object(json); json_next_member(json, &id);) {
         if (interner_add(&parser->ids, id) <= parser->methods.count)
             json_fail(json, "a frame's id is empty or is used twice");
-        struct method method = {0};
+        struct method method = {.frame.kind = FRAME_RUBY};
         size_t name = 0;
         size_t file = 0;
         size_t line = 0;

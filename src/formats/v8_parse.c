@@ -142,7 +142,12 @@ static void end_node(struct parser *parser)
     struct open_node open = parser->open.items[--parser->open.count];
     if (!open.frame.name)
         open.frame.name = name_anonymous(parser, &open.frame);
-    if (open.frame.file || !span_is(profile_string(parser->profile, open.frame.name), "(root)"))
+    /* V8's own entries have no script. These two stand for time outside JavaScript. */
+    struct span entry =
+        open.frame.file ? span_of("") : profile_string(parser->profile, open.frame.name);
+    if (!span_is(entry, "(program)") && !span_is(entry, "(idle)"))
+        open.frame.kind = FRAME_JAVASCRIPT;
+    if (!span_is(entry, "(root)"))
         frame_tree_node(&parser->v8->tree, open.node)->frame =
             profile_add_frame(parser->profile, open.frame);
 }

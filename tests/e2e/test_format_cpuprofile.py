@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, folded_stacks, need_program, smolder, smolder_json
+from pprof_samples import read_samples
 
 FIXTURES = ROOT / "tests" / "fixtures" / "cpuprofile"
 SERVE = "(anonymous app.js:1);serve"
@@ -33,6 +34,14 @@ def test_lines_have_their_ticks_and_a_path():
     rows = smolder_json("top", FIXTURES / "current.cpuprofile", "--by", "line")["functions"]
     assert {row["name"]: row["self"] for row in rows if row["function"] == "price"} == {
         "/my shop/app.js:21": 3, "/my shop/app.js:22": 1}
+
+
+def test_frames_are_javascript_unless_they_stand_for_time_outside_it():
+    kinds = {"price": "javascript", "(garbage collector)": "javascript", "(program)": "unknown",
+             "(idle)": "unknown"}
+    path = write(nodes=[node(i, name) for i, name in enumerate(kinds, 1)], samples=[1, 2, 3, 4])
+    assert sorted(frames for frames, _, _ in read_samples(path)) == sorted(
+        [f"{name}:0 {kind}"] for name, kind in kinds.items())
 
 
 def test_legacy_layout():

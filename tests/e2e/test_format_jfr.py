@@ -32,7 +32,7 @@ def setting(name, value):
 def test_frames_labels_and_values(name):
     path = ROOT / "tests" / "fixtures" / "jfr" / f"{name}.jfr"
     assert path.read_bytes() == chunk(compressed=name == "compressed")
-    java = ["shop.Cart.total:10 jit", "shop.Cart.price:20 jit inlined"]
+    java = ["shop.Cart.total:10 java", "shop.Cart.price:20 java inlined"]
     main = {"thread": "main \U0001f525", "tid": 7}
     assert read_samples(path) == [
         (java, main, {"samples": 2, "cpu": 40_000_000, "lock_count": 1, "lock_time": 3_000_000}),
@@ -62,7 +62,7 @@ def test_weights(events, expected):
 def test_settings_outlast_their_chunk_and_constants_do_not():
     other = [{**CHECKPOINTS[0], "java.lang.String": {BIG: "tax"}}, CHECKPOINTS[1]]
     frames, _, values = read_samples(save(chunk() + chunk([SAMPLE], other)))[-1]
-    assert (frames[-1], values) == ("shop.Cart.tax:20 jit inlined",
+    assert (frames[-1], values) == ("shop.Cart.tax:20 java inlined",
                                     {"samples": 1, "cpu": 20_000_000})
 
 

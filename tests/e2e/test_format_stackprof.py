@@ -46,7 +46,7 @@ def changed(**members):
 
 
 def counts(path):
-    return {";".join(frame.split(" unknown")[0] for frame in frames): values["samples"]
+    return {";".join(frame.split(" ruby")[0] for frame in frames): values["samples"]
             for frames, _, values in read_samples(path)}
 
 
