@@ -111,12 +111,14 @@ static void add_types(struct parser *parser)
     for (size_t i = 0; i < SPEEDSCOPE_QUANTITY_COUNT; i++)
         count += parser->columns[i].unit != NULL;
     if (!count)
-        profile_add_type(profile, span_of("weight"), span_of("none"));
+        profile_add_type(profile, span_of("weight"), span_of("count"));
     for (size_t i = 0; i < SPEEDSCOPE_QUANTITY_COUNT; i++) {
         struct column *column = &parser->columns[i];
-        if (column->unit)
-            column->index = profile_add_type(profile, span_of(count > 1 ? names[i] : "weight"),
-                                             span_of(column->unit->name));
+        if (!column->unit)
+            continue;
+        const char *unit = i == SPEEDSCOPE_NUMBER ? "count" : column->unit->name;
+        column->index =
+            profile_add_type(profile, span_of(count > 1 ? names[i] : "weight"), span_of(unit));
     }
     if (count > 1) {
         profile->default_type = profile->types.items[0].name;
