@@ -1,0 +1,1 @@
+"""Questions with planted answers, for the MCP tools. See docs/evals.md."""
