@@ -83,7 +83,7 @@ def test_a_script_cannot_use_a_name_before_an_answer_shows_it(trial):
     with pytest.raises(AssertionError, match="nothing has shown"):
         ask("lines", **arguments)
     ask("find_regressions", query="service=checkout")
-    assert "range items" in ask("lines", **arguments)
+    assert "(read from " in ask("lines", **arguments)
 
 
 def test_neither_the_top_row_nor_the_sheet_gives_an_answer_away(trial):

@@ -29,18 +29,18 @@ class Inquiry:
 
 
 def amount(cell):
-    number, _, unit = cell.lstrip("~").rstrip("%").replace(",", "").partition(" ")
+    number, _, unit = cell.lstrip("~<").rstrip("%").replace(",", "").partition(" ")
     return float(number) * SIZES[unit] if unit else float(number)
 
 
 def table(text, last):
     """The rows under the heading that ends in `last`, as lists of cells."""
-    heading = re.search(rf"^ *\w+%?  .* {last}\n", text, re.M)
+    heading = re.search(rf"^ *\w+%?  .* ({last})\n", text, re.M)
     assert heading, text
-    width = heading[0].rindex(last)
+    width = heading.start(1) - heading.start()
     found = []
     for line in text[heading.end():].splitlines():
-        if not re.match(r" *[\d~+-]\S*( \S+)?  ", line):
+        if not re.match(r" *[\d~<+-]\S*( \S+)?  ", line):
             break
         found.append([*re.split("  +", line[:width].strip()), line[width:]])
     return found
