@@ -14,7 +14,7 @@ import pytest
 from evals import fleet
 from evals.client import Connection
 from evals.languages import GO
-from evals.paths import amount, table
+from evals.paths import amount, name_in, table
 from harness import SMOLDER, smolder
 from serving import Server, view
 
@@ -26,19 +26,19 @@ OLD, NEW = *SHOP.versions, SHOP.release(-1)
 SLOWER, = SHOP.program.pick(1)
 SHOP.add({SHOP.under(SLOWER, line=4): 0.1}, lambda at: at.version == NEW, thread="worker")
 
-# A command, and the arguments that every way of asking is given.
+# A command, and the arguments that every way of asking is given. All fit the usual budget.
 QUESTIONS = [
     ("top", {}),
     ("top", {"by": "line", "sort": "total", "limit": 12, "focus": "json", "type": "samples"}),
     ("top", {"where": "thread=worker"}),
-    ("tree", {}),
-    ("tree", {"path": SHOP.program.routes[SLOWER][-3], "hide": "^runtime"}),
+    ("tree", {"limit": 25}),
+    ("tree", {"path": SHOP.program.routes[SLOWER][-3], "hide": "^runtime", "limit": 25}),
     ("tree", {"invert": True, "limit": 10}),
     ("sandwich", {"function": "runtime.mallocgc"}),
     ("lines", {"function": SLOWER}),
 ]
 COMPARISONS = [
-    ("diff", {}),
+    ("diff", {"limit": 20}),
     ("diff", {"normalize": "share", "ignore": "gzip", "limit": 8}),
     ("check", {}),
     ("check", {"normalize": "share", "threshold": "2%"}),
@@ -79,7 +79,7 @@ def api(client, command, arguments):
 
 
 def tool(connection, command, arguments):
-    call = connection.call(TOOLS.get(command, command), {**arguments, "max_tokens": 10_000})
+    call = connection.call(TOOLS.get(command, command), arguments)
     assert not call["failed"], call["answer"]
     return call["answer"]
 
@@ -98,7 +98,7 @@ def figures(command, text, answer):
         for row, entry in zip(table(text, "(?:function|line)"), answer["functions"], strict=True):
             yield from ((row[0], entry["self"]), (row[2], entry["total"]))
     elif command == "tree":
-        yield from tree_figures(table(text, "function"), answer)
+        yield from tree_figures(table(text, "function.*"), answer)
     elif command == "sandwich":
         for side in ("callers", "callees"):
             yield from tree_figures(table(text, side), answer[side])
@@ -121,19 +121,19 @@ def figures(command, text, answer):
 
 
 def tree_figures(rows, tree):
-    """A line of text may be a chain of nodes, and has the total of its first."""
+    """A line of text may be a chain of nodes, and has the total of one with its first name."""
     yield rows[0][0], tree["value"]
     for row in rows[1:]:
-        name = re.split(r" [<>] |  \(| \(recursive\)", row[-1].lstrip("│├└ "))[0]
-        totals = [node["total"] for node in tree["nodes"] if node["name"] == name]
+        totals = [node["total"] for node in tree["nodes"] if node["name"] == name_in(row[-1])]
         yield row[0], min(totals, key=lambda total: abs(total / 1e9 - amount(row[0])))
 
 
 def assert_same(command, sources, arguments, flags, from_api, from_tools):
     assert json.loads(terminal(command, sources, arguments, *flags, "--json")) == from_api
     text = terminal(command, sources, arguments, *flags)
+    text = re.sub(r" \(no readable source found.*", "", text)  # a tool has its own advice
     for answer in from_tools:
-        assert text in answer
+        assert text in answer, f"{text}\n{answer}"
     if command in ("tree", "sandwich"):
         # A limit counts nodes in JSON, and lines in text, where recursion is folded too.
         from_api = json.loads(terminal(command, sources, {**arguments, "limit": 0}, *flags,
