@@ -82,6 +82,7 @@ install_output = build/smolder $(1) | install -D -m 644 /dev/stdin "$(DESTDIR)$(
 
 install: all
 	install -D -m 755 build/smolder "$(DESTDIR)$(PREFIX)/bin/smolder"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/smolder/skills/smolder" skills/smolder/SKILL.md
 	$(call install_output,man,man/man1/smolder.1)
 	$(call install_output,completion bash,bash-completion/completions/smolder)
 	$(call install_output,completion zsh,zsh/site-functions/_smolder)
