@@ -135,10 +135,10 @@ static struct place find_generated(struct collector *collector, struct process *
                           .address = interner_add(&collector->tally.names, span_of(name))};
 }
 
-static struct place find_managed(const struct process *process, const struct managed_frame *frame)
+static struct place find_managed(const struct trace *trace, const struct managed_frame *frame)
 {
     if (!frame->function)
-        return (struct place){PLACE_UNREAD, .address = process->runtime.build->type->kind};
+        return (struct place){PLACE_UNREAD, .address = trace->kind};
     return (struct place){PLACE_MANAGED,
                           {.function = frame->function},
                           frame->line | (frame->inlined ? PLACE_INLINED : 0) |
@@ -168,7 +168,7 @@ static void push_user_frames(struct collector *collector, struct process *proces
         if (i < trace->native.count && !(is_replaced && trace->native.items[i].guided))
             push_native(collector, process, &trace->native.items[i], hides, time);
         while (managed && trace->managed.items[managed - 1].host >= i)
-            tally_push(&collector->tally, find_managed(process, &trace->managed.items[--managed]));
+            tally_push(&collector->tally, find_managed(trace, &trace->managed.items[--managed]));
     }
 }
 

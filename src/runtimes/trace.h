@@ -35,6 +35,7 @@ struct trace {
     native_frame_vector native;           /* the leaf first */
     VECTOR(struct managed_frame) managed; /* likewise, so hosts never decrease */
     bool whole;                           /* neither kind is missing at the root */
+    enum frame_kind kind;                 /* of the managed frames */
     /* For a runtime's `step` and `place`. */
     struct target_view memory; /* no older than the snapshot */
     const struct address_space *space;

@@ -187,6 +187,7 @@ bool tracer_run(struct tracer *tracer, struct runtime_process *process,
     struct guidance guidance = {process, trace};
     struct unwind_guide guide = {&guidance, guide_step};
     if (type) {
+        trace->kind = type->kind;
         guide.module = process->module;
         guide.start = process->build->guided_start;
         guide.end = process->build->guided_end;
