@@ -65,10 +65,7 @@ static struct error *serve_from_files(const struct mcp_settings *settings, const
                                 "profile to a file first",
                                 *file);
     }
-    const char *variable = getenv("SMOLDER_SOURCE_PATH");
-    text_vector source_paths = settings->source_paths;
-    if (!source_paths.count && variable && *variable)
-        source_paths = (text_vector){&variable, 1};
+    text_vector source_paths = source_paths_or_variable(settings->source_paths);
     TRY(error_wrap(source_check_folders(&source_paths), "--source-path"));
 
     CLEANUP(store_closep) struct store *store = NULL;

@@ -58,6 +58,13 @@ const struct option_spec serve_options[] = {
 };
 
 /* Root ignores HOME, which sudo may have kept: its files do not belong in a user's folder. */
+text_vector source_paths_or_variable(text_vector given)
+{
+    static const char *variable;
+    variable = getenv("SMOLDER_SOURCE_PATH");
+    return given.count || !variable || !*variable ? given : (text_vector){&variable, 1};
+}
+
 struct error *choose_store_folder(const char *given, char **folder)
 {
     const char *data_home = getenv("XDG_DATA_HOME");

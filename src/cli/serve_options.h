@@ -38,6 +38,9 @@ struct serve_settings {
 /* Fills a struct serve_settings. */
 extern const struct option_spec serve_options[];
 
+/* The folders that were given, else SMOLDER_SOURCE_PATH's. The result is borrowed. */
+text_vector source_paths_or_variable(text_vector given);
+
 /* The folder that --data names, or the default one if `given` is NULL. The caller frees it. */
 MUST_USE struct error *choose_store_folder(const char *given, char **folder);
 

@@ -24,10 +24,7 @@ static struct error *run(const void *opaque, const text_vector *files, int *stat
 {
     const struct view_settings *settings = opaque;
     /* SMOLDER_LISTEN is for a server, so this alone comes from the environment. */
-    const char *variable = getenv("SMOLDER_SOURCE_PATH");
-    text_vector source_paths = settings->source_paths;
-    if (!source_paths.count && variable && *variable)
-        source_paths = (text_vector){&variable, 1};
+    text_vector source_paths = source_paths_or_variable(settings->source_paths);
     TRY(serving_check_view(settings->listen, &source_paths));
 
     struct store *store = NULL;
