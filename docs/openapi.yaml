@@ -1344,6 +1344,7 @@ components:
         base: {$ref: "#/components/schemas/VersionSide"}
         new: {$ref: "#/components/schemas/VersionSide"}
         check: {$ref: "#/components/schemas/Check"}
+        began_later: {type: boolean, description: "It failed, but NEW's first hour passes."}
         error: {type: string}
     VersionSide:
       type: object

@@ -209,6 +209,7 @@ struct error *check_judge(const struct analysis_request *request,
         write_text(&found, request->rendering, out);
     struct pair whole = comparison->total[0];
     verdict->failed = found.list.count > 0;
+    verdict->is_uniform = is_uniform(&found);
     verdict->lacks_samples = sensitivity(&found) > threshold;
     verdict->growth =
         pair_growth(verdict->failed ? found.list.items[0].total : whole) / whole.of[SIDE_BASE];

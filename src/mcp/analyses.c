@@ -1,7 +1,9 @@
 /* The tools that analyse one profile. */
 #include "analysis/tree.h"
+#include "base/text.h"
 #include "mcp/link.h"
 #include "mcp/samples.h"
+#include "profile/short_name.h"
 
 /* A link's zoom names every caller, and is not worth more than this many bytes. */
 #define LONGEST_LINKED_PATH 300
@@ -105,8 +107,16 @@ static struct error *answer_for_function(struct call *call, const struct analysi
     const struct profile *profile = work.samples.filtered;
     uint32_t name;
     TRY(function_find(profile, 0, span_of(work.request.function), NAME_OR_PART, &name));
+    struct span whole = profile_string(profile, name);
+    /* Two short forms may differ only in their handles. */
+    if (whole.length > LONGEST_PLAIN_NAME) {
+        size_t shown = MIN(whole.length, call->budget / 3);
+        strbuf_add_text(&call->head, "In full: ");
+        text_add_printable(&call->head, (struct span){whole.data, shown});
+        strbuf_add_text(&call->head, shown < whole.length ? "… (cut)\n" : "\n");
+    }
     link_begin(call, "function", &work.samples.scope, &work.link);
-    link_add_function(&work.link, profile_string(profile, name));
+    link_add_function(&work.link, whole);
     return finish(call, advice, &work);
 }
 

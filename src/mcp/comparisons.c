@@ -153,6 +153,15 @@ static void add_brief_check(const struct version_check *check, struct strbuf *ou
         strbuf_printf(out, " (%s %+.1f%%)", check->verdict.failed ? "largest growth" : "in all",
                       100 * check->verdict.growth);
     }
+    if (check->replicas[SIDE_BASE] != check->replicas[SIDE_NEW])
+        strbuf_printf(out, "; replicas %zu -> %zu", check->replicas[SIDE_BASE],
+                      check->replicas[SIDE_NEW]);
+    if (check->verdict.is_uniform)
+        strbuf_add_text(out, "; but no share changed, as with more traffic");
+    else if (check->began_later)
+        strbuf_add_text(
+            out,
+            "; but its first hour passes, so this began after the release (series shows when)");
     strbuf_add_char(out, '\n');
 }
 
@@ -169,7 +178,8 @@ static struct error *add_checks(struct call *call, const struct scope *asked,
         strbuf_printf(body, "%zu more are not shown; raise max_tokens, or narrow query\n",
                       checks->checks.count - named);
     vector_for_each(check, &checks->checks) {
-        if (check->error || !(check->verdict.failed || checks->checks.count == 1))
+        bool is_notable = check->verdict.failed && !check->verdict.is_uniform;
+        if (check->error || !(is_notable || checks->checks.count == 1))
             continue;
         size_t before = body->length;
         TRY(add_whole_check(call, asked, check, body));
@@ -207,6 +217,8 @@ static struct error *check_versions(struct call *call)
     strbuf_add_text(
         &call->head,
         "The last two versions of each service, each over its latest hour with data:\n");
+    if (!vector_last(&checks.checks).verdict.failed)
+        strbuf_add_text(&call->foot, "A growth under the threshold passes; diff shows those.\n");
     if (checks.omitted)
         strbuf_printf(&call->foot,
                       "Not checked, as their releases are older: %zu. Name one in query.\n",

@@ -109,14 +109,24 @@ static struct error *list_series_labels(struct store *store, struct work *work)
     return NULL;
 }
 
+static bool is_filtered(const struct call *call)
+{
+    return question_text(&call->question, "where") || question_text(&call->question, "focus");
+}
+
 static struct error *list_sample_labels(struct call *call, struct work *work)
 {
     struct samples *samples = &work->samples;
-    samples->scope.query.drops_ids = !work->key || !is_span_id_key(span_of(work->key));
+    samples->scope.query.drops_ids &= !work->key || !is_span_id_key(span_of(work->key));
     TRY(store_borrow(call->question.store, &samples->scope.query, &samples->loan));
-    summary_build(&samples->loan.profile, 0, &work->summary);
-    if (work->key)
+    samples->filtered = &samples->loan.profile;
+    if (is_filtered(call))
+        TRY(samples_filter(call, samples, 1));
+    summary_build(samples->filtered, 0, &work->summary);
+    if (work->key || is_filtered(call)) {
         work->measure = work->summary.modules.measure;
+        work->total = work->summary.modules.total;
+    }
     vector_for_each(label, &work->summary.labels) {
         if (!work->key || span_is(label->key, work->key))
             vector_push(&work->rows,
@@ -233,8 +243,19 @@ struct error *answer_labels(struct call *call)
     TRY(call_introduce(call, "", &work.samples.scope));
     TRY(list_series_labels(call->question.store, &work));
     bool is_of_series = work.key && work.rows.count;
+    if (is_filtered(call) && is_of_series)
+        return error_create(ERROR_USAGE,
+                            "where and focus are for labels of samples; to split them by %s, call "
+                            "series with group_by",
+                            work.key);
+    if (is_filtered(call))
+        work.rows.count = 0;
     if (!is_of_series)
         TRY(list_sample_labels(call, &work));
+    if (!work.rows.count && !work.key)
+        return error_create(
+            ERROR_NOT_FOUND,
+            "these samples have no labels; for those of series, leave out where and focus");
     if (!work.rows.count)
         return refuse_key(&work);
     vector_sort(&work.rows, compare_totals);

@@ -59,7 +59,10 @@ static struct error *plan(struct call *call, const struct scope *scope)
     int64_t steps = (int64_t)((call_room(call) - NOTE_TOKENS) / row) / groups - 1;
     int64_t step = choose_step(scope->query.to - scope->query.from,
                                call->fills_budget ? steps : MIN(steps, USUAL_STEPS));
-    CLEANUP(freep) char *text = xasprintf("%" PRId64, step);
+    CLEANUP(freep)
+    char *text = xasprintf(
+        "%" PRId64,
+        chart_fit_step(&list, scope->query.to - scope->query.from, step * SECOND) / SECOND);
     call_set_default(call, "step", text);
     return NULL;
 }
@@ -88,9 +91,8 @@ struct error *answer_series(struct call *call)
     TRY(call_choose_type(call));
     CLEANUP(samples_deinit) struct samples samples = {0};
     TRY(scope_read(&call->question, SCOPE_RECENT_CPU, &samples.scope));
-    bool names_functions = question_text(&call->question, "focus") ||
-                           question_text(&call->question, "ignore") ||
-                           question_text(&call->question, "hide");
+    bool names_functions =
+        question_text(&call->question, "focus") || question_text(&call->question, "ignore");
     if (names_functions || question_text(&call->question, "where")) {
         TRY(samples_load(call, "", &samples));
         TRY(samples_filter(call, &samples, 1));

@@ -42,14 +42,16 @@ struct tool {
      "rate: per second and replica (default). share: NEW scaled to BASE's total, for unlike " \
      "traffic. none: totals", \
      "none: totals (default). rate: per second. share: NEW scaled to BASE's total"}
-#define FILTERS \
+#define WHERE_AND_FOCUS \
     {"where", ARGUMENT_TEXT, "Labels of samples, as in thread=worker-1"}, \
-    {"focus", ARGUMENT_TEXT, "Regex: only stacks with such a function"}, \
-    {"ignore", ARGUMENT_TEXT, "Regex: no stacks with such a function"}, \
-    {"hide", ARGUMENT_TEXT, "Regex: remove such frames"}, \
-    {"hide_native", ARGUMENT_SWITCH, "Remove native frames, to see only interpreted code"}, \
-    {"hide_kernel", ARGUMENT_SWITCH, "Remove kernel frames"}, \
-    {"hide_inlined", ARGUMENT_SWITCH, "Remove inlined frames"}
+    {"focus", ARGUMENT_TEXT, "Regex: only stacks with such a function"}
+#define SAMPLE_FILTERS \
+    WHERE_AND_FOCUS, {"ignore", ARGUMENT_TEXT, "Regex: no stacks with such a function"}
+#define FILTERS \
+    SAMPLE_FILTERS, {"hide", ARGUMENT_TEXT, "Regex: remove such frames"}, \
+    {"hide_native", ARGUMENT_SWITCH, "Only interpreted code"}, \
+    {"hide_kernel", ARGUMENT_SWITCH, "No kernel frames"}, \
+    {"hide_inlined", ARGUMENT_SWITCH, "No inlined frames"}
 #define FUNCTION \
     {"function", ARGUMENT_TEXT, "A name, a part that only one name has, or a handle such as @1a2b3c4d", \
      .is_required = true}
@@ -65,9 +67,10 @@ static const struct tool tools[] = {
      answer_services},
     {"list_labels", "List labels",
      "Which host, version, thread or endpoint costs most. Without key: every label, with its "
-     "largest values and their shares. With key: each value's total, and its rate per replica.",
+     "largest values and their shares. With key: each value's total, and its rate per replica. "
+     "With focus: which threads or endpoints run a function.",
      ARGUMENTS(SCOPE, {"key", ARGUMENT_TEXT, "One label, such as host"},
-               {"limit", ARGUMENT_COUNT, "How many values"}),
+               {"limit", ARGUMENT_COUNT, "How many values"}, WHERE_AND_FOCUS),
      answer_labels},
     {"query_profile_flamegraph", "Flame graph",
      "Where the time or memory goes: the flame graph as an indented call tree, largest first. "
@@ -97,7 +100,7 @@ static const struct tool tools[] = {
      "A function's cost by file and line, with the source if Smolder has it. Keep query to one "
      "version, since lines move between versions.",
      ARGUMENTS(FUNCTION, SCOPE, {"context", ARGUMENT_COUNT, "Source lines around each (default 2)"},
-               {"limit", ARGUMENT_COUNT, "Only this many of the costliest lines"}, FILTERS),
+               {"limit", ARGUMENT_COUNT, "Only this many of the costliest lines"}, SAMPLE_FILTERS),
      answer_lines},
     {"series", "Cost over time",
      "A total, or one function's cost, in steps of time: when something began, whether it follows "
@@ -106,7 +109,7 @@ static const struct tool tools[] = {
                {"group_by", ARGUMENT_TEXT, "A series for each value of this label, such as version"},
                {"step", ARGUMENT_TEXT, "Such as 10m (default: what fits)"},
                {"limit", ARGUMENT_COUNT, "How many groups (default 5; the rest are added together)"},
-               FILTERS),
+               SAMPLE_FILTERS),
      answer_series},
     {"diff", "What changed",
      "Every function's change between BASE and NEW: two versions, hosts, times or files. Largest "

@@ -39,12 +39,6 @@ enum frame_kind {
 /* "native", "kernel" and so on. */
 const char *frame_kind_name(enum frame_kind kind);
 
-/* Whether a runtime interprets, or compiled, the code. */
-static inline bool frame_kind_is_managed(enum frame_kind kind)
-{
-    return kind == FRAME_JIT || kind > FRAME_MARKER;
-}
-
 /* One source-level frame. It has no padding, so it is hashed and compared as bytes. */
 struct frame {
     uint32_t name;       /* string: never empty */

@@ -53,23 +53,18 @@ static struct error *choose_step(const char *given, int64_t range, int64_t *step
     return NULL;
 }
 
-/* A step that holds now one profile of a series and now two would make a steady load zigzag. */
-static struct error *fit_step(struct store *store, const struct store_query *query, int64_t *step)
+int64_t chart_fit_step(const struct series_list *list, int64_t range, int64_t step)
 {
-    CLEANUP(series_list_deinit) struct series_list list = {0};
-    TRY(store_list(store, query, &list));
     const struct series *busiest = NULL;
-    vector_for_each(series, &list.series) {
+    vector_for_each(series, &list->series) {
         if (!busiest || series->profiles > busiest->profiles)
             busiest = series;
     }
     int64_t length = busiest ? busiest->duration / busiest->profiles : 0;
-    if (length < SECOND || length > query->to - query->from)
-        return NULL;
+    if (length < SECOND || length > range)
+        return step;
     length = (length - SECOND / 2) / SECOND * SECOND + SECOND;
-    if (length < INT64_MAX - *step)
-        *step = count_steps(*step, length) * length;
-    return NULL;
+    return length < INT64_MAX - step ? count_steps(step, length) * length : step;
 }
 
 static bool needs_stacks(const struct question *question, const struct chart *chart)
@@ -86,8 +81,11 @@ static struct error *list_steps(const struct question *question, struct chart *c
     bool is_costly = aligns && chart->group_by && needs_stacks(question, chart);
     chart->step = usual_step(query.to - query.from, is_costly ? USUAL_MERGED_STEPS : USUAL_STEPS);
     TRY(choose_step(step, query.to - query.from, &chart->step));
-    if (aligns && !step)
-        TRY(fit_step(question->store, &query, &chart->step));
+    if (aligns && !step) {
+        CLEANUP(series_list_deinit) struct series_list list = {0};
+        TRY(store_list(question->store, &query, &list));
+        chart->step = chart_fit_step(&list, query.to - query.from, chart->step);
+    }
     query.aligns_steps = aligns;
     chart->start = query.from - (aligns && query.from > 0 ? query.from % chart->step : 0);
     return store_list_steps(question->store, &query, chart->step, &chart->list);

@@ -28,6 +28,12 @@ struct chart {
     VECTOR(struct chart_point) points; /* by group, then time */
 };
 
+/*
+ * Lengthens `step` to a multiple of the profiles' duration. A step that holds now one profile of a
+ * series and now two would make a steady load zigzag.
+ */
+int64_t chart_fit_step(const struct series_list *list, int64_t range, int64_t step);
+
 /* `chart` needs its deinit in any case. */
 MUST_USE struct error *chart_build(const struct question *question, struct chart *chart);
 void chart_deinit(struct chart *chart);

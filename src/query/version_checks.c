@@ -3,6 +3,8 @@
 #include "base/units.h"
 #include "store/rates.h"
 
+#define HOUR (3600 * SECOND)
+
 static void plan_check(struct series_run run, int64_t since, struct version_checks *checks)
 {
     const char *type = series_run_main_type(run, since);
@@ -17,6 +19,12 @@ static void plan_check(struct series_run run, int64_t since, struct version_chec
     struct version_check check = {series_label(run.items, LABEL_SERVICE), type};
     check.sides[SIDE_NEW] = versions.items[0];
     check.sides[SIDE_BASE] = versions.items[1];
+    vector_for_each(series, &run) {
+        for (enum side side = 0; side < SIDE_COUNT; side++)
+            check.replicas[side] +=
+                strcmp(series->type, type) == 0 && series->last_seen >= check.sides[side].from &&
+                strcmp(series_label(series, LABEL_VERSION), check.sides[side].name) == 0;
+    }
     vector_push(&checks->checks, check);
 }
 
@@ -64,6 +72,23 @@ static struct error *run_check(struct store *store, const struct selector *selec
     return check_judge(&request, &comparison, &check->answer, &check->verdict);
 }
 
+static bool passed_at_first(struct store *store, const struct selector *selector,
+                            const struct analysis_request *request,
+                            const struct version_check *check)
+{
+    struct version_check first = {
+        check->service, check->type, {check->sides[SIDE_BASE], check->sides[SIDE_NEW]}};
+    struct version *new = &first.sides[SIDE_NEW];
+    /* After a rollback, NEW's first hour came before BASE. */
+    if (new->first_seen > new->from - HOUR || new->first_seen < first.sides[SIDE_BASE].first_seen)
+        return false;
+    new->from = new->first_seen;
+    new->to = new->first_seen + HOUR;
+    CLEANUP(error_destroyp) struct error *error = run_check(store, selector, *request, &first);
+    strbuf_deinit(&first.answer);
+    return !error && !first.verdict.failed && !first.verdict.lacks_samples;
+}
+
 static int compare_results(const void *left, const void *right)
 {
     const struct version_check *a = left;
@@ -93,8 +118,11 @@ struct error *version_checks_run(struct store *store, const struct store_query *
     vector_sort(&checks->checks, compare_changes);
     checks->omitted = checks->checks.count - MIN(checks->checks.count, (size_t)most);
     checks->checks.count -= checks->omitted;
-    vector_for_each(check, &checks->checks)
+    vector_for_each(check, &checks->checks) {
         check->error = run_check(store, query->selector, *request, check);
+        check->began_later =
+            check->verdict.failed && passed_at_first(store, query->selector, request, check);
+    }
     vector_sort(&checks->checks, compare_results);
     return NULL;
 }
@@ -125,6 +153,8 @@ static void write_check(const struct version_check *check, struct json_writer *j
     json_add_text(json_key(json, "type"), check->type);
     write_side(&check->sides[SIDE_BASE], json_key(json, "base"));
     write_side(&check->sides[SIDE_NEW], json_key(json, "new"));
+    if (check->began_later)
+        json_add_bool(json_key(json, "began_later"), true);
     if (check->error)
         json_add_text(json_key(json, "error"), check->error->message);
     else /* without its newline */

@@ -12,8 +12,10 @@ struct version_check {
     const char *service;
     const char *type;
     struct version sides[SIDE_COUNT];
+    size_t replicas[SIDE_COUNT]; /* the series that were seen in each side's hour */
     struct error *error; /* why it could not be checked; or NULL, and then the rest is set */
     struct check_verdict verdict;
+    bool began_later; /* it failed, but NEW's first hour passes, so the release is not the cause */
     struct strbuf answer; /* check's */
 };
 

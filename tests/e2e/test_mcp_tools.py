@@ -166,3 +166,29 @@ def test_source_comes_only_from_the_folders_that_were_named():
         assert "private" not in ask(server, "lines", function="whole")
     with view("a.out") as server:
         assert "shared" not in ask(server, "lines", function="open")
+
+
+def test_a_release_is_not_blamed_for_traffic_nor_for_what_began_later():
+    usual, worse = {"main;a": 4000, "main;b": 4000}, {"main;a": 6000, "main;b": 4000}
+    with Server() as server:
+        for service, first, last in [("late", usual, worse), ("bad", worse, worse),
+                                     ("busy", usual, {"main;a": 6000, "main;b": 6000})]:
+            send(server, usual, 6 * 3600, service=service, version="1", host="a")
+            send(server, first, 5 * 3600, service=service, version="2", host="a")
+            send(server, last, service=service, version="2", host="a")
+        send(server, worse, service="bad", version="2", host="b")
+        answer = ask(server, "find_regressions")
+        verdicts = dict(re.findall(r"^failed: (\w+) 1 -> 2 \(.*?\); (.*)", answer, re.M))
+        assert verdicts["bad"] == "replicas 1 -> 2"
+        assert "no share changed" in verdicts["busy"]
+        assert "began after the release" in verdicts["late"]
+        assert {check["name"] for check in server.api("regressions")["services"]
+                if check.get("began_later")} == {"late", "busy"}
+
+
+def test_labels_of_samples_can_be_those_of_one_function(server):
+    send(server, {"main;price;hash": 1000}, service="shop", labels={"thread": "batch"})
+    answer = ask(server, "list_labels", key="thread", focus="hash", from_="now-5m")
+    assert re.findall(r"(\S+%)  (\w+)$", answer, re.M)[1:] == [("80.0%", "worker"),
+                                                               ("20.0%", "batch")]
+    assert "group_by" in ask(server, "list_labels", fails=True, key="host", focus="hash")

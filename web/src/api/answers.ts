@@ -156,6 +156,8 @@ export interface Release {
   base: { version: string; from: number; to: number };
   new: { version: string; from: number; to: number };
   check?: Check;
+  /** It failed, but the version's first hour passes. */
+  began_later?: boolean;
   error?: string;
 }
 

@@ -100,6 +100,11 @@ function ReleaseRow({ release }: { release: Release }) {
         <span class="muted">{sentence(error ?? "")}</span>
       )}
       <span class="whole">
+        {release.began_later && (
+          <span class="chip later" title="This version's first hour passes the check">
+            Began after the release
+          </span>
+        )}
         {check && check.normalize !== "share" && (
           <>
             <span class="muted">Per replica</span> <Growth change={check.total} />
