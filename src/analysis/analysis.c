@@ -86,22 +86,34 @@ struct error *analysis_run(const struct analysis *analysis, const struct analysi
     return NULL;
 }
 
+void analysis_sides_deinit(struct analysis_sides *sides)
+{
+    comparison_deinit(&sides->comparison);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        profile_deinit(&sides->storage[side]);
+}
+
+struct error *analysis_pair(const struct analysis_request *request, const struct profile *base,
+                            const struct profile *new, struct analysis_sides *sides)
+{
+    enum normalization normalization;
+    TRY(read_normalization(request, &normalization));
+    const struct profile *filtered[SIDE_COUNT];
+    TRY(filter_apply(&request->filter, base, &sides->storage[SIDE_BASE], &filtered[SIDE_BASE]));
+    TRY(filter_apply(&request->filter, new, &sides->storage[SIDE_NEW], &filtered[SIDE_NEW]));
+    TRY(comparison_build(filtered, request->type, normalization, &sides->comparison));
+    sides->comparison.rate_basis = request->rate_basis;
+    return NULL;
+}
+
 struct error *analysis_compare(const struct analysis *analysis,
                                const struct analysis_request *request, const struct profile *base,
                                const struct profile *new, struct strbuf *out, bool *failed)
 {
-    enum normalization normalization;
-    TRY(read_normalization(request, &normalization));
-    CLEANUP(profile_deinit) struct profile base_storage = {0};
-    CLEANUP(profile_deinit) struct profile new_storage = {0};
-    const struct profile *filtered[SIDE_COUNT];
-    TRY(filter_apply(&request->filter, base, &base_storage, &filtered[SIDE_BASE]));
-    TRY(filter_apply(&request->filter, new, &new_storage, &filtered[SIDE_NEW]));
-    CLEANUP(comparison_deinit) struct comparison comparison = {0};
-    TRY(comparison_build(filtered, request->type, normalization, &comparison));
-    comparison.rate_basis = request->rate_basis;
+    CLEANUP(analysis_sides_deinit) struct analysis_sides sides = {0};
+    TRY(analysis_pair(request, base, new, &sides));
     *failed = false;
-    return analysis->compare(request, &comparison, out, failed);
+    return analysis->compare(request, &sides.comparison, out, failed);
 }
 
 struct error *analysis_limit(const struct analysis_request *request, size_t fallback, size_t *limit)

@@ -120,6 +120,18 @@ MUST_USE struct error *analysis_compare(const struct analysis *analysis,
                                         const struct profile *base, const struct profile *new,
                                         struct strbuf *out, bool *failed);
 
+/* `{0}` is an empty one. */
+struct analysis_sides {
+    struct profile storage[SIDE_COUNT];
+    struct comparison comparison;
+};
+
+/* The first step of that: filters both, and compares them. `sides` needs its deinit in any case. */
+MUST_USE struct error *analysis_pair(const struct analysis_request *request,
+                                     const struct profile *base, const struct profile *new,
+                                     struct analysis_sides *sides);
+void analysis_sides_deinit(struct analysis_sides *sides);
+
 /* For analyses: the request's limit, or `fallback` if it has none. */
 MUST_USE struct error *analysis_limit(const struct analysis_request *request, size_t fallback,
                                       size_t *limit);

@@ -211,8 +211,9 @@ struct error *check_judge(const struct analysis_request *request,
     verdict->failed = found.list.count > 0;
     verdict->is_uniform = is_uniform(&found);
     verdict->lacks_samples = sensitivity(&found) > threshold;
+    bool has_culprit = verdict->failed && !verdict->is_uniform;
     verdict->growth =
-        pair_growth(verdict->failed ? found.list.items[0].total : whole) / whole.of[SIDE_BASE];
+        pair_growth(has_culprit ? found.list.items[0].total : whole) / whole.of[SIDE_BASE];
     return NULL;
 }
 

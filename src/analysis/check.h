@@ -13,7 +13,8 @@ struct check_verdict {
     bool failed;
     bool is_uniform;    /* what was named only kept its share of a larger whole */
     bool lacks_samples; /* noise could hide a growth of the threshold */
-    /* As a share of BASE's total: that of the largest regression, or if none, of the whole. */
+    /* As a share of BASE's total: that of the largest regression; if none stands out, the whole's.
+     */
     double growth;
 };
 

@@ -45,7 +45,7 @@ static struct error *compile(const struct filter_request *request, struct filter
     for (size_t i = 0; i < EXPRESSION_COUNT; i++) {
         if (!sources[i] || !*sources[i])
             continue;
-        TRY(error_wrap(pattern_create(span_of(sources[i]), PATTERN_ANYWHERE, &filter->patterns[i]),
+        TRY(error_wrap(pattern_create(span_of(sources[i]), PATTERN_NAME, &filter->patterns[i]),
                        "%s", names[i]));
         filter->is_empty = false;
     }

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
+#include "profile/short_name.h"
 
 /*
  * PCRE2's own limit starts afresh at each place in each text, so we count the work over a pattern's
@@ -19,6 +20,7 @@
 
 struct pattern {
     char *source;
+    bool is_for_names;
     pcre2_code *code;
     pcre2_match_data *data;
     pcre2_match_context *context;
@@ -55,6 +57,8 @@ struct error *pattern_create(struct span source, enum pattern_extent extent,
     uint32_t options = PCRE2_UTF | PCRE2_DOTALL | PCRE2_NEVER_BACKSLASH_C | PCRE2_AUTO_CALLOUT;
     if (extent == PATTERN_WHOLE)
         options |= PCRE2_ANCHORED | PCRE2_ENDANCHORED;
+    if (extent == PATTERN_NAME && name_read_handle(source, &(uint32_t){0}))
+        options = PCRE2_UTF | PCRE2_LITERAL | PCRE2_AUTO_CALLOUT;
     int fault;
     size_t offset;
     pcre2_code *code =
@@ -63,8 +67,12 @@ struct error *pattern_create(struct span source, enum pattern_extent extent,
         return error_create(ERROR_USAGE, "\"%s\" is not a regular expression: %s at offset %zu",
                             text, reason_for(fault).text, offset);
     struct pattern *made = xmalloc(sizeof(*made));
-    *made = (struct pattern){MOVE(text), code, allocated(pcre2_match_data_create(1, NULL)),
-                             allocated(pcre2_match_context_create(NULL)), FIRST_STEPS};
+    *made = (struct pattern){MOVE(text),
+                             extent == PATTERN_NAME,
+                             code,
+                             allocated(pcre2_match_data_create(1, NULL)),
+                             allocated(pcre2_match_context_create(NULL)),
+                             FIRST_STEPS};
     pcre2_set_callout(made->context, count_step, made);
     pcre2_set_heap_limit(made->context, HEAP_LIMIT_KIB);
     *pattern = made;
@@ -90,8 +98,24 @@ static int try_match(struct pattern *pattern, struct span text)
                        pattern->data, pattern->context);
 }
 
+static bool spells_out(const char *source, struct span name)
+{
+    if (span_is(name, source))
+        return true;
+    for (const char *at = source; name.length > LONGEST_PLAIN_NAME && (at = strchr(at, '@'));
+         at++) {
+        if (name_has_handle(name, (struct span){at, strnlen(at, HANDLE_LENGTH)}))
+            return true;
+    }
+    return false;
+}
+
 struct error *pattern_match(struct pattern *pattern, struct span text, bool *matches)
 {
+    if (pattern->is_for_names && spells_out(pattern->source, text)) {
+        *matches = true;
+        return NULL;
+    }
     int result = try_match(pattern, text);
     /* PCRE2's own mode for invalid text would let a part of it pass for the whole. */
     if (result <= PCRE2_ERROR_UTF8_ERR1 && result >= PCRE2_ERROR_UTF8_ERR21) {

@@ -9,6 +9,11 @@ struct pattern;
 enum pattern_extent {
     PATTERN_ANYWHERE,
     PATTERN_WHOLE,
+    /*
+     * Anywhere in a function's name. It also matches a name that it spells out, whatever signs that
+     * has, and those whose handles (short_name.h) it holds. A short form matches its name alone.
+     */
+    PATTERN_NAME,
 };
 
 /* A fault is ERROR_USAGE. */

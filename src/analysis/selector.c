@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "profile/short_name.h"
 
 struct parser {
     const char *text;
@@ -139,7 +140,8 @@ static struct error *match_value(const struct matcher *matcher, struct span valu
 {
     if (matcher->pattern)
         return pattern_match(matcher->pattern, value, matches);
-    *matches = span_equal(matcher->value, value);
+    *matches = span_equal(matcher->value, value) ||
+               (value.length > LONGEST_PLAIN_NAME && name_has_handle(value, matcher->value));
     return NULL;
 }
 

@@ -2,7 +2,8 @@
  * Label selectors, such as {service="checkout",version=~"1\\..*"}.
  *
  * The operators are =, !=, =~ and !~. A regular expression must match the whole value. A label that
- * is missing counts as "". A selector may be used by one thread at a time.
+ * is missing counts as "". A long value equals its handle (short_name.h). A selector may be used by
+ * one thread at a time.
  */
 #pragma once
 

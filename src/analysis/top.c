@@ -336,7 +336,7 @@ static int compare_names(const void *left, const void *right)
 static struct error *keep_matching(const char *match, struct top *top)
 {
     CLEANUP(pattern_destroyp) struct pattern *pattern = NULL;
-    TRY(pattern_create(span_of(match), PATTERN_ANYWHERE, &pattern));
+    TRY(pattern_create(span_of(match), PATTERN_NAME, &pattern));
     size_t kept = 0;
     vector_for_each(row, &top->rows) {
         bool matches = false;
@@ -380,6 +380,8 @@ static struct error *run(const struct analysis_request *request, const struct pr
         top_write_json(&top, settings.limit, out);
     else
         top_write_text(&top, settings.limit, request->rendering, out);
+    if (request->rendering != RENDER_JSON && !top.rows.count && request->match && *request->match)
+        strbuf_add_text(out, "no name matches; (?i) before an expression ignores case\n");
     return NULL;
 }
 

@@ -54,6 +54,9 @@ struct error *answer_top(struct call *call)
     TRY(prepare(call, &work));
     link_begin(call, "explore", &work.samples.scope, &work.link);
     link_copy(call, "sort", &work.link);
+    /* The page searches for text, not for expressions. */
+    if (work.request.match && !strpbrk(work.request.match, "\\^$|?*+()[]{}@"))
+        link_add(&work.link, "search", work.request.match);
     return finish(call, "", &work);
 }
 
@@ -92,11 +95,15 @@ struct error *answer_tree(struct call *call)
 {
     CLEANUP(work_deinit) struct work work = {&tree_analysis};
     TRY(prepare(call, &work));
-    TRY(link_tree(call, &work));
-    return finish(
-        call,
-        "To see what is not shown beneath a function, call again with path set to its name.\n",
-        &work);
+    struct error *error = link_tree(call, &work);
+    if (!error)
+        error = finish(
+            call,
+            "To see what is not shown beneath a function, call again with path set to its name.\n",
+            &work);
+    if (error && work.request.path && strstr(work.request.path, " > "))
+        return error_wrap(error, "path joins names with \";\", not \">\"");
+    return error;
 }
 
 static struct error *answer_for_function(struct call *call, const struct analysis *analysis,

@@ -68,6 +68,30 @@ struct error *call_choose_type(struct call *call)
     return NULL;
 }
 
+static struct error *introduce_files(struct call *call, const struct scope *scope,
+                                     const text_vector *files)
+{
+    add_some(&call->head, files, FILES_NAMED);
+    strbuf_add_text(&call->head, files->count > 1 ? " (files, merged)\n" : "\n");
+    struct store_query any_type = scope->query;
+    any_type.type = NULL;
+    CLEANUP(series_list_deinit) struct series_list list = {0};
+    TRY(store_list(call->question.store, &any_type, &list));
+    CLEANUP(vector_deinit) series_run_vector runs = {0};
+    series_list_split(&list, &runs);
+    CLEANUP(vector_deinit) text_vector others = {0};
+    vector_for_each(run, &runs) {
+        if (!series_run_has_type(*run, scope->query.type))
+            vector_push(&others, series_label(run->items, LABEL_SERVICE));
+    }
+    if (others.count) {
+        strbuf_add_text(&call->head, "Left out, as they lack this type: ");
+        add_some(&call->head, &others, FILES_NAMED);
+        strbuf_add_char(&call->head, '\n');
+    }
+    return NULL;
+}
+
 struct error *call_introduce(struct call *call, const char *role, const struct scope *scope)
 {
     CLEANUP(series_list_deinit) struct series_list list = {0};
@@ -78,18 +102,18 @@ struct error *call_introduce(struct call *call, const char *role, const struct s
     strbuf_add_text(head, role);
     CLEANUP(vector_deinit) text_vector services = {0};
     series_run_values(series_run_of(&list), LABEL_SERVICE, &services);
-    if (call->question.is_of_files) {
-        add_some(head, &services, FILES_NAMED);
-        strbuf_add_text(head, services.count > 1 ? " (files, merged)\n" : "\n");
-        return NULL;
-    }
+    if (call->question.is_of_files)
+        return introduce_files(call, scope, &services);
     add_printable(head, scope->selector_text ? scope->selector_text : "all services");
     strbuf_add_text(head, " from ");
     add_range(head, scope->query.from, scope->query.to);
+    CLEANUP(vector_deinit) text_vector hosts = {0};
+    series_run_values(series_run_of(&list), LABEL_HOST, &hosts);
     if (services.count > 1)
-        strbuf_printf(head, " (%zu services)\n", services.count);
-    else
-        strbuf_printf(head, " (%zu series)\n", list.series.count);
+        strbuf_printf(head, " (%zu services)", services.count);
+    else if (hosts.count > 1)
+        strbuf_printf(head, " (%zu hosts)", hosts.count);
+    strbuf_add_char(head, '\n');
     return NULL;
 }
 
@@ -135,14 +159,25 @@ void add_printable(struct strbuf *out, const char *text)
     text_add_printable(out, span_of(text));
 }
 
+void add_short(struct strbuf *out, struct span text)
+{
+    table_add_name(&(struct table){out, RENDER_SHORT_TEXT}, STYLE_PLAIN, text);
+}
+
 void add_some(struct strbuf *out, const text_vector *texts, size_t most)
 {
     for (size_t i = 0; i < MIN(texts->count, most); i++) {
         strbuf_add_text(out, i ? ", " : "");
-        add_printable(out, texts->items[i]);
+        add_short(out, span_of(texts->items[i]));
     }
     if (texts->count > most)
         strbuf_printf(out, " and %zu more", texts->count - most);
+}
+
+void add_label(struct strbuf *selector, const char *key, const char *value)
+{
+    strbuf_add_text(selector, selector->length ? "," : "");
+    selector_add_matcher(selector, &(struct matcher){span_of(key), span_of(value)});
 }
 
 void add_range(struct strbuf *out, int64_t from, int64_t to)

@@ -37,8 +37,12 @@ MUST_USE struct error *call_fit(struct call *call, render_function *render, void
 
 /* Appends users' text so that it stays on its line. */
 void add_printable(struct strbuf *out, const char *text);
+/* The same, shortened if it is long. */
+void add_short(struct strbuf *out, struct span text);
 /* Appends "a, b and 7 more". */
 void add_some(struct strbuf *out, const text_vector *texts, size_t most);
+/* Appends a matcher to a selector. */
+void add_label(struct strbuf *selector, const char *key, const char *value);
 /* Appends "FROM to TO", in whole seconds that include the range. */
 void add_range(struct strbuf *out, int64_t from, int64_t to);
 
@@ -52,3 +56,4 @@ MUST_USE struct error *answer_lines(struct call *call);
 MUST_USE struct error *answer_series(struct call *call);
 MUST_USE struct error *answer_diff(struct call *call);
 MUST_USE struct error *answer_regressions(struct call *call);
+MUST_USE struct error *answer_releases(struct call *call); /* that one, without a BASE */

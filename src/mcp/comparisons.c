@@ -1,11 +1,9 @@
-/* The tools that compare: two sides that were named, or each service's last two versions. */
-#include "mcp/budget.h"
-#include "mcp/emptiness.h"
+/* The tools that compare two sides. */
+#include "base/clock.h"
+#include "base/units.h"
 #include "mcp/link.h"
 #include "mcp/samples.h"
-#include "query/version_checks.h"
-
-#define OMISSION_TOKENS 60
+#include "query/series_run.h"
 
 struct work {
     const struct analysis *analysis;
@@ -26,10 +24,62 @@ static bool has_base(const struct call *call)
            question_text(question, "base_to");
 }
 
-static void add_label(struct strbuf *selector, const char *key, const char *value)
+/* Gives that side the first, or last, file that the other side does not select. */
+static struct error *choose_file(struct call *call, const struct store_outline *outline,
+                                 enum side side)
 {
-    strbuf_add_text(selector, selector->length ? "," : "");
-    selector_add_matcher(selector, &(struct matcher){span_of(key), span_of(value)});
+    const char *other = question_text(&call->question, side == SIDE_BASE ? "query" : "base");
+    CLEANUP(selector_deinit) struct selector taken = {0};
+    if (other)
+        TRY(selector_parse(other, &taken));
+    size_t count = outline->default_types.count;
+    for (size_t i = 0; i < count; i++) {
+        const char *file =
+            outline->default_types.items[side == SIDE_BASE ? i : count - 1 - i].service;
+        bool is_taken = false;
+        if (other)
+            TRY(selector_match(&taken, &(struct label_pair){span_of(LABEL_SERVICE), span_of(file)},
+                               1, &is_taken));
+        if (is_taken)
+            continue;
+        CLEANUP(strbuf_deinit) struct strbuf selector = {0};
+        add_label(&selector, LABEL_SERVICE, file);
+        call_set_default(call, side == SIDE_BASE ? "base" : "query", strbuf_text(&selector));
+        break;
+    }
+    return NULL;
+}
+
+static struct error *list_types(const struct call *call, enum side side, struct series_list *list)
+{
+    CLEANUP(scope_deinit) struct scope scope = {0};
+    TRY(scope_read_side(&call->question, side, &scope));
+    scope.query.type = NULL;
+    return store_list(call->question.store, &scope.query, list);
+}
+
+/* NEW's default if BASE has it too, else one that they share. */
+static struct error *choose_shared_type(struct call *call)
+{
+    if (question_text(&call->question, "type"))
+        return NULL;
+    TRY(call_choose_type(call));
+    CLEANUP(series_list_deinit) struct series_list base = {0};
+    CLEANUP(series_list_deinit) struct series_list new = {0};
+    TRY(list_types(call, SIDE_BASE, &base));
+    TRY(list_types(call, SIDE_NEW, &new));
+    const char *usual = question_text(&call->question, "type");
+    if (!usual || !base.series.count || series_run_has_type(series_run_of(&base), usual))
+        return NULL;
+    vector_for_each(series, &new.series) {
+        if (series_run_has_type(series_run_of(&base), series->type)) {
+            call_take(call, "type");
+            call_set_default(call, "type", series->type);
+            return NULL;
+        }
+    }
+    return error_create(ERROR_USAGE, "these files share no sample type, so they cannot be "
+                                     "compared; list_services has the types of each");
 }
 
 /* As on the command line: the first file is BASE, the last is NEW, and neither is scaled. */
@@ -37,18 +87,46 @@ static struct error *choose_files(struct call *call)
 {
     CLEANUP(store_outline_deinit) struct store_outline outline = {0};
     TRY(store_outline(call->question.store, &outline));
-    size_t count = outline.default_types.count;
-    if (count < SIDE_COUNT)
+    if (outline.default_types.count < SIDE_COUNT)
         return error_create(ERROR_USAGE, "a comparison needs two files, and Smolder was given one; "
                                          "start it as: smolder mcp BASE NEW");
-    CLEANUP(strbuf_deinit) struct strbuf base = {0};
-    CLEANUP(strbuf_deinit) struct strbuf new = {0};
-    add_label(&base, LABEL_SERVICE, outline.default_types.items[0].service);
-    add_label(&new, LABEL_SERVICE, outline.default_types.items[count - 1].service);
-    call_set_default(call, "base", strbuf_text(&base));
-    call_set_default(call, "query", strbuf_text(&new));
+    TRY(choose_file(call, &outline, SIDE_NEW));
+    TRY(choose_file(call, &outline, SIDE_BASE));
     call_set_default(call, "normalize", normalization_name(NORMALIZE_NONE));
-    return call_choose_type(call);
+    return choose_shared_type(call);
+}
+
+/* An earlier time that is given no end must not run on into NEW, whose growth it would hide. */
+static struct error *end_base_before_new(struct call *call)
+{
+    const struct question *question = &call->question;
+    if (question_text(question, "base") || question_text(question, "base_to"))
+        return NULL;
+    CLEANUP(scope_deinit) struct scope new = {0};
+    TRY(scope_read_side(question, SIDE_NEW, &new));
+    int64_t from = 0;
+    TRY(question_time(question, "base_from", &from));
+    if (from < new.query.from - SECOND)
+        call_set_default(call, "base_to", format_time(new.query.from).text);
+    return NULL;
+}
+
+static struct error *check_overlap(struct call *call, const struct scope *base,
+                                   const struct scope *new)
+{
+    const char *texts[] = {base->selector_text ? base->selector_text : "",
+                           new->selector_text ? new->selector_text : ""};
+    int64_t shared = MIN(base->query.to, new->query.to) - MAX(base->query.from, new->query.from);
+    if (strcmp(texts[SIDE_BASE], texts[SIDE_NEW]) != 0 || shared < SECOND)
+        return NULL;
+    if (base->query.from == new->query.from && base->query.to == new->query.to)
+        return error_create(ERROR_USAGE, "BASE and NEW are the same profiles; give base other "
+                                         "labels, or base_from and base_to an earlier time");
+    strbuf_printf(
+        &call->head,
+        "The sides overlap by %s, which can hide a change; end base_to where from begins.\n",
+        format_duration(shared).text);
+    return NULL;
 }
 
 static struct error *render(void *context, const char *limit, struct strbuf *out)
@@ -69,6 +147,7 @@ static struct error *compare(struct call *call, const struct analysis *analysis)
                             "say what to compare with: base, such as service=checkout,version=1.4; "
                             "or base_from and base_to, for an earlier time. find_regressions needs "
                             "neither, and compares the last two versions");
+    TRY(end_base_before_new(call));
     CLEANUP(work_deinit) struct work work = {analysis};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct samples *samples = &work.sides[side];
@@ -76,6 +155,7 @@ static struct error *compare(struct call *call, const struct analysis *analysis)
         TRY(error_wrap(samples_load(call, side == SIDE_BASE ? "BASE: " : "NEW: ", samples), "%s",
                        side_name(side)));
     }
+    TRY(check_overlap(call, &work.sides[SIDE_BASE].scope, &work.sides[SIDE_NEW].scope));
     TRY(samples_filter(call, work.sides, SIDE_COUNT));
     TRY(scope_read_analysis(&call->question, analysis, &work.request));
     work.request.rendering = RENDER_SHORT_TEXT;
@@ -97,149 +177,8 @@ struct error *answer_diff(struct call *call)
     return compare(call, &diff_analysis);
 }
 
-/* `scope` gets what the call asked, narrowed to that side. */
-static struct error *scope_of_version(const struct scope *asked, const struct version_check *check,
-                                      enum side side, struct strbuf *selector, struct scope *scope)
-{
-    add_label(selector, LABEL_SERVICE, check->service);
-    add_label(selector, LABEL_VERSION, check->sides[side].name);
-    vector_for_each(matcher, &asked->selector.matchers) {
-        if (!span_is(matcher->key, LABEL_SERVICE) && !span_is(matcher->key, LABEL_VERSION)) {
-            strbuf_add_char(selector, ',');
-            selector_add_matcher(selector, matcher);
-        }
-    }
-    scope->query = (struct store_query){
-        .type = check->type, .from = check->sides[side].from, .to = check->sides[side].to};
-    return selector_parse(strbuf_text(selector), &scope->selector);
-}
-
-static struct error *add_whole_check(const struct call *call, const struct scope *asked,
-                                     const struct version_check *check, struct strbuf *out)
-{
-    CLEANUP(work_deinit) struct work work = {0};
-    strbuf_add_char(out, '\n');
-    for (enum side side = 0; side < SIDE_COUNT; side++) {
-        CLEANUP(strbuf_deinit) struct strbuf selector = {0};
-        TRY(scope_of_version(asked, check, side, &selector, &work.sides[side].scope));
-        strbuf_printf(out, "%s: ", side_name(side));
-        add_printable(out, strbuf_text(&selector));
-        strbuf_add_text(out, " from ");
-        add_range(out, check->sides[side].from, check->sides[side].to);
-        strbuf_add_char(out, '\n');
-    }
-    strbuf_add_span(out, strbuf_span(&check->answer));
-    CLEANUP(strbuf_deinit) struct strbuf link = {0};
-    link_begin(call, "compare", &work.sides[SIDE_NEW].scope, &link);
-    link_add_base(call, &work.sides[SIDE_BASE].scope, &link);
-    link_write(call, &link, out);
-    return NULL;
-}
-
-static void add_brief_check(const struct version_check *check, struct strbuf *out)
-{
-    const char *outcome = check->error                   ? "not checked"
-                          : check->verdict.failed        ? "failed"
-                          : check->verdict.lacks_samples ? "too few samples to tell"
-                                                         : "passed";
-    CLEANUP(freep)
-    char *line = xasprintf("%s: %s %s -> %s", outcome, check->service, check->sides[SIDE_BASE].name,
-                           check->sides[SIDE_NEW].name);
-    add_printable(out, line);
-    if (check->error) {
-        strbuf_add_text(out, ": ");
-        add_printable(out, check->error->message);
-    } else {
-        strbuf_printf(out, " (%s %+.1f%%)", check->verdict.failed ? "largest growth" : "in all",
-                      100 * check->verdict.growth);
-    }
-    if (check->replicas[SIDE_BASE] != check->replicas[SIDE_NEW])
-        strbuf_printf(out, "; replicas %zu -> %zu", check->replicas[SIDE_BASE],
-                      check->replicas[SIDE_NEW]);
-    if (check->verdict.is_uniform)
-        strbuf_add_text(out, "; but no share changed, as with more traffic");
-    else if (check->began_later)
-        strbuf_add_text(
-            out,
-            "; but its first hour passes, so this began after the release (series shows when)");
-    strbuf_add_char(out, '\n');
-}
-
-/* All are named first, as far as they fit. The room that is left goes to the worst failures. */
-static struct error *add_checks(struct call *call, const struct scope *asked,
-                                const struct version_checks *checks)
-{
-    size_t room = call_room(call) - OMISSION_TOKENS;
-    struct strbuf *body = &call->body;
-    size_t named = 0;
-    while (named < checks->checks.count && tokens_in(strbuf_span(body)) < room / 2)
-        add_brief_check(&checks->checks.items[named++], body);
-    if (named < checks->checks.count)
-        strbuf_printf(body, "%zu more are not shown; raise max_tokens, or narrow query\n",
-                      checks->checks.count - named);
-    vector_for_each(check, &checks->checks) {
-        bool is_notable = check->verdict.failed && !check->verdict.is_uniform;
-        if (check->error || !(is_notable || checks->checks.count == 1))
-            continue;
-        size_t before = body->length;
-        TRY(add_whole_check(call, asked, check, body));
-        if (check == checks->checks.items || tokens_in(strbuf_span(body)) <= room)
-            continue;
-        strbuf_set_length(body, before);
-        strbuf_add_text(
-            body,
-            "\nFor the functions of another that failed, call again with query=service=NAME.\n");
-        break;
-    }
-    return NULL;
-}
-
-static struct error *check_versions(struct call *call)
-{
-    static const char *const others[] = {"threshold", NULL};
-    struct error *refusal = scope_check_parameters(&call->question, others);
-    if (refusal)
-        return error_wrap(refusal, "without base, base_from or base_to");
-    CLEANUP(scope_deinit) struct scope scope = {0};
-    TRY(scope_read(&call->question, SCOPE_RECENT, &scope));
-    struct analysis_request request = {RENDER_SHORT_TEXT,
-                                       .threshold = question_text(&call->question, "threshold")};
-    CLEANUP(version_checks_deinit) struct version_checks checks = {0};
-    TRY(version_checks_run(call->question.store, &scope.query, &request, &checks));
-    if (!checks.checks.count && !checks.single_version)
-        return explain_emptiness(&call->question, &scope);
-    if (!checks.checks.count)
-        return error_create(
-            ERROR_NOT_FOUND,
-            "query selects no service with two versions; leave the version out of it, or compare "
-            "with an earlier time by base_from and base_to, or with other labels by base");
-
-    strbuf_add_text(
-        &call->head,
-        "The last two versions of each service, each over its latest hour with data:\n");
-    if (!vector_last(&checks.checks).verdict.failed)
-        strbuf_add_text(&call->foot, "A growth under the threshold passes; diff shows those.\n");
-    if (checks.omitted)
-        strbuf_printf(&call->foot,
-                      "Not checked, as their releases are older: %zu. Name one in query.\n",
-                      checks.omitted);
-    if (checks.single_version)
-        strbuf_printf(&call->foot,
-                      "Not checked, as they have one version: %zu. base_from and base_to compare "
-                      "with an earlier time.\n",
-                      checks.single_version);
-    if (checks.checks.count > 1 || checks.checks.items[0].error) {
-        CLEANUP(strbuf_deinit) struct strbuf link = {0};
-        link_begin(call, "overview", NULL, &link);
-        link_copy(call, "from", &link);
-        link_copy(call, "to", &link);
-        link_write(call, &link, &call->foot);
-    }
-    return add_checks(call, &scope, &checks);
-}
-
 struct error *answer_regressions(struct call *call)
 {
     return call->question.is_of_files || has_base(call) ? compare(call, &check_analysis)
-                                                        : check_versions(call);
+                                                        : answer_releases(call);
 }

@@ -17,7 +17,7 @@ struct row {
     struct span key, value;
     int64_t total;
     /* These are for a label of series. */
-    int64_t duration;
+    int64_t sum, divisor; /* of a rate per replica: over seconds, or for a level over profiles */
     int64_t first_seen, last_seen;
     bool is_of_samples;
 };
@@ -75,8 +75,8 @@ static void sum_rows(struct work *work)
         }
         value_add(&last->total, row->total);
         /* One series that has no durations leaves the value without a rate. */
-        value_add(&last->duration,
-                  last->duration && row->duration ? row->duration : -last->duration);
+        value_add(&last->divisor, last->divisor && row->divisor ? row->divisor : -last->divisor);
+        value_add(&last->sum, row->sum);
         last->first_seen = MIN(last->first_seen, row->first_seen);
         last->last_seen = MAX(last->last_seen, row->last_seen);
     }
@@ -94,7 +94,8 @@ static struct error *list_series_labels(struct store *store, struct work *work)
     vector_for_each(series, &work->list.series) {
         struct row row = {
             .total = series_run_total((struct series_run){series, 1}, query->type, unit),
-            .duration = type_is_level(query->type) ? 0 : series->duration,
+            .sum = value_convert(series->total, series->unit, unit),
+            .divisor = type_is_level(query->type) ? series->profiles * SECOND : series->duration,
             .first_seen = series->first_seen,
             .last_seen = series->last_seen,
         };
@@ -149,7 +150,7 @@ static void write_keys(const struct work *work, size_t limit, struct strbuf *out
             if ((size_t)(row - first) >= limit)
                 continue;
             strbuf_add_text(out, row == first ? ": " : ", ");
-            text_add_printable(out, row->value);
+            add_short(out, row->value);
             strbuf_printf(out, " (%s)", share_format(row->total, work->total).text);
         }
         if ((size_t)(row - first) > limit)
@@ -179,27 +180,28 @@ static void write_values(const struct work *work, size_t limit, struct strbuf *o
     struct table table = {out, RENDER_SHORT_TEXT, work->measure, work->total};
     size_t shown = MIN(limit, work->rows.count);
     bool has_rates = false;
+    bool is_level = type_is_level(work->samples.scope.query.type);
     for (size_t i = 0; i < shown; i++) {
         table_fit(&table, work->rows.items[i].total);
-        has_rates |= work->rows.items[i].duration > 0;
+        has_rates |= work->rows.items[i].divisor > 0;
     }
     table_add_title(&table);
     strbuf_add_char(out, '\n');
     table_add_value_heading(&table, "total");
     table_add_share_heading(&table, "total%");
     if (has_rates)
-        table_add_value_heading(&table, "rate");
+        table_add_value_heading(&table, is_level ? "each" : "rate");
     add_printable(out, work->key);
     strbuf_add_char(out, '\n');
     for (size_t i = 0; i < shown; i++) {
         const struct row *row = &work->rows.items[i];
         table_add_value(&table, row->total);
         table_add_share(&table, row->total);
-        if (row->duration >= SECOND)
-            table_add_value(&table, (int64_t)((__int128)row->total * SECOND / row->duration));
+        if (row->divisor >= SECOND)
+            table_add_value(&table, (int64_t)((__int128)row->sum * SECOND / row->divisor));
         else if (has_rates)
             table_add_blank_value(&table);
-        text_add_printable(out, row->value);
+        add_short(out, row->value);
         if (!row->is_of_samples)
             add_presence(work, row, out);
         strbuf_add_char(out, '\n');
@@ -207,7 +209,14 @@ static void write_values(const struct work *work, size_t limit, struct strbuf *o
     if (shown < work->rows.count)
         strbuf_printf(out, "%zu smaller values are not shown\n", work->rows.count - shown);
     if (has_rates)
-        strbuf_add_text(out, "rate: per second and replica\n");
+        strbuf_add_text(
+            out, is_level
+                     ? "total: the mean over the whole range; each: one replica's while it ran\n"
+                     : "rate: per second and replica\n");
+    if (has_rates && work->rows.count > 1 && strcmp(work->key, LABEL_HOST) == 0)
+        strbuf_add_text(out,
+                        "A busier host is not a slower one: find_regressions with normalize=share, "
+                        "query ending host=H and base ending host!=H, tests H against the rest.\n");
     if (work->rows.items[0].is_of_samples)
         strbuf_add_text(out, "It is a label of samples: narrow by it with where, not query.\n");
 }

@@ -10,6 +10,7 @@ sources += files(
   'link.c',
   'message.c',
   'protocol.c',
+  'releases.c',
   'samples.c',
   'series.c',
   'services.c',

@@ -14,11 +14,5 @@ struct samples {
 void samples_deinit(struct samples *samples);
 /* Introduces and merges the scope, which has been read. */
 MUST_USE struct error *samples_load(struct call *call, const char *role, struct samples *samples);
-/*
- * Filters `count` of them alike. An expression that is a handle stands for that function alone.
- * That nothing is left of any is an error.
- */
+/* Filters `count` of them alike. That nothing is left of any is an error. */
 MUST_USE struct error *samples_filter(struct call *call, struct samples *samples, size_t count);
-/* Only the first step of that, for a caller that filters by itself. */
-MUST_USE struct error *samples_expand_handles(struct call *call, const struct samples *samples,
-                                              size_t count);

@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "mcp/link.h"
 #include "mcp/samples.h"
-#include "profile/short_name.h"
 #include "query/chart.h"
 #include "query/listing_text.h"
 #include "query/series_run.h"
@@ -14,8 +13,9 @@
 #define USUAL_GROUPS 5
 #define USUAL_STEPS 30
 #define ROW_TOKENS 33
-#define FUNCTION_ROW_TOKENS 8 /* more */
-#define NOTE_TOKENS 120
+#define MORE_ROW_TOKENS 8 /* for a function, and for a group */
+#define FEWEST_STEPS 3
+#define NOTE_TOKENS 160
 
 /* The shortest usual step that makes no more than that many. */
 static int64_t choose_step(int64_t length, int64_t steps)
@@ -30,40 +30,76 @@ static int64_t choose_step(int64_t length, int64_t steps)
     return (least + 86399) / 86400 * 86400;
 }
 
+static struct error *count_groups(const struct series_list *list, const char *key, int64_t *count)
+{
+    CLEANUP(vector_deinit) text_vector texts = {0};
+    series_run_values(series_run_of(list), key, &texts);
+    *count = (int64_t)texts.count;
+    if (texts.count)
+        return NULL;
+    CLEANUP(strbuf_deinit) struct strbuf keys = {0};
+    series_run_keys(series_run_of(list), &texts);
+    add_some(&keys, &texts, STORE_MAX_LABELS);
+    return error_create(ERROR_USAGE,
+                        "group_by: the series have no label \"%s\", only %s. For a label of "
+                        "samples, use list_labels with key, or where",
+                        key, strbuf_text(&keys));
+}
+
+static void replace(struct call *call, const char *name, int64_t value)
+{
+    CLEANUP(freep) char *text = xasprintf("%" PRId64, value);
+    call_take(call, name);
+    call_set_default(call, name, text);
+}
+
+/* Leaves room for a few steps of each, and returns how many series there will be. */
+static struct error *plan_groups(struct call *call, const struct series_list *list, int64_t rows,
+                                 int64_t *groups)
+{
+    const char *group_by = question_text(&call->question, "group_by");
+    if (!group_by)
+        return NULL;
+    TRY(count_groups(list, group_by, groups));
+    int64_t limit = USUAL_GROUPS;
+    TRY(question_count(&call->question, "limit", 0, INT32_MAX, &limit));
+    limit =
+        MIN(MIN(limit ? limit : *groups, CHART_MAX_KEPT_GROUPS), MAX(rows / FEWEST_STEPS - 1, 1));
+    replace(call, "limit", limit);
+    *groups = MIN(*groups, limit + 1);
+    return NULL;
+}
+
+/* Cutting the answer would lose the latest steps and the last groups, so it is made to fit. */
 static struct error *plan(struct call *call, const struct scope *scope)
 {
     CLEANUP(series_list_deinit) struct series_list list = {0};
     TRY(store_list(call->question.store, &scope->query, &list));
-    const char *group_by = question_text(&call->question, "group_by");
+    size_t row = ROW_TOKENS + (question_text(&call->question, "function") ? MORE_ROW_TOKENS : 0) +
+                 (question_text(&call->question, "group_by") ? MORE_ROW_TOKENS : 0);
+    size_t room = call_room(call);
+    int64_t rows = (int64_t)((room - MIN(room, NOTE_TOKENS)) / row);
     int64_t groups = 1;
-    if (group_by) {
-        CLEANUP(vector_deinit) text_vector texts = {0};
-        series_run_values(series_run_of(&list), group_by, &texts);
-        if (!texts.count) {
-            CLEANUP(strbuf_deinit) struct strbuf keys = {0};
-            series_run_keys(series_run_of(&list), &texts);
-            add_some(&keys, &texts, STORE_MAX_LABELS);
-            return error_create(ERROR_USAGE,
-                                "group_by: the series have no label \"%s\", only %s. For a label "
-                                "of samples, use list_labels with key, or where",
-                                group_by, strbuf_text(&keys));
-        }
-        int64_t limit = USUAL_GROUPS;
-        TRY(question_count(&call->question, "limit", 0, INT32_MAX, &limit));
-        call_set_default(call, "limit", format_count(USUAL_GROUPS).text);
-        groups = limit ? MIN((int64_t)texts.count, limit + 1) : (int64_t)texts.count;
-    }
-    size_t row = ROW_TOKENS +
-                 (question_text(&call->question, "function") ? FUNCTION_ROW_TOKENS : 0) +
-                 (group_by ? 6 : 0);
-    int64_t steps = (int64_t)((call_room(call) - NOTE_TOKENS) / row) / groups - 1;
-    int64_t step = choose_step(scope->query.to - scope->query.from,
-                               call->fills_budget ? steps : MIN(steps, USUAL_STEPS));
-    CLEANUP(freep)
-    char *text = xasprintf(
-        "%" PRId64,
-        chart_fit_step(&list, scope->query.to - scope->query.from, step * SECOND) / SECOND);
-    call_set_default(call, "step", text);
+    TRY(plan_groups(call, &list, rows, &groups));
+
+    int64_t first = INT64_MAX;
+    vector_for_each(series, &list.series)
+        first = MIN(first, series->first_seen);
+    int64_t range = scope->query.to - scope->query.from;
+    int64_t length = MAX(series_run_last_seen(series_run_of(&list)) - first, 0);
+    int64_t steps = MAX(rows / groups - 1, 1);
+    const char *given = question_text(&call->question, "step");
+    int64_t step = 0;
+    if (given)
+        TRY(error_wrap(parse_duration(given, &step), "step"));
+    if (given && (step <= 0 || length / step <= steps))
+        return NULL;
+    step = choose_step(length, given || call->fills_budget ? steps : MIN(steps, USUAL_STEPS));
+    step = MAX(step, choose_step(range, CHART_MAX_STEPS / 2));
+    if (given)
+        strbuf_printf(&call->head, "(the step is longer than was asked, to fit max_tokens=%zu)\n",
+                      call->budget);
+    replace(call, "step", chart_fit_step(&list, range, step * SECOND) / SECOND);
     return NULL;
 }
 
@@ -75,13 +111,13 @@ static void describe(const struct chart *chart, struct strbuf *out)
                   format_duration(chart->step).text);
     if ((chart->scope.query.to - chart->start) % chart->step >= SECOND)
         strbuf_add_text(out, "; the range ends within the last");
-    if (chart->points.count && chart->points.items[0].duration)
+    if (type_is_level(chart->scope.query.type))
+        strbuf_add_text(out, "\na replica counts for the part of the step that it ran");
+    else if (chart->points.count && chart->points.items[0].duration)
         strbuf_add_text(out, "\nduration is the time recorded, summed over replicas");
     if (chart->function) {
-        CLEANUP(strbuf_deinit) struct strbuf name = {0};
-        name_add_short(&name, span_of(chart->function));
         strbuf_add_text(out, "\nvalue is the total of ");
-        add_printable(out, strbuf_text(&name));
+        add_short(out, span_of(chart->function));
     }
     strbuf_add_char(out, '\n');
 }

@@ -24,7 +24,7 @@ static void add_versions(const struct overview_service *service, struct strbuf *
     for (size_t i = 0; i < MIN(service->versions.count, VERSIONS_NAMED); i++) {
         const struct version *version = &service->versions.items[i];
         strbuf_add_text(out, i ? ", " : "\n  versions, newest first: ");
-        add_printable(out, version->name);
+        add_short(out, span_of(version->name));
         if (service->versions.count == 1)
             continue;
         strbuf_printf(out, " (from %s", format_time(version->first_seen).text);
@@ -39,7 +39,7 @@ static void add_versions(const struct overview_service *service, struct strbuf *
 static void add_service(const struct overview_service *service, bool of_files, struct strbuf *out)
 {
     struct measure measure = measure_of_stored(service->type, service->unit);
-    add_printable(out, service->name);
+    add_short(out, span_of(service->name));
     strbuf_printf(out, ": %s of ", measure_format(&measure, service->total).text);
     add_printable(out, service->type);
     strbuf_add_text(out, service->languages.count ? "; " : "");

@@ -98,7 +98,7 @@ static const struct tool tools[] = {
      answer_top},
     {"lines", "Hot lines",
      "A function's cost by file and line, with the source if Smolder has it. Keep query to one "
-     "version, since lines move between versions.",
+     "version. To find the line that grew, call it for each: the hottest may always have been so.",
      ARGUMENTS(FUNCTION, SCOPE, {"context", ARGUMENT_COUNT, "Source lines around each (default 2)"},
                {"limit", ARGUMENT_COUNT, "Only this many of the costliest lines"}, SAMPLE_FILTERS),
      answer_lines},
@@ -177,6 +177,10 @@ static struct error *answer(const struct tool *tool, struct span arguments, stru
     TRY(question_count(&call->question, "max_tokens", LEAST_TOKENS, MOST_TOKENS, &budget));
     call->budget = (size_t)budget;
     call->fills_budget = call_take(call, "max_tokens");
+    const char *query = question_text(&call->question, "query");
+    if (query && !strpbrk(query, "={~"))
+        return error_create(ERROR_USAGE,
+                            "query holds labels; for that service, write service=\"%s\"", query);
     return tool->answer(call);
 }
 

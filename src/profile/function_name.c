@@ -132,6 +132,16 @@ static struct error *no_match(const name_choice_vector *choices, struct span wan
                         offered->count ? list_names(offered, &list) : "none");
 }
 
+/* Whether text shows the name so, with its control characters escaped. */
+static bool is_printed_as(struct span name, struct span wanted)
+{
+    if (name.length >= wanted.length || !memchr(wanted.data, '\\', wanted.length))
+        return false;
+    CLEANUP(strbuf_deinit) struct strbuf printed = {0};
+    text_add_printable(&printed, name);
+    return span_equal(strbuf_span(&printed), wanted);
+}
+
 struct error *name_choose(name_choice_vector *choices, struct span wanted, enum name_match match,
                           uint32_t *id)
 {
@@ -147,7 +157,7 @@ struct error *name_choose(name_choice_vector *choices, struct span wanted, enum 
     vector_sort(choices, compare_choices);
     CLEANUP(vector_deinit) name_choice_vector parts = {0};
     vector_for_each(choice, choices) {
-        if (name_has_handle(choice->name, wanted))
+        if (name_has_handle(choice->name, wanted) || is_printed_as(choice->name, wanted))
             vector_push(&parts, *choice);
     }
     if (!parts.count && match == NAME_OR_PART)

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-#define HANDLE_DIGITS 8
+#define HANDLE_DIGITS (HANDLE_LENGTH - 1)
 #define KEPT_START 20
 #define KEPT_END 44
 #define ELLIPSIS "…"

@@ -8,6 +8,8 @@
 
 /* A name of up to this many bytes stays as it is. */
 #define LONGEST_PLAIN_NAME 80
+/* With its `@`. */
+#define HANDLE_LENGTH 9
 
 uint32_t name_handle(struct span name);
 /* Finds the handle of `@1a2b3c4d`, or of a whole short form. */

@@ -9,8 +9,6 @@
 enum {
     USUAL_STEPS = 120,
     USUAL_MERGED_STEPS = 40, /* for a chart of groups whose points each cost a merge */
-    MAX_STEPS = 2000,
-    MAX_KEPT_GROUPS = 50,
     MAX_POINTS = 200000,
     MAX_MERGED_POINTS = 2000,
 };
@@ -46,10 +44,10 @@ static struct error *choose_step(const char *given, int64_t range, int64_t *step
         TRY(error_wrap(parse_duration(given, step), "step"));
     if (*step <= 0 || *step % SECOND)
         return error_create(ERROR_USAGE, "step: give a whole number of seconds, 1 or more");
-    if (count_steps(range, *step) > MAX_STEPS)
+    if (count_steps(range, *step) > CHART_MAX_STEPS)
         return error_create(
             ERROR_USAGE, "the range has %s steps, and the limit is %s; give a longer step",
-            format_count(count_steps(range, *step)).text, format_count(MAX_STEPS).text);
+            format_count(count_steps(range, *step)).text, format_count(CHART_MAX_STEPS).text);
     return NULL;
 }
 
@@ -309,7 +307,7 @@ struct error *chart_build(const struct question *question, struct chart *chart)
     TRY(scope_check_parameters(question, names));
     chart->group_by = question_text(question, "group_by");
     int64_t limit = 0;
-    TRY(question_count(question, "limit", 0, MAX_KEPT_GROUPS, &limit));
+    TRY(question_count(question, "limit", 0, CHART_MAX_KEPT_GROUPS, &limit));
     TRY(scope_read(question, SCOPE_RECENT_CPU, &chart->scope));
     TRY(scope_read_filter(question, &chart->filter));
     const char *type = chart->scope.query.type;

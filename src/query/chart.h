@@ -4,6 +4,11 @@
 #include "profile/measure.h"
 #include "query/scope.h"
 
+enum {
+    CHART_MAX_STEPS = 2000,
+    CHART_MAX_KEPT_GROUPS = 50,
+};
+
 struct chart_point {
     const char *group; /* the label's value, or ""; NULL for the groups beyond the limit */
     int64_t time;

@@ -83,6 +83,9 @@ static struct error *read_named_scope(const struct question *question, struct sc
     if (query->from > query->to)
         return error_create(ERROR_USAGE, "%s (%s) is later than %s (%s)", names.from,
                             format_time(query->from).text, names.to, format_time(query->to).text);
+    /* Nothing is stored before 1970, and the length of a range must not overflow. */
+    query->from = MAX(query->from, 0);
+    query->to = MAX(query->to, 0);
     return NULL;
 }
 

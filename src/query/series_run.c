@@ -78,6 +78,15 @@ void series_run_values(struct series_run run, const char *key, text_vector *valu
     texts_make_distinct(values);
 }
 
+bool series_run_has_type(struct series_run run, const char *type)
+{
+    vector_for_each(series, &run) {
+        if (strcmp(series->type, type) == 0)
+            return true;
+    }
+    return false;
+}
+
 int64_t series_run_last_seen(struct series_run run)
 {
     int64_t last_seen = 0;

@@ -39,6 +39,7 @@ void texts_make_distinct(text_vector *texts);
 /* Writes an array of the first `limit`. */
 void texts_add_json(const text_vector *texts, size_t limit, struct json_writer *json);
 
+bool series_run_has_type(struct series_run run, const char *type);
 int64_t series_run_last_seen(struct series_run run);
 /* Lower for a type that says more about what a service costs; `cpu` is 0. */
 size_t type_rank(const char *type);

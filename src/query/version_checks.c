@@ -63,13 +63,12 @@ static struct error *run_check(struct store *store, const struct selector *selec
     TRY(merge_side(store, selector, check, SIDE_BASE, &base));
     TRY(merge_side(store, selector, check, SIDE_NEW, &new));
     request.type = check->type;
+    if (!request.normalize && (base.profile.duration <= 0 || new.profile.duration <= 0))
+        request.normalize = normalization_name(NORMALIZE_SHARE);
     rates_complete_request(&request);
-    bool has_rates = base.profile.duration > 0 && new.profile.duration > 0;
-    CLEANUP(comparison_deinit) struct comparison comparison = {0};
-    TRY(comparison_build((const struct profile *[]){&base.profile, &new.profile}, check->type,
-                         has_rates ? NORMALIZE_RATE : NORMALIZE_SHARE, &comparison));
-    comparison.rate_basis = request.rate_basis;
-    return check_judge(&request, &comparison, &check->answer, &check->verdict);
+    CLEANUP(analysis_sides_deinit) struct analysis_sides sides = {0};
+    TRY(analysis_pair(&request, &base.profile, &new.profile, &sides));
+    return check_judge(&request, &sides.comparison, &check->answer, &check->verdict);
 }
 
 static bool passed_at_first(struct store *store, const struct selector *selector,

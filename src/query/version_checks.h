@@ -31,7 +31,7 @@ struct version_checks {
 /*
  * Takes the services that have a profile in the query's range; the older version may lie before
  * it. A query without a type gives each its main one. `request` has the rendering, check's
- * threshold, and as its limit how many to check. `checks` needs its deinit in any case.
+ * parameters, and as its limit how many to check. `checks` needs its deinit in any case.
  */
 MUST_USE struct error *version_checks_run(struct store *store, const struct store_query *query,
                                           const struct analysis_request *request,

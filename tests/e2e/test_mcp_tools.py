@@ -62,7 +62,7 @@ def test_every_answer_fits_its_budget_and_says_what_it_left_out(server):
         small, large = (ask(server, tool, max_tokens=n, **arguments) for n in (400, 8000))
         # No tokenizer makes more than four bytes of these tables one token.
         assert len(small.encode()) < 4 * 400 < len(large.encode()) < 4 * 8000, tool
-        assert re.search(r"cut to limit=\d+|more lines cut", small), tool
+        assert re.search(r"cut to limit=\d+|step is longer", small), tool
         assert link_of(small)
 
 
@@ -89,7 +89,10 @@ def test_a_long_name_has_a_handle_that_every_argument_accepts():
         assert "leaf" in ask(server, "query_profile_flamegraph", path=["main", LONG])
         assert ": 6 in total" in ask(server, "top", focus=own)
         assert ": 7 in total" in ask(server, "top", ignore=twin)
-        assert "no function" in ask(server, "top", fails=True, focus="@00000000")
+        assert ": 1 in total" in ask(server, "top", ignore=f"{own}|{twin}")
+        assert ": 4 in total" in ask(server, "top", ignore=LONG)
+        assert ": 6 in total" in ask(server, "top", focus=f"find(…) const [{own}]")
+        assert "keep no samples" in ask(server, "top", fails=True, focus="@00000000")
 
 
 @pytest.mark.parametrize("tool, arguments, advice", [
@@ -115,7 +118,10 @@ def test_a_long_name_has_a_handle_that_every_argument_accepts():
     ("diff", {}, "say what to compare with"),
     ("diff", {"base": "version=0"}, "^BASE: no profile has version=0"),
     ("find_regressions", {"query": "version=2"}, "leave the version out"),
-    ("find_regressions", {"focus": "x"}, "without base"),
+    ("diff", {"base": "host=b", "query": "host=b"}, "the same profiles"),
+    ("top", {"query": "shop"}, 'write service="shop"'),
+    ("top", {"where": "host=a"}, "such as host, go in query"),
+    ("query_profile_flamegraph", {"path": "main > price"}, 'joins names with ";"'),
 ])
 def test_an_error_says_what_would_work(server, tool, arguments, advice):
     assert re.search(advice, ask(server, tool, fails=True, **arguments))
@@ -178,10 +184,11 @@ def test_a_release_is_not_blamed_for_traffic_nor_for_what_began_later():
             send(server, last, service=service, version="2", host="a")
         send(server, worse, service="bad", version="2", host="b")
         answer = ask(server, "find_regressions")
-        verdicts = dict(re.findall(r"^failed: (\w+) 1 -> 2 \(.*?\); (.*)", answer, re.M))
-        assert verdicts["bad"] == "replicas 1 -> 2"
-        assert "no share changed" in verdicts["busy"]
-        assert "began after the release" in verdicts["late"]
+        assert re.search(r"^regressed: bad 1 -> 2; .*replicas 1 -> 2$", answer, re.M)
+        assert re.search(r"^busier: busy 1 -> 2; each replica \+50.0%.*no share", answer, re.M)
+        assert re.search(r"^regressed: late .*began after the release", answer, re.M)
+        assert "passed: busy" in ask(server, "find_regressions", normalize="share")
+        assert "passed: bad" in ask(server, "find_regressions", ignore="^a$")
         assert {check["name"] for check in server.api("regressions")["services"]
                 if check.get("began_later")} == {"late", "busy"}
 
@@ -192,3 +199,50 @@ def test_labels_of_samples_can_be_those_of_one_function(server):
     assert re.findall(r"(\S+%)  (\w+)$", answer, re.M)[1:] == [("80.0%", "worker"),
                                                                ("20.0%", "batch")]
     assert "group_by" in ask(server, "list_labels", fails=True, key="host", focus="hash")
+
+
+def test_an_earlier_time_ends_where_the_new_one_begins(server):
+    answer = ask(server, "find_regressions", base_from="now-1d", from_="now-10m")
+    assert "+40.0%  hash" in answer and "overlap" not in answer
+    assert "overlap by" in ask(server, "diff", base_to="now-20m")
+
+
+def test_files_are_never_compared_with_themselves_nor_left_out_in_silence():
+    Path("a.folded").write_text("x 100\n")
+    Path("b.folded").write_text("x 300\n")
+    Path("c.out").write_text("events: Ir\nfn=x\n1 5\n")
+    with view("a.folded", "b.folded") as server:
+        assert "100 -> 300" in ask(server, "diff")
+        assert "300 -> 100" in ask(server, "diff", query="service=a.folded")
+        assert "300 -> 100" in ask(server, "diff", base="service=b.folded")
+    with view("a.folded", "c.out") as server:
+        assert "lack this type: c.out" in ask(server, "top")
+        assert "share no sample type" in ask(server, "diff", fails=True)
+
+
+def test_a_small_series_keeps_the_largest_group_and_the_latest_step(server):
+    for i in range(9):
+        for age in range(10, 500, 10):
+            send(server, {"main": 10 + i}, age, service="many", host=f"h{i}")
+    answer = ask(server, "series", query="service=many", group_by="host", max_tokens=500,
+                 step="10s", from_="1969-01-01T00:00:00Z")
+    assert "  h8\n" in answer and "more)" in answer and "cut" not in answer
+
+
+def test_long_and_odd_text_can_be_given_back_as_it_was_shown(server):
+    send(server, {"tab\there": 7}, service="odd", labels={"sql": "SELECT " + "a, " * 2000})
+    send(server, {"other": 1}, service="odd", labels={"sql": "COMMIT"})
+    labels = ask(server, "list_labels", query="service=odd")
+    [handle] = re.findall(r"\[(@\w{8})\] \(87.5%\), COMMIT", labels)
+    name = ask(server, "top", where=f'sql="{handle}"').splitlines()[3].split()[-1]
+    assert "total 7.00 ms" in ask(server, "sandwich", function=name)
+    assert "no name matches" in ask(server, "top", match="zzz")
+
+
+def test_a_level_is_given_for_each_replica_too(server):
+    for host, ages in {"old": range(10, 610, 10), "new": range(10, 70, 10)}.items():
+        for age in ages:
+            server.upload(pprof([("main", [1000], {})], [("inuse_space", "bytes")]),
+                          service="heap", host=host, time=NOW - age)
+    answer = ask(server, "list_labels", type="inuse_space", key="host")
+    assert re.search(r"^ *100 B +9.1% +1,?000 B  new", answer, re.M), answer
