@@ -6,6 +6,7 @@
 #include "analysis/regressions.h"
 
 #define DEFAULT_THRESHOLD 0.05
+#define LESSER_PART 0.2 /* of the threshold: growth that a pass still mentions */
 /* Sensitivity is stated for a function with this share of BASE. */
 #define TYPICAL_SHARE 0.1
 /* A longer route shows this many callers at each end. */
@@ -189,6 +190,27 @@ static struct error *check(const struct analysis_request *request)
     return read_threshold(request, &(double){0});
 }
 
+/* So that a pass is not read as no change. */
+static void note_lesser_growth(const struct regressions *passed, enum rendering rendering,
+                               struct strbuf *out, struct check_verdict *verdict)
+{
+    const struct comparison *comparison = passed->comparison;
+    CLEANUP(regressions_deinit) struct regressions found = {0};
+    regressions_find(comparison, passed->threshold * LESSER_PART, &found);
+    if (!found.list.count || is_uniform(&found) || !found.list.items[0].frame)
+        return;
+    const struct regression *largest = &found.list.items[0];
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    name_add_short(&text, name_of(&found, largest->frame));
+    strbuf_printf(
+        &text, " %s",
+        format_change_share(pair_growth(largest->total), comparison->total[0].of[SIDE_BASE]).text);
+    snprintf(verdict->lesser, sizeof(verdict->lesser), "%s", text.data);
+    table_add_note(&(struct table){out, rendering},
+                   "note: under the threshold, but beyond noise: %s", text.data);
+    strbuf_add_char(out, '\n');
+}
+
 struct error *check_judge(const struct analysis_request *request,
                           const struct comparison *comparison, struct strbuf *out,
                           struct check_verdict *verdict)
@@ -209,6 +231,8 @@ struct error *check_judge(const struct analysis_request *request,
         write_text(&found, request->rendering, out);
     struct pair whole = comparison->total[0];
     verdict->failed = found.list.count > 0;
+    if (!verdict->failed && request->rendering != RENDER_JSON)
+        note_lesser_growth(&found, request->rendering, out, verdict);
     verdict->is_uniform = is_uniform(&found);
     verdict->lacks_samples = sensitivity(&found) > threshold;
     bool has_culprit = verdict->failed && !verdict->is_uniform;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "profile/short_name.h"
 
 /* clang-format off */
 #define CHECK_PARAMETERS(X) \
@@ -16,6 +17,9 @@ struct check_verdict {
     /* As a share of BASE's total: that of the largest regression; if none stands out, the whole's.
      */
     double growth;
+    /* If it passed, in text: a function that grew beyond noise, though by less; shortened. Or "".
+     */
+    char lesser[2 * LONGEST_PLAIN_NAME];
 };
 
 /* Its `compare`, for a caller that ranks several answers. */

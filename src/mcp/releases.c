@@ -70,6 +70,10 @@ static void add_brief_check(const struct version_check *check, struct strbuf *ou
             check->verdict.failed && !check->verdict.is_uniform ? "largest growth" : "each replica",
             100 * check->verdict.growth, check->replicas[SIDE_BASE], check->replicas[SIDE_NEW]);
     }
+    if (*check->verdict.lesser) {
+        strbuf_add_text(out, "; but this grew, under the threshold: ");
+        add_printable(out, check->verdict.lesser);
+    }
     if (check->verdict.is_uniform)
         strbuf_add_text(out,
                         "; no share changed, so more traffic or a slower machine, not the code");
@@ -130,8 +134,6 @@ struct error *answer_releases(struct call *call)
     strbuf_add_text(
         &call->head,
         "The last two versions of each service, each over its latest hour with data:\n");
-    if (!vector_last(&checks.checks).verdict.failed)
-        strbuf_add_text(&call->foot, "A growth under the threshold passes; diff shows those.\n");
     if (checks.omitted)
         strbuf_printf(
             &call->foot,

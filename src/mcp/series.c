@@ -12,7 +12,7 @@
 
 #define USUAL_GROUPS 5
 #define USUAL_STEPS 30
-#define ROW_TOKENS 33
+#define ROW_TOKENS 39
 #define MORE_ROW_TOKENS 8 /* for a function, and for a group */
 #define FEWEST_STEPS 3
 #define NOTE_TOKENS 160
@@ -106,15 +106,16 @@ static struct error *plan(struct call *call, const struct scope *scope)
 static void describe(const struct chart *chart, struct strbuf *out)
 {
     add_printable(out, chart->scope.query.type);
-    strbuf_printf(out, ": %s each step of %s that has profiles",
+    strbuf_printf(out, ": %s the profiles dated in each %s from time",
                   type_is_level(chart->scope.query.type) ? "the mean in" : "the sum over",
                   format_duration(chart->step).text);
     if ((chart->scope.query.to - chart->start) % chart->step >= SECOND)
         strbuf_add_text(out, "; the range ends within the last");
     if (type_is_level(chart->scope.query.type))
-        strbuf_add_text(out, "\na replica counts for the part of the step that it ran");
+        strbuf_add_text(out, "\nreplicas are added, each for the part of the step that it ran");
     else if (chart->points.count && chart->points.items[0].duration)
-        strbuf_add_text(out, "\nduration is the time recorded, summed over replicas");
+        strbuf_add_text(
+            out, "\nduration: the time recorded, on all replicas; rate: value per second of that");
     if (chart->function) {
         strbuf_add_text(out, "\nvalue is the total of ");
         add_short(out, span_of(chart->function));

@@ -1,5 +1,7 @@
 #include "query/listing_text.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/json_reader.h"
 #include "base/text.h"
@@ -14,6 +16,9 @@ enum cell_kind {
     CELL_VALUE,   /* in the answer's unit */
 };
 
+/* No answer has it: it is a point's value over its duration. */
+#define RATE_KEY "rate"
+
 /* In the order of the table. The name is last, so that its script cannot upset the columns. */
 static const struct column {
     const char *key;
@@ -22,8 +27,8 @@ static const struct column {
     {"time", CELL_TIME},        {"last_seen", CELL_TIME}, {"values", CELL_COUNT},
     {"series", CELL_COUNT},     {"profiles", CELL_COUNT}, {"cpu", CELL_DURATION},
     {"total", CELL_VALUE},      {"value", CELL_VALUE},    {"self", CELL_VALUE},
-    {"duration", CELL_SECONDS}, {"unit", CELL_TEXT},      {"types", CELL_TEXT},
-    {"name", CELL_TEXT},
+    {"duration", CELL_SECONDS}, {RATE_KEY, CELL_VALUE},   {"unit", CELL_TEXT},
+    {"types", CELL_TEXT},       {"name", CELL_TEXT},
 };
 
 #define COLUMN_COUNT ARRAY_SIZE(columns)
@@ -36,6 +41,7 @@ struct row {
 struct listing {
     struct json_reader json;
     struct measure measure;
+    bool is_level;
     struct row headings;
     VECTOR(struct row) rows;
     struct arena arena;
@@ -101,11 +107,33 @@ static void read_member(struct listing *listing, struct span key, struct row *ro
     json_skip(&listing->json);
 }
 
+/* Of the point that comes next. It leaves the reader where it was. */
+static void add_rate(struct listing *listing, struct row *row)
+{
+    struct json_reader *json = &listing->json;
+    size_t start = json_position(json);
+    double value = json_find_member(json, "value") ? json_read_double(json) : 0;
+    json_seek(json, start);
+    double duration = json_find_member(json, "duration") ? json_read_double(json) : 0;
+    json_seek(json, start);
+    if (listing->is_level || duration <= 0 || fabs(value / duration) > 0x1p62)
+        return;
+    struct short_text text = measure_format(&listing->measure, llround(value / duration));
+    if (fabs(value / duration) < 100)
+        snprintf(text.text, sizeof(text.text), "%.3g", value / duration);
+    size_t column = 0;
+    while (strcmp(columns[column].key, RATE_KEY) != 0)
+        column++;
+    row->cells[column] = arena_copy(&listing->arena, text.text, strlen(text.text));
+    listing->headings.cells[column] = RATE_KEY;
+}
+
 static void read_points(struct listing *listing, struct row series)
 {
     struct json_reader *json = &listing->json;
     for (json_enter_array(json); json_next_item(json);) {
         struct row row = series;
+        add_rate(listing, &row);
         struct span key;
         for (json_enter_object(json); json_next_member(json, &key);)
             read_member(listing, key, &row);
@@ -188,6 +216,8 @@ struct error *listing_render(struct span answer, struct strbuf *out)
     for (json_enter_object(json); json_next_member(json, &key);) {
         if (span_is(key, "unit"))
             listing.measure.unit = span_of(read_cell(&listing, CELL_TEXT));
+        else if (span_is(key, "is_level"))
+            listing.is_level = json_read_bool(json);
         else if (span_is(key, "group_by"))
             listing.headings.cells[NAME_COLUMN] = read_cell(&listing, CELL_TEXT);
         else if (span_is(key, "function"))

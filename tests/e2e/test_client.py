@@ -224,5 +224,6 @@ def test_series(server):
     assert points("--group-by", "host", "--function", "pri") == {
         "a": [(0, 3), (180, 0)], "b": [(0, 4)]}
     assert smolder("series", '{host="b"}', *RANGE, "--group-by", "host").stdout.splitlines() == [
-        "time                   value  duration  host", "2026-01-01T00:00:30Z  140 ms    10.0 s  b"]
+        "time                   value  duration     rate  host",
+        "2026-01-01T00:00:30Z  140 ms    10.0 s  14.0 ms  b"]
     assert "prize" in smolder("series", CART, *RANGE, "--function", "prize", status=1).stderr

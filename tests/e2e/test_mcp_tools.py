@@ -246,3 +246,10 @@ def test_a_level_is_given_for_each_replica_too(server):
                           service="heap", host=host, time=NOW - age)
     answer = ask(server, "list_labels", type="inuse_space", key="host")
     assert re.search(r"^ *100 B +9.1% +1,?000 B  new", answer, re.M), answer
+
+
+def test_a_pass_names_a_real_growth_under_the_threshold(server):
+    send(server, {"main;a": 9000, "main;b": 100}, 1800, service="slight", version="1")
+    send(server, {"main;a": 9000, "main;b": 400}, service="slight", version="2")
+    assert re.search(r"^passed: slight .*under the threshold: b \+3.3%$",
+                     ask(server, "find_regressions"), re.M)
