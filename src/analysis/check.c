@@ -190,16 +190,30 @@ static struct error *check(const struct analysis_request *request)
     return read_threshold(request, &(double){0});
 }
 
-/* So that a pass is not read as no change. */
-static void note_lesser_growth(const struct regressions *passed, enum rendering rendering,
+/* Whether it holds most of the largest regression, which names only a caller of it. */
+static bool is_behind(const struct regression *lesser, const struct regressions *judged)
+{
+    vector_for_each(named, &judged->list) {
+        if (named->frame == lesser->frame)
+            return false;
+    }
+    return pair_growth(lesser->total) > pair_growth(judged->list.items[0].total) / 2;
+}
+
+/* So that a pass is not read as no change, nor a caller as the cause. */
+static void note_lesser_growth(const struct regressions *judged, enum rendering rendering,
                                struct strbuf *out, struct check_verdict *verdict)
 {
-    const struct comparison *comparison = passed->comparison;
+    const struct comparison *comparison = judged->comparison;
     CLEANUP(regressions_deinit) struct regressions found = {0};
-    regressions_find(comparison, passed->threshold * LESSER_PART, &found);
-    if (!found.list.count || is_uniform(&found) || !found.list.items[0].frame)
+    regressions_find(comparison, judged->threshold * LESSER_PART, &found);
+    const struct regression *largest = NULL;
+    vector_for_each(lesser, &found.list) {
+        if (!largest && lesser->frame && (!judged->list.count || is_behind(lesser, judged)))
+            largest = lesser;
+    }
+    if (!largest || is_uniform(&found))
         return;
-    const struct regression *largest = &found.list.items[0];
     CLEANUP(strbuf_deinit) struct strbuf text = {0};
     name_add_short(&text, name_of(&found, largest->frame));
     strbuf_printf(
@@ -231,7 +245,7 @@ struct error *check_judge(const struct analysis_request *request,
         write_text(&found, request->rendering, out);
     struct pair whole = comparison->total[0];
     verdict->failed = found.list.count > 0;
-    if (!verdict->failed && request->rendering != RENDER_JSON)
+    if (request->rendering != RENDER_JSON && !is_uniform(&found))
         note_lesser_growth(&found, request->rendering, out, verdict);
     verdict->is_uniform = is_uniform(&found);
     verdict->lacks_samples = sensitivity(&found) > threshold;

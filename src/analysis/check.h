@@ -17,7 +17,7 @@ struct check_verdict {
     /* As a share of BASE's total: that of the largest regression; if none stands out, the whole's.
      */
     double growth;
-    /* If it passed, in text: a function that grew beyond noise, though by less; shortened. Or "".
+    /* In text: a function, shortened, that grew beyond noise but not the threshold. Or "".
      */
     char lesser[2 * LONGEST_PLAIN_NAME];
 };

@@ -71,7 +71,7 @@ static void add_brief_check(const struct version_check *check, struct strbuf *ou
             100 * check->verdict.growth, check->replicas[SIDE_BASE], check->replicas[SIDE_NEW]);
     }
     if (*check->verdict.lesser) {
-        strbuf_add_text(out, "; but this grew, under the threshold: ");
+        strbuf_add_text(out, "; this grew, though under the threshold: ");
         add_printable(out, check->verdict.lesser);
     }
     if (check->verdict.is_uniform)

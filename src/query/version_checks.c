@@ -83,7 +83,11 @@ static bool passed_at_first(struct store *store, const struct selector *selector
         return false;
     new->from = new->first_seen;
     new->to = new->first_seen + HOUR;
-    CLEANUP(error_destroyp) struct error *error = run_check(store, selector, *request, &first);
+    /* Half of the growth, or one near the threshold would seem to come and go. */
+    CLEANUP(freep) char *half = xasprintf("%.2f%%", 50 * check->verdict.growth);
+    struct analysis_request stricter = *request;
+    stricter.threshold = half;
+    CLEANUP(error_destroyp) struct error *error = run_check(store, selector, stricter, &first);
     strbuf_deinit(&first.answer);
     return !error && !first.verdict.failed && !first.verdict.lacks_samples;
 }

@@ -15,7 +15,7 @@ struct version_check {
     size_t replicas[SIDE_COUNT]; /* the series that were seen in each side's hour */
     struct error *error; /* why it could not be checked; or NULL, and then the rest is set */
     struct check_verdict verdict;
-    bool began_later; /* it failed, but NEW's first hour passes, so the release is not the cause */
+    bool began_later;     /* it failed, but NEW's first hour has not half of that growth */
     struct strbuf answer; /* check's */
 };
 

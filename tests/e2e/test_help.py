@@ -67,5 +67,6 @@ def test_make_install_ships_them():
     root = Path("with space/usr")
     assert {str(path.relative_to(root)) for path in root.rglob("*")
             if path.is_file() and path.stat().st_size} == {
-        "bin/smolder", "share/man/man1/smolder.1", "share/bash-completion/completions/smolder",
+        "bin/smolder", "share/man/man1/smolder.1",
+        "share/smolder/skills/smolder/SKILL.md", "share/bash-completion/completions/smolder",
         "share/zsh/site-functions/_smolder", "share/fish/vendor_completions.d/smolder.fish"}

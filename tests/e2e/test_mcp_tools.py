@@ -253,3 +253,16 @@ def test_a_pass_names_a_real_growth_under_the_threshold(server):
     send(server, {"main;a": 9000, "main;b": 400}, service="slight", version="2")
     assert re.search(r"^passed: slight .*under the threshold: b \+3.3%$",
                      ask(server, "find_regressions"), re.M)
+
+
+def test_a_growth_near_the_threshold_is_put_on_its_function_and_its_release():
+    def stacks(slow, rest):
+        return {"main;serve;slow": slow, "main;other": 40000,
+                **{f"main;serve;part_{i}": rest for i in range(50)}}
+
+    with Server() as server:
+        send(server, stacks(100, 100), 6 * 3600, service="edge", version="1")
+        send(server, stacks(2100, 100), 5 * 3600, service="edge", version="2")
+        send(server, stacks(2100, 110), service="edge", version="2")
+        answer = ask(server, "find_regressions")
+        assert re.search(r"^regressed: edge .*under the threshold: slow \+4.4%$", answer, re.M)
