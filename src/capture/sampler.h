@@ -13,8 +13,8 @@ struct sampler_sink {
     void *context;
     void (*snapshot)(void *context, const struct snapshot *snapshot);
     void (*event)(void *context, const struct process_event *event);
-    /* Samples that were due but found no room. `pid` is 0 if we do not know whose. */
-    void (*lost)(void *context, uint32_t pid, uint64_t count);
+    /* Samples that were due but not taken, and their CPU time. `pid` is 0 if we do not know. */
+    void (*lost)(void *context, uint32_t pid, uint64_t count, int64_t time);
 };
 
 struct sampler_options {
@@ -26,7 +26,9 @@ struct sampler_options {
 };
 
 struct sampler_counts {
-    int64_t kernel_time; /* spent taking snapshots */
+    int64_t kernel_time; /* spent on our behalf, yet not in our own CPU time: in BPF programs */
+    size_t kernel_bytes; /* held for us, yet not in our resident set: BPF maps */
+    size_t double_bytes; /* counted twice in our resident set, as a ring that is mapped twice is */
     uint64_t unfollowed; /* new processes for which the table of targets had no room */
 };
 
@@ -60,6 +62,8 @@ struct sampler_type {
 
     /* Starts or stops taking snapshots. Events are followed all the while. Thread-safe. */
     void (*set_running)(struct sampler *sampler, bool running);
+    /* Changes the CPU time between samples. Each snapshot's weight says which it was taken at. */
+    void (*set_period)(struct sampler *sampler, int64_t period);
     /* Sleeps until there is work that should not wait, or for `timeout`. Needs no lock. */
     void (*wait)(struct sampler *sampler, int64_t timeout);
     /* Ends a `wait` in another thread. */

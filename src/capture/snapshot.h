@@ -31,6 +31,7 @@ enum thread_state {
 
 struct snapshot {
     int64_t time;      /* CLOCK_MONOTONIC */
+    int64_t weight;    /* the CPU time that it stands for */
     uint32_t pid, tid; /* in our PID namespace */
     char thread_name[TASK_NAME_SIZE];
     bool kernel_thread;

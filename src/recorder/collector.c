@@ -58,16 +58,16 @@ static enum language find_compiled_language(const struct process *process)
     return LANGUAGE_NATIVE;
 }
 
-static void weigh_language(struct collector *collector, struct process *process)
+static void weigh_language(struct process *process, int64_t weight)
 {
-    if (!process->plain_samples++)
+    if (!process->plain_time)
         process->presence.language = find_compiled_language(process);
-    process->presence.is_sure = (int64_t)process->plain_samples * SECOND >=
-                                PROOF_OF_NO_RUNTIME * collector->options.frequency;
+    process->plain_time += weight;
+    process->presence.is_sure = process->plain_time >= PROOF_OF_NO_RUNTIME;
 }
 
 static struct task label_task(struct collector *collector, struct process *process,
-                              const char *thread, bool in_kernel_thread)
+                              const char *thread, bool in_kernel_thread, int64_t weight)
 {
     /* The kernel's threads come and go under ever new names, so together they are one service. */
     if (UNLIKELY(!process->cohort))
@@ -84,7 +84,7 @@ static struct task label_task(struct collector *collector, struct process *proce
         return (struct task){cohort->id};
     }
     if (UNLIKELY(!process->presence.is_sure))
-        weigh_language(collector, process);
+        weigh_language(process, weight);
     return (struct task){cohort->id, process->presence.is_sure ? process->presence.language : 0};
 }
 
@@ -95,7 +95,7 @@ static uint32_t add_sampled_task(struct collector *collector, struct process *pr
     struct task task = {0};
     if (collector->options.find_labels) {
         process->presence.to = MAX(process->presence.to, snapshot->time);
-        task = label_task(collector, process, thread, snapshot->kernel_thread);
+        task = label_task(collector, process, thread, snapshot->kernel_thread, snapshot->weight);
         collector->counts.unlabelled += task.cohort == collector->cohorts.overflow;
     }
     if (collector->options.label_ids) {
@@ -107,12 +107,12 @@ static uint32_t add_sampled_task(struct collector *collector, struct process *pr
 }
 
 /* `process` is NULL if we do not know whose they were. */
-static uint32_t add_lost_task(struct collector *collector, struct process *process)
+static uint32_t add_lost_task(struct collector *collector, struct process *process, int64_t time)
 {
     struct task task = {0};
     if (collector->options.find_labels && process) {
         process->presence.to = clock_monotonic();
-        task = label_task(collector, process, "", false);
+        task = label_task(collector, process, "", false, time);
     } else if (collector->options.find_labels) {
         struct cohort *cohort = find_cohort(collector, 0, MARKER_LOST);
         cohort_note(cohort, (struct presence){0, INT64_MAX, .is_sure = true});
@@ -209,7 +209,8 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
         tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
     push_user_frames(collector, process, snapshot->time);
     push_kernel_frames(&collector->tally, snapshot);
-    tally_count(&collector->tally, add_sampled_task(collector, process, snapshot), 1);
+    tally_count(&collector->tally, add_sampled_task(collector, process, snapshot), 1,
+                snapshot->weight);
 
     collector->counts.samples++;
     collector->counts.truncated += !whole || snapshot->kernel_frames_cut;
@@ -223,13 +224,13 @@ static void on_event(void *context, const struct process_event *event)
     process_table_apply(&((struct collector *)context)->processes, event);
 }
 
-static void on_lost(void *context, uint32_t pid, uint64_t count)
+static void on_lost(void *context, uint32_t pid, uint64_t count, int64_t time)
 {
     struct collector *collector = context;
     struct process *process = process_table_find(&collector->processes, pid);
-    uint32_t task = add_lost_task(collector, process && process->name ? process : NULL);
+    uint32_t task = add_lost_task(collector, process && process->name ? process : NULL, time);
     tally_push(&collector->tally, (struct place){PLACE_LOST});
-    tally_count(&collector->tally, task, count);
+    tally_count(&collector->tally, task, count, time);
     collector->counts.samples += count;
     collector->counts.lost += count;
 }

@@ -280,7 +280,7 @@ static uint64_t name_samples(struct naming *naming, const uint32_t *by_task, uin
         int64_t *values =
             profile_add_sample(naming->profile, (struct sample){stack.id, labels[sample->task]});
         values[0] += (int64_t)sample->count;
-        values[1] += (int64_t)sample->count * naming->profile->period;
+        values[1] += sample->time;
         unnamed += stack.unnamed ? sample->count : 0;
     }
     return unnamed;

@@ -110,7 +110,7 @@ static void forget_program(struct process_table *table, struct process *process)
     free(MOVE(process->name));
     process_leave_cohort(process);
     process->presence = (struct presence){process->presence.to, process->presence.to};
-    process->plain_samples = 0;
+    process->plain_time = 0;
     process->image = process->polled_pages = 0;
     process->awaiting_exec = false;
 }

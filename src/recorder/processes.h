@@ -29,7 +29,7 @@ struct process {
     struct cohort *cohort; /* NULL until its labels are looked up; it counts as a user */
     /* `from` is 0 if it began before we watched; `to` is when it was last known to be there. */
     struct presence presence;
-    uint64_t plain_samples; /* counted until it is sure of its language */
+    int64_t plain_time; /* CPU time, counted until it is sure of its language */
     struct address_space space;
     uint64_t image;        /* see struct snapshot; 0 until one has shown it */
     uint64_t polled_pages; /* its `code_pages` when it was last polled */

@@ -25,6 +25,7 @@
 struct recorder {
     int proc;
     int64_t period;
+    int64_t longest_period; /* in this window; comparisons judge noise by it */
     struct namer namer;
     /* Of the window that the next take covers; `stopped` is 0 while it is still open. */
     int64_t started, stopped; /* monotonic, so that setting the clock changes no duration */
@@ -232,6 +233,15 @@ void recorder_stop(struct recorder *recorder)
     recorder->stopped = clock_monotonic();
 }
 
+void recorder_set_period(struct recorder *recorder, int64_t period)
+{
+    LOCK(recorder);
+    recorder->sampler->type->drain(recorder->sampler);
+    recorder->sampler->type->set_period(recorder->sampler, period);
+    recorder->longest_period = MAX(recorder->longest_period, MAX(recorder->period, period));
+    recorder->period = period;
+}
+
 struct error *recorder_snapshot_blocked(struct recorder *recorder, uint32_t pid, uint32_t tid,
                                         enum blocked_outcome *outcome)
 {
@@ -246,7 +256,9 @@ static struct window end_window(struct recorder *recorder)
     int64_t end = recorder->stopped ? recorder->stopped : now;
     int64_t start = recorder->started ? MIN(recorder->started, end) : end;
     recorder->started = end;
-    return (struct window){start, end, clock_wall() - now, recorder->period, recorder->stopped};
+    int64_t period = MAX(recorder->period, recorder->longest_period);
+    recorder->longest_period = 0;
+    return (struct window){start, end, clock_wall() - now, period, recorder->stopped};
 }
 
 static struct tally take_tally(struct recorder *recorder, struct division *division)

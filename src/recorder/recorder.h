@@ -78,6 +78,8 @@ bool recorder_has_targets(struct recorder *recorder);
 
 void recorder_start(struct recorder *recorder);
 void recorder_stop(struct recorder *recorder);
+/* Changes the CPU time between samples. Each is weighted by its own, so totals stay true. */
+void recorder_set_period(struct recorder *recorder, int64_t period);
 /* Counts one sample of a target's thread, if that is off the CPU; started or not. */
 MUST_USE struct error *recorder_snapshot_blocked(struct recorder *recorder, uint32_t pid,
                                                  uint32_t tid, enum blocked_outcome *outcome);

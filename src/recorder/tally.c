@@ -75,7 +75,7 @@ void tally_branch(struct tally *tally, struct place place)
     vector_push(&tally->trail, (struct trail_step){place, (uint32_t)entry->value});
 }
 
-void tally_count(struct tally *tally, uint32_t task, uint64_t count)
+void tally_count(struct tally *tally, uint32_t task, uint64_t count, int64_t time)
 {
     uint32_t node = current_node(tally);
     tally->depth = 0;
@@ -85,4 +85,5 @@ void tally_count(struct tally *tally, uint32_t task, uint64_t count)
         entry->value = tally->samples.count;
     }
     tally->samples.items[entry->value - 1].count += count;
+    tally->samples.items[entry->value - 1].time += time;
 }

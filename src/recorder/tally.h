@@ -53,6 +53,7 @@ struct trail_step {
 struct tally_sample {
     uint32_t task, node;
     uint64_t count;
+    int64_t time; /* the CPU time that they stand for */
 };
 
 struct tally {
@@ -95,7 +96,7 @@ static inline void tally_push(struct tally *tally, struct place place)
 }
 
 /* Counts the stack that was built, and begins a new one. */
-void tally_count(struct tally *tally, uint32_t task, uint64_t count);
+void tally_count(struct tally *tally, uint32_t task, uint64_t count, int64_t time);
 
 static inline const struct place *tally_place(const struct tally *tally, uint32_t id)
 {

@@ -34,6 +34,7 @@ struct bpf_sampler {
     fd_vector ticks;
     bool watches_machine;
     uint64_t lost_reported;
+    int64_t period, former_period, period_changed_at;
 
     int interruption;
     int poll;
@@ -167,6 +168,7 @@ static struct error *sampler_open(const struct sampler_options *options, struct 
 {
     struct bpf_sampler *sampler = xmalloc(sizeof(*sampler));
     *sampler = (struct bpf_sampler){{&bpf_sampler_type}, *options, .interruption = -1, .poll = -1};
+    sampler->period = options->period;
     struct error *error = set_up(sampler);
     if (!error) {
         *created = &sampler->base;
@@ -276,6 +278,16 @@ static void sampler_set_running(struct sampler *base, bool running)
         ioctl(*tick, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+static void sampler_set_period(struct sampler *base, int64_t period)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    sampler->former_period = sampler->period;
+    sampler->period = period;
+    vector_for_each(tick, &sampler->ticks)
+        ioctl(*tick, PERF_EVENT_IOC_PERIOD, &period);
+    sampler->period_changed_at = clock_monotonic();
+}
+
 static void sampler_wait(struct sampler *base, int64_t timeout)
 {
     const __u64 *watchful_until = &unwrap(base)->program->bss->watchful_until;
@@ -303,10 +315,10 @@ static void report_lost(struct bpf_sampler *sampler)
            !bpf_map_lookup_and_delete_elem(map, &pid, &count)) {
         count = MIN(count, unreported);
         unreported -= count;
-        sink->lost(sink->context, pid, count);
+        sink->lost(sink->context, pid, count, (int64_t)count * sampler->period);
     }
     if (unreported)
-        sink->lost(sink->context, 0, unreported);
+        sink->lost(sink->context, 0, unreported, (int64_t)unreported * sampler->period);
 }
 
 static void sampler_drain(struct sampler *base)
@@ -323,6 +335,8 @@ static void sampler_drain(struct sampler *base)
     struct snapshot snapshot;
     while (ring_peek(&sampler->ring, end, &snapshot)) {
         sideband_deliver(&sampler->sideband, snapshot.time, sink);
+        snapshot.weight =
+            snapshot.time < sampler->period_changed_at ? sampler->former_period : sampler->period;
         sink->snapshot(sink->context, &snapshot);
         ring_release(&sampler->ring);
     }
@@ -346,6 +360,7 @@ static struct error *sampler_snapshot_blocked(struct sampler *base, uint32_t pid
     struct probed_thread thread = {pid, tid, target.goroutine_slot, walker.type ? &walker : NULL};
     struct snapshot snapshot;
     TRY(thread_probe_snapshot(sampler->probe, &thread, outcome, &snapshot));
+    snapshot.weight = sampler->period;
     if (*outcome == BLOCKED_TAKEN)
         sampler->options.sink.snapshot(sampler->options.sink.context, &snapshot);
     return NULL;
@@ -366,7 +381,7 @@ static struct span sampler_name_kernel_address(struct sampler *base, uint64_t ad
 static struct sampler_counts sampler_counts(const struct sampler *base)
 {
     const struct sampler_bpf__bss *shared = ((const struct bpf_sampler *)base)->program->bss;
-    return (struct sampler_counts){(int64_t)shared->kernel_time, shared->unfollowed};
+    return (struct sampler_counts){(int64_t)shared->kernel_time, .unfollowed = shared->unfollowed};
 }
 
 const struct sampler_type bpf_sampler_type = {
@@ -379,6 +394,7 @@ const struct sampler_type bpf_sampler_type = {
     .set_walker = sampler_set_walker,
     .set_known = sampler_set_known,
     .set_running = sampler_set_running,
+    .set_period = sampler_set_period,
     .wait = sampler_wait,
     .interrupt = sampler_interrupt,
     .drain = sampler_drain,

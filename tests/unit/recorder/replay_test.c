@@ -34,7 +34,8 @@ SEPARATE static void take_snapshot(void)
                                 REG_R12, REG_R13, REG_R14, REG_R15};
     CLEANUP(process_maps_deinit) struct process_maps maps = {0};
     assert_ok(procfs_maps(proc, (uint32_t)getpid(), &maps));
-    snapshot = (struct snapshot){.pid = (uint32_t)getpid(),
+    snapshot = (struct snapshot){.weight = 10,
+                                 .pid = (uint32_t)getpid(),
                                  .thread_name = "tester",
                                  .image = maps.stack_end - 8,
                                  .code_pages = 1,
@@ -237,7 +238,7 @@ TEST(the_kernels_threads_are_one_service_and_losses_of_nobody_another)
     };
     for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
         sink.snapshot(sink.context, &threads[i]);
-    sink.lost(sink.context, 0, 3);
+    sink.lost(sink.context, 0, 3, 30 * MILLISECOND);
     assert_string_equal(take_labels(), "other 7 native;kernel native;[lost];");
 }
 
