@@ -4,6 +4,7 @@
 
 #include "analysis/changes.h"
 #include "analysis/regressions.h"
+#include "base/units.h"
 
 #define DEFAULT_THRESHOLD 0.05
 #define LESSER_PART 0.2 /* of the threshold: growth that a pass still mentions */
@@ -172,17 +173,7 @@ static struct error *read_threshold(const struct analysis_request *request, doub
     const char *text = request->threshold;
     if (!text || !*text)
         return NULL;
-    char *end;
-    double percent = strtod(text, &end);
-    bool is_plain = end > text && end == text + strspn(text, "0123456789.") && isfinite(percent);
-    if (!is_plain || (*end && strcmp(end, "%") != 0))
-        return error_create(ERROR_USAGE, "threshold: \"%s\" is not a percentage, such as 5%%",
-                            text);
-    if (!*end && percent > 0 && percent < 1)
-        return error_create(ERROR_USAGE, "threshold: \"%s\" could mean %g%% or %g%%; write which",
-                            text, percent, 100 * percent);
-    *threshold = percent / 100;
-    return NULL;
+    return error_wrap(parse_percentage(text, threshold), "threshold");
 }
 
 static struct error *check(const struct analysis_request *request)

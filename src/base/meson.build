@@ -1,6 +1,7 @@
 sources += files(
   'alloc.c',
   'arena.c',
+  'capabilities.c',
   'compress.c',
   'cursor.c',
   'encoding.c',
@@ -14,11 +15,14 @@ sources += files(
   'log.c',
   'map.c',
   'pb_json.c',
+  'prometheus.c',
   'protobuf.c',
   'mapped_file.c',
+  'resident.c',
   'safe_open.c',
   'strbuf.c',
   'text.c',
+  'thread.c',
   'units.c',
   'vector.c',
 )

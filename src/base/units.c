@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <strings.h>
 
 #include "base/clock.h"
@@ -61,6 +62,20 @@ struct error *parse_integer(const char *text, int64_t least, int64_t most, int64
                             least, most);
     }
     *value = parsed;
+    return NULL;
+}
+
+struct error *parse_percentage(const char *text, double *share)
+{
+    char *end;
+    double percent = strtod(text, &end);
+    bool is_plain = end > text && end == text + strspn(text, "0123456789.") && isfinite(percent);
+    if (!is_plain || (*end && strcmp(end, "%") != 0))
+        return error_create(ERROR_USAGE, "\"%s\" is not a percentage, such as 5%%", text);
+    if (!*end && percent > 0 && percent < 1)
+        return error_create(ERROR_USAGE, "\"%s\" could mean %g%% or %g%%; write which", text,
+                            percent, 100 * percent);
+    *share = percent / 100;
     return NULL;
 }
 

@@ -12,6 +12,8 @@ MUST_USE struct error *parse_switch(const char *text, bool *value);
 MUST_USE struct error *parse_duration(const char *text, int64_t *duration);
 /* "4MiB", "1.5GB", "64k" (binary), or bare bytes. */
 MUST_USE struct error *parse_size(const char *text, int64_t *size);
+/* "5%", "0.5%" or a bare "5"; to a share of 1. A bare "0.5" is ambiguous, and refused. */
+MUST_USE struct error *parse_percentage(const char *text, double *share);
 /* RFC 3339, Unix seconds, "now" or "now-1h"; to nanoseconds since the epoch. */
 MUST_USE struct error *parse_time(const char *text, int64_t now, int64_t *time);
 

@@ -41,6 +41,8 @@ static struct error *store(const struct flag *flag, const char *text, void *sett
         return parse_duration(text, field);
     case OPTION_SIZE:
         return parse_size(text, field);
+    case OPTION_PERCENTAGE:
+        return parse_percentage(text, field);
     }
     return NULL;
 }

@@ -10,12 +10,13 @@
 
 /* Each kind says which C type it is stored in. */
 enum option_kind {
-    OPTION_SWITCH,   /* bool */
-    OPTION_TEXT,     /* const char * */
-    OPTION_LIST,     /* text_vector, an item each time the flag is given */
-    OPTION_INTEGER,  /* int64_t, 0 or more */
-    OPTION_DURATION, /* int64_t nanoseconds */
-    OPTION_SIZE,     /* int64_t bytes */
+    OPTION_SWITCH,     /* bool */
+    OPTION_TEXT,       /* const char * */
+    OPTION_LIST,       /* text_vector, an item each time the flag is given */
+    OPTION_INTEGER,    /* int64_t, 0 or more */
+    OPTION_DURATION,   /* int64_t nanoseconds */
+    OPTION_SIZE,       /* int64_t bytes */
+    OPTION_PERCENTAGE, /* double, as a share of 1 */
 };
 
 /* A table ends with `{0}`. */

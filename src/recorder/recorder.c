@@ -1,13 +1,12 @@
 #include "recorder/recorder.h"
 
-#include <errno.h>
-#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "capture/procfs.h"
 #include "recorder/collector.h"
 #include "recorder/namer.h"
@@ -62,12 +61,6 @@ static void *run_collector(void *context)
 {
     struct recorder *recorder = context;
     struct sampler *sampler = recorder->sampler;
-    pthread_setname_np(pthread_self(), "unwind");
-    /* Its work is slight, but samples are lost if busy targets keep it waiting. */
-    errno = 0;
-    int niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
-    if (!errno)
-        setpriority(PRIO_PROCESS, (id_t)gettid(), niceness - 10);
     for (int64_t swept = clock_monotonic(), interval = URGENT_INTERVAL;;) {
         sampler->type->wait(sampler, interval);
         LOCK(recorder);
@@ -116,9 +109,10 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
     recorder->collector.tracer.sampler = recorder->sampler;
     if (options->everything)
         add_everything(recorder);
-    int failure = pthread_create(&recorder->thread, NULL, run_collector, recorder);
-    recorder->has_thread = !failure;
-    return failure ? error_from_errno(failure, "cannot start a thread") : NULL;
+    /* Its work is slight, but samples are lost if busy targets keep it waiting. */
+    TRY(thread_start("unwind", -10, run_collector, recorder, &recorder->thread));
+    recorder->has_thread = true;
+    return NULL;
 }
 
 struct error *recorder_create(const struct recorder_options *options, struct recorder **recorder)

@@ -6,10 +6,10 @@
 #include <microhttpd.h>
 #include <pthread.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
+#include "base/prometheus.h"
+#include "server/server.h"
 
 static const int64_t bucket_milliseconds[] = {1, 5, 25, 100, 250, 1000, 2500, 10000};
 
@@ -115,22 +115,10 @@ void metrics_count(struct metrics *metrics, const struct answered *answered)
     pthread_mutex_unlock(&metrics->lock);
 }
 
-static void add_family(struct strbuf *out, const char *name, const char *type, const char *help)
-{
-    strbuf_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-static void add_single(struct strbuf *out, const char *name, const char *type, const char *help,
-                       int64_t value)
-{
-    add_family(out, name, type, help);
-    strbuf_printf(out, "%s %" PRId64 "\n", name, value);
-}
-
 static void add_requests(const struct metrics *metrics, struct strbuf *out)
 {
     const char *name = "smolder_http_requests_total";
-    add_family(out, name, "counter", "Requests answered.");
+    prometheus_add_family(out, name, "counter", "Requests answered.");
     vector_for_each(counts, &metrics->routes) {
         vector_for_each(entry, &counts->statuses)
             strbuf_printf(out, "%s{route=\"%s\",status=\"%u\"} %" PRId64 "\n", name, counts->route,
@@ -141,7 +129,8 @@ static void add_requests(const struct metrics *metrics, struct strbuf *out)
 static void add_durations(const struct metrics *metrics, struct strbuf *out)
 {
     const char *name = "smolder_http_request_duration_seconds";
-    add_family(out, name, "histogram", "From a request's headers until its answer is ready.");
+    prometheus_add_family(out, name, "histogram",
+                          "From a request's headers until its answer is ready.");
     vector_for_each(counts, &metrics->routes) {
         const char *route = counts->route;
         for (size_t i = 0; i < ARRAY_SIZE(bucket_milliseconds); i++)
@@ -157,11 +146,12 @@ static void add_durations(const struct metrics *metrics, struct strbuf *out)
 
 static void add_uploads(const struct metrics *metrics, struct strbuf *out)
 {
-    add_single(out, "smolder_uploads_total", "counter", "Uploads acknowledged.", metrics->uploads);
-    add_single(out, "smolder_upload_bytes_total", "counter",
-               "Bytes in the uploads acknowledged, as they were sent.", metrics->upload_bytes);
+    prometheus_add(out, "smolder_uploads_total", "Uploads acknowledged.", (double)metrics->uploads);
+    prometheus_add(out, "smolder_upload_bytes_total",
+                   "Bytes in the uploads acknowledged, as they were sent.",
+                   (double)metrics->upload_bytes);
     const char *name = "smolder_uploads_refused_total";
-    add_family(out, name, "counter", "Uploads refused.");
+    prometheus_add_family(out, name, "counter", "Uploads refused.");
     for (size_t i = 0; i < ARRAY_SIZE(refusals); i++)
         strbuf_printf(out, "%s{reason=\"%s\"} %" PRId64 "\n", name, refusals[i].reason,
                       metrics->refused[i]);
@@ -180,35 +170,23 @@ static void add_store_size(const char *path, struct strbuf *out)
             size += status.st_size;
     }
     closedir(folder);
-    add_single(out, "smolder_store_size_bytes", "gauge", "The files in the store's folder.", size);
-}
-
-static void add_process(const struct metrics *metrics, struct strbuf *out)
-{
-    add_single(out, "process_start_time_seconds", "gauge", "When the server started, in Unix time.",
-               metrics->start / SECOND);
-    const char *cpu = "process_cpu_seconds_total";
-    add_family(out, cpu, "counter", "User and system CPU time.");
-    strbuf_printf(out, "%s %.3f\n", cpu, (double)clock_read(CLOCK_PROCESS_CPUTIME_ID) / SECOND);
-
-    CLEANUP(strbuf_deinit) struct strbuf pages = {0};
-    error_destroy(file_read_at(AT_FDCWD, "/proc/self/statm", KiB(1), &pages));
-    const char *resident = strchr(strbuf_text(&pages), ' ');
-    if (resident)
-        add_single(out, "process_resident_memory_bytes", "gauge", "Resident memory.",
-                   strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE));
+    prometheus_add(out, "smolder_store_size_bytes", "The files in the store's folder.",
+                   (double)size);
 }
 
 struct error *handle_metrics(const struct request *request, struct response *response)
 {
     struct metrics *metrics = request->metrics;
-    response->content_type = "text/plain; version=0.0.4; charset=utf-8";
+    response->content_type = PROMETHEUS_CONTENT_TYPE;
     pthread_mutex_lock(&metrics->lock);
     add_requests(metrics, &response->body);
     add_durations(metrics, &response->body);
     add_uploads(metrics, &response->body);
     pthread_mutex_unlock(&metrics->lock);
     add_store_size(metrics->folder, &response->body);
-    add_process(metrics, &response->body);
+    prometheus_add_process(&response->body, metrics->start);
+    const struct metrics_source *more = &request->server->more_metrics;
+    if (more->write)
+        more->write(more->context, &response->body);
     return NULL;
 }

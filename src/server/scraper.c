@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "client/transfer.h"
 #include "formats/format.h"
 #include "server/delta.h"
@@ -224,18 +224,11 @@ struct error *scraper_create(const text_vector *urls, int64_t interval, struct s
 struct error *scraper_start(struct scraper *scraper, struct store *store)
 {
     scraper->store = store;
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = 0;
-    for (size_t i = 0; i < scraper->targets.count && !failure; i++) {
-        struct target *target = &scraper->targets.items[i];
-        failure = pthread_create(&target->thread, NULL, run_target, target);
-        target->is_running = !failure;
+    vector_for_each(target, &scraper->targets) {
+        TRY(thread_start("scrape", 0, run_target, target, &target->thread));
+        target->is_running = true;
     }
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    return failure ? error_from_errno(failure, "cannot start a thread to scrape in") : NULL;
+    return NULL;
 }
 
 void scraper_destroy(struct scraper *scraper)

@@ -1,6 +1,7 @@
 /* The HTTP server. docs/server.md describes its routes and limits. */
 #pragma once
 
+#include "base/prometheus.h"
 #include "server/guard.h"
 #include "server/tls.h"
 #include "store/store.h"
@@ -23,6 +24,7 @@ struct server_options {
     const char *public_url;   /* that has passed public_url_check; or NULL */
     text_vector source_paths; /* the folders whose source it may show; see source_file.h */
     bool is_view;             /* it shows the user's own files, whatever their times */
+    struct metrics_source more_metrics; /* optional; served after its own */
 };
 
 /* It answers nobody until it is given a listener. */

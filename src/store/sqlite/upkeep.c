@@ -2,12 +2,12 @@
 
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "store/sqlite/bounds.h"
 
 /* Another program's snapshot, such as a backup's, is not worth stopping queries for again soon. */
@@ -112,14 +112,9 @@ static void *keep_up(void *context)
 
 static struct error *start_thread(struct upkeep *upkeep)
 {
-    sigset_t all;
-    sigset_t previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int failure = pthread_create(&upkeep->thread, NULL, keep_up, upkeep);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    upkeep->has_thread = !failure;
-    return failure ? error_from_errno(failure, "cannot start a thread") : NULL;
+    TRY(thread_start("upkeep", 0, keep_up, upkeep, &upkeep->thread));
+    upkeep->has_thread = true;
+    return NULL;
 }
 
 struct error *upkeep_create(struct writer *writer, struct readers *readers, const char *path,
