@@ -1,5 +1,6 @@
 sources += files(
   'agent.c',
   'backlog.c',
+  'cgroup.c',
   'environment.c',
 )
