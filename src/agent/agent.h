@@ -1,6 +1,7 @@
 /* Profiles continuously, and hands on a profile for each set of labels when told. */
 #pragma once
 
+#include "agent/outbox.h"
 #include "recorder/recorder.h"
 #include "store/store.h"
 
@@ -14,9 +15,7 @@ struct agent_options {
     const struct series_label *labels;
     size_t label_count;
 
-    /* After an ERROR_SYSTEM, the upload is offered again at the next flush, with the same key. */
-    struct error *(*deliver)(void *context, const struct upload *upload);
-    void *context;
+    struct outbox_options outbox;
 };
 
 /* Starts sampling. */
@@ -25,9 +24,9 @@ void agent_destroy(struct agent *agent);
 DEFINE_POINTER_CLEANUP(struct agent, agent_destroy)
 
 /*
- * Delivers what was sampled since the last flush. Failures are reported, and end nothing. Returns
- * the counts since the start, in which profiles that were given up on are lost.
+ * Hands what was sampled since the last flush to the outbox, and does not wait for its delivery.
+ * Returns the counts since the start, in which profiles that were given up on are lost.
  */
 struct recorder_counts agent_flush(struct agent *agent);
-/* Stops sampling, and flushes for the last time. */
+/* Stops sampling, flushes for the last time, and gives the outbox its time to deliver. */
 struct recorder_counts agent_finish(struct agent *agent);

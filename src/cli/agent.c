@@ -1,51 +1,50 @@
-#include "base/clock.h"
+#include "agent/outbox_targets.h"
+#include "base/log.h"
 #include "cli/command.h"
 #include "cli/sources.h"
 #include "cli/watch.h"
-#include "formats/format.h"
-
-/* The command's signals wait while an upload does. */
-#define UPLOAD_TIME_LIMIT (10 * SECOND)
 
 struct agent_settings {
     struct watch_settings watch;
     struct client client;
+    const char *spool;
+    int64_t max_spool_size;
 };
 
-static struct error *check_client(void *client)
-{
-    return client_check(client);
-}
-
-static struct error *send_upload(void *client, const struct upload *upload)
-{
-    CLEANUP(strbuf_deinit) struct strbuf target = {0};
-    strbuf_add_text(&target, "/api/v1/profiles");
-    for (size_t i = 0; i < upload->label_count; i++) {
-        struct series_label label = upload->labels[i];
-        bool is_service = strcmp(label.key, LABEL_SERVICE) == 0;
-        CLEANUP(freep) char *name = xasprintf("%s%s", is_service ? "" : "label.", label.key);
-        url_add_parameter(&target, name, label.value);
-    }
-    CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
-    CLEANUP(strbuf_deinit) struct strbuf receipt = {0};
-    TRY(format_write(&pprof_format, upload->profile, &(struct write_options){0}, &bytes));
-    return client_upload(client, strbuf_text(&target), strbuf_span(&bytes), upload->idempotency_key,
-                         0, &receipt);
-}
+static const struct option_spec spool_flags[] = {
+    {"spool", 0, OPTION_TEXT, offsetof(struct agent_settings, spool), "DIR", NULL,
+     "Where profiles wait for the server (default: see above)"},
+    {"max-spool-size", 0, OPTION_SIZE, offsetof(struct agent_settings, max_spool_size), "SIZE",
+     "256MiB", "Then the oldest are dropped; 0 for no disk"},
+    {0},
+};
 
 static struct error *run(const void *untyped, const text_vector *command, int *status)
 {
     const struct agent_settings *settings = untyped;
+    if (settings->spool && !*settings->spool)
+        return error_create(ERROR_USAGE,
+                            "--spool needs a folder; for none, give --max-spool-size 0");
+    CLEANUP(connection_close) struct connection connection = {0};
     struct client client = settings->client;
-    client.time_limit = UPLOAD_TIME_LIMIT;
-    struct destination destination = {check_client, send_upload, &client};
+    client.connection = &connection;
+    TRY(client_check(&client));
+
+    struct spool_options spool = {{settings->spool}, (uint64_t)settings->max_spool_size};
+    CLEANUP(freep) char *shared = NULL;
+    if (!settings->spool && spool.max_size) {
+        log_error(error_wrap(spool_default_path(&shared), "without --spool, profiles wait only in "
+                                                          "memory, where a restart loses them"));
+        spool.place = (struct spool_place){shared, client_server(&client)};
+    }
+    struct destination destination = {.outbox = {outbox_send_to_server, &client, spool}};
     return watch_run(&settings->watch, command, &destination, status);
 }
 
 static const struct option_group groups[] = {
     WATCH_OPTION_GROUPS(offsetof(struct agent_settings, watch)),
     {client_flags, offsetof(struct agent_settings, client)},
+    {spool_flags, 0},
     {0},
 };
 
@@ -53,7 +52,11 @@ const struct command agent_command = {
     .name = "agent",
     .summary = "Profile continuously, and send the profiles to a server",
     .operands = "[-- COMMAND...]",
-    .details = WATCH_HELP " A key is taken from SMOLDER_API_KEY.",
+    .details =
+        WATCH_HELP " A key is taken from SMOLDER_API_KEY.\n\n"
+                   "While the server is away, profiles wait on disk, and outlive a restart: in\n"
+                   "/var/lib/smolder/spool for root, and otherwise in smolder/spool under\n"
+                   "XDG_STATE_HOME or ~/.local/state. At the end, sending goes on for at most 5 s.",
     .options = {groups, .from_environment = true, .runs_command = true},
     .settings_size = sizeof(struct agent_settings),
     .run = run,

@@ -1,6 +1,10 @@
+#include "agent/outbox_targets.h"
 #include "cli/command.h"
 #include "cli/serve_options.h"
 #include "cli/watch.h"
+
+/* There is no spool, so what is not stored by then is lost. */
+#define STORE_FLUSH_TIME (30 * SECOND)
 
 struct up_settings {
     struct watch_settings watch;
@@ -18,16 +22,14 @@ static struct error *start_server(void *context)
     return serving_start(server->settings, &server->serving);
 }
 
-static struct error *store_upload(void *context, const struct upload *upload)
-{
-    return store_add(((struct own_server *)context)->serving.store, upload);
-}
-
 static struct error *run(const void *untyped, const text_vector *command, int *status)
 {
     const struct up_settings *settings = untyped;
     struct own_server server = {&settings->serve};
-    struct destination destination = {start_server, store_upload, &server};
+    struct destination destination = {
+        {outbox_send_to_store, &server.serving.store, .flush_time = STORE_FLUSH_TIME},
+        start_server,
+        &server};
     struct error *error = watch_run(&settings->watch, command, &destination, status);
     serving_stop(&server.serving);
     return error;

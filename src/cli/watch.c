@@ -51,8 +51,7 @@ struct error *watch_run(const struct watch_settings *settings, const text_vector
 {
     if (settings->upload_interval < 100 * MILLISECOND || settings->upload_interval > 86400 * SECOND)
         return error_create(ERROR_USAGE, "--upload-interval must be from 100ms to 1d");
-    struct agent_options options = {.deliver = destination->deliver,
-                                    .context = destination->context};
+    struct agent_options options = {.outbox = destination->outbox};
     CLEANUP(label_set_deinit) struct label_set labels = {0};
     TRY(sampling_prepare(&settings->sampling, settings->frequency, &options.recorder, &labels));
     if (settings->service)
@@ -70,7 +69,8 @@ struct error *watch_run(const struct watch_settings *settings, const text_vector
     /* The command is somebody's service, which our failure must not take down. */
     if (error)
         log_error(error_wrap(error, "%s runs without being profiled", supervisor.child.program));
-    TRY(destination->open(destination->context));
+    if (destination->open)
+        TRY(destination->open(destination->context));
     error = command->count ? child_release(&supervisor.child) : NULL;
     if (agent && !error)
         run_agent(agent, &supervisor, settings->upload_interval);

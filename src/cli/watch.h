@@ -1,6 +1,7 @@
 /* Profiling continuously, as `agent` and `up` both do: their flags, and their main loop. */
 #pragma once
 
+#include "agent/outbox.h"
 #include "cli/sampling.h"
 
 #define WATCH_HELP                                                                      \
@@ -28,9 +29,9 @@ extern const struct option_spec watch_options[];
 
 /* Where the profiles go. */
 struct destination {
-    /* Runs once the command has been forked, and before it starts. */
+    struct outbox_options outbox;
+    /* Or NULL. Runs once the command has been forked, and before it starts. */
     struct error *(*open)(void *context);
-    struct error *(*deliver)(void *context, const struct upload *upload); /* as in agent.h */
     void *context;
 };
 

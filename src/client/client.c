@@ -11,6 +11,7 @@
 
 #define TIME_LIMIT (300 * SECOND)
 #define REPLY_SIZE_LIMIT MiB(256)
+#define RECEIPT_SIZE_LIMIT KiB(256)
 #define FIRST_WAIT (250 * MILLISECOND)
 #define LONGEST_WAIT (60 * SECOND)
 
@@ -18,6 +19,11 @@ static const char *setting(const char *given, const char *variable, const char *
 {
     const char *value = given ? given : getenv(variable);
     return value && *value ? value : fallback;
+}
+
+const char *client_server(const struct client *client)
+{
+    return setting(client->server, "SMOLDER_SERVER", DEFAULT_SERVER);
 }
 
 /* A request that can be sent more than once. */
@@ -53,8 +59,7 @@ static struct error *add_key(struct call *call)
 static struct error *call_init(const struct client *client, const char *target, struct call *call)
 {
     struct url server;
-    TRY(error_wrap(url_parse(setting(client->server, "SMOLDER_SERVER", DEFAULT_SERVER), &server),
-                   "the server's URL"));
+    TRY(error_wrap(url_parse(client_server(client), &server), "the server's URL"));
     call->host = server.host;
     call->url = xasprintf("%.*s%s", (int)server.base.length, server.base.data, target);
     call->transfer = (struct transfer){
@@ -62,6 +67,7 @@ static struct error *call_init(const struct client *client, const char *target, 
         .trusted = setting(client->trusted, "SMOLDER_SERVER_CA", NULL),
         .time_limit = client->time_limit ? client->time_limit : TIME_LIMIT,
         .size_limit = REPLY_SIZE_LIMIT,
+        .connection = client->connection,
     };
     return add_key(call);
 }
@@ -171,4 +177,75 @@ struct error *client_upload(const struct client *client, const char *target, str
         log_message("%s (trying again in %s)", error->message, format_duration(wait).text);
         nanosleep(&(struct timespec){wait / SECOND, wait % SECOND}, NULL);
     }
+}
+
+static bool reply_has(const struct reply *reply, const char *member)
+{
+    CLEANUP(json_reader_deinit) struct json_reader json = {strbuf_span(&reply->body)};
+    return json_find_member(&json, member);
+}
+
+/* Takes `error`. */
+static struct error *advise(struct error *error, enum error_kind kind, const char *advice)
+{
+    struct error *advised = error_create(kind, "%s; %s", error->message, advice);
+    error_destroy(error);
+    return advised;
+}
+
+#define CHECK_THE_URL "check --server or SMOLDER_SERVER"
+
+static struct error *judge_silence(struct error *error)
+{
+    if (error->kind == ERROR_PERMISSION)
+        return advise(error, ERROR_PERMISSION,
+                      "give its authority with --server-ca, and a name that it bears in --server");
+    if (error->kind == ERROR_USAGE)
+        return advise(error, ERROR_USAGE, "check --server and --server-ca");
+    if (error->kind == ERROR_TOO_LARGE)
+        return advise(error, ERROR_NOT_FOUND, CHECK_THE_URL);
+    if (error->kind == ERROR_SYSTEM)
+        return advise(error, ERROR_SYSTEM, "if this lasts, " CHECK_THE_URL);
+    return error;
+}
+
+/* Whatever else listens at a wrong URL must not make a profile count as stored, or as rejected. */
+static struct error *judge_reply(const struct call *call, const struct reply *reply)
+{
+    long status = reply->status;
+    if (status == 200 && reply_has(reply, "ignored_parameters"))
+        return NULL;
+    struct error *error = explain_refusal(call, reply);
+    if (status == 401 || status == 403)
+        return advise(error, ERROR_PERMISSION,
+                      "check --server, and that SMOLDER_API_KEY is a key that may upload");
+    /* A proxy's limit on sizes is as final as the server's. */
+    if (status == 413 || (status == 400 && reply_has(reply, "error")))
+        return error;
+    if (status != 408 && status != 429 && status < 500)
+        return advise(error, ERROR_NOT_FOUND, CHECK_THE_URL);
+    error->kind = ERROR_SYSTEM;
+    return error;
+}
+
+struct error *client_offer(const struct client *client, const char *target, struct span bytes,
+                           const char *key, struct attempt *attempt)
+{
+    CLEANUP(freep) char *header = xasprintf("Idempotency-Key: %s", key);
+    CLEANUP(call_deinit) struct call call = {0};
+    TRY(call_init(client, target, &call));
+    call.transfer.body = &bytes;
+    call.transfer.size_limit = RECEIPT_SIZE_LIMIT;
+    call.transfer.cancel_fd = &attempt->cancel_fd;
+    vector_push(&call.transfer.headers, header);
+    vector_push(&call.transfer.headers, "Content-Type: application/octet-stream");
+    CLEANUP(reply_deinit) struct reply reply = {0};
+    struct error *error = transfer_run(&call.transfer, &reply);
+    /* With it go the address and the authorities that libcurl remembers, which may be mended. */
+    if (error && client->connection)
+        connection_close(client->connection);
+    error = error ? judge_silence(error) : judge_reply(&call, &reply);
+    attempt->retry_after = reply.retry_after;
+    attempt->is_over_rate = reply.status == 429;
+    return error_wrap(error, "the server at %.*s", (int)call.host.length, call.host.data);
 }

@@ -11,8 +11,11 @@ struct client {
     const char *server;  /* else SMOLDER_SERVER, else DEFAULT_SERVER */
     const char *trusted; /* a PEM file; else SMOLDER_SERVER_CA, else the system's authorities */
     int64_t time_limit;  /* for each request; 0 for the usual */
+    struct connection *connection; /* or NULL, for a new one each time */
 };
 
+/* The server's URL, wherever it comes from. */
+const char *client_server(const struct client *client);
 /* Finds what is wrong with the URL or the key, without a request. */
 MUST_USE struct error *client_check(const struct client *client);
 
@@ -33,3 +36,19 @@ MUST_USE struct error *client_make_key(struct short_text *key);
 MUST_USE struct error *client_upload(const struct client *client, const char *target,
                                      struct span bytes, const char *key, int64_t retries,
                                      struct strbuf *body);
+
+/* One try at an upload. */
+struct attempt {
+    int cancel_fd; /* it fails as soon as this is readable */
+    /* What came of it: */
+    int64_t retry_after; /* 0 unless the server named a wait */
+    bool is_over_rate;
+};
+
+/*
+ * Posts a profile once, for a sender that has its own retries. It succeeds only if the answer is
+ * Smolder's receipt. ERROR_INPUT and ERROR_TOO_LARGE mean that this profile will never be taken,
+ * and ERROR_SYSTEM that the server is away or busy. Other kinds say which setting to correct.
+ */
+MUST_USE struct error *client_offer(const struct client *client, const char *target,
+                                    struct span bytes, const char *key, struct attempt *attempt);

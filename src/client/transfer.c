@@ -46,6 +46,12 @@ void reply_deinit(struct reply *reply)
     *reply = (struct reply){0};
 }
 
+void connection_close(struct connection *connection)
+{
+    if (connection->pool)
+        curl.multi_cleanup(MOVE(connection->pool));
+}
+
 struct exchange {
     const struct transfer *transfer;
     struct reply *reply;
@@ -59,7 +65,6 @@ static void exchange_deinit(struct exchange *exchange)
 {
     curl.multi_remove_handle(exchange->multi, exchange->easy);
     curl.easy_cleanup(exchange->easy);
-    curl.multi_cleanup(exchange->multi);
     curl.slist_free_all(exchange->headers);
 }
 
@@ -100,6 +105,10 @@ static void configure(struct exchange *exchange)
     curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
     curl.easy_setopt(easy, CURLOPT_WRITEDATA, exchange);
     exempt_loopback_from_proxy(easy);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Or else a cancelled transfer would still wait for its name server. */
+    curl.easy_setopt(easy, CURLOPT_QUICK_EXIT, (long)(transfer->cancel_fd != NULL));
+#endif
     if (transfer->trusted) {
         curl.easy_setopt(easy, CURLOPT_CAINFO, transfer->trusted);
         curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
@@ -157,9 +166,12 @@ struct error *transfer_run(const struct transfer *transfer, struct reply *reply)
     pthread_once(&once, load_curl);
     if (!curl.is_loaded)
         return error_create(ERROR_UNSUPPORTED, "cannot load " LIBRARY "; install libcurl4");
+    CLEANUP(connection_close) struct connection own = {0};
+    struct connection *connection = transfer->connection ? transfer->connection : &own;
+    if (!connection->pool)
+        connection->pool = allocated(curl.multi_init());
     CLEANUP(exchange_deinit)
-    struct exchange exchange = {transfer, reply, allocated(curl.easy_init()),
-                                allocated(curl.multi_init())};
+    struct exchange exchange = {transfer, reply, allocated(curl.easy_init()), connection->pool};
     configure(&exchange);
     TRY(perform(&exchange));
     curl_off_t seconds = 0;

@@ -8,14 +8,24 @@
 #include "base/strbuf.h"
 #include "base/vector.h"
 
+/* Keeps a connection open from one transfer to the next. `{0}` has none. For one thread at a time.
+ */
+struct connection {
+    void *pool;
+};
+
+/* Leaves it usable. */
+void connection_close(struct connection *connection);
+
 struct transfer {
     const char *url;
     text_vector headers;     /* "Name: value" */
     const struct span *body; /* to POST; NULL to GET */
     const char *trusted;     /* a PEM file of the authorities to trust; NULL for the system's */
     int64_t time_limit;
-    size_t size_limit;    /* of the reply's body */
-    const int *cancel_fd; /* or NULL. The transfer fails as soon as it is readable */
+    size_t size_limit;             /* of the reply's body */
+    const int *cancel_fd;          /* or NULL. The transfer fails as soon as it is readable */
+    struct connection *connection; /* or NULL, for one that ends with the transfer */
 };
 
 /* `{0}` is an empty one. */

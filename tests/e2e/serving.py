@@ -121,8 +121,9 @@ def view(*arguments, listen="127.0.0.1:0", **options):
 
 
 def environment(**variables):
-    """Ours, with the given variables in place of any that configure Smolder."""
-    kept = {name: value for name, value in os.environ.items() if not name.startswith("SMOLDER_")}
+    """Ours, with the given variables in place of any that configure Smolder, but for its spool."""
+    kept = {name: value for name, value in os.environ.items()
+            if not name.startswith("SMOLDER_") or name == "SMOLDER_SPOOL"}
     return {**kept, **variables}
 
 

@@ -1,8 +1,6 @@
 """`agent`: the sampler, for a server elsewhere."""
 
-import re
 import subprocess
-import sys
 import time
 
 import pytest
@@ -31,23 +29,11 @@ def test_profiles_wait_for_a_server_that_is_away_and_count_once():
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE) as agent:
         agent.stdout.readline()
-        assert "cannot keep a profile" in agent.stderr.readline()
+        assert "profiles wait, and are tried again" in agent.stderr.readline()
         time.sleep(0.3)
         with Server(listen=url.removeprefix("http://")) as server:
             assert " 0 lost" in agent.communicate("\n", timeout=30)[1]
             assert server.total() / 1e9 == pytest.approx(0.5, abs=0.08)
-
-
-def test_what_still_waits_at_the_end_is_counted():
-    need_bpf()
-    with Server() as server:
-        url = server.url
-    script = "import time\nwhile time.process_time() < 0.2: pass\ntime.sleep(0.9)"
-    log = smolder(*AGENT, "--server", url, "--", sys.executable, "-c", script,
-                  env=environment()).stderr
-    taken, lost = re.findall(r"(\d+) samples: (\d+) lost", log)[-1]
-    assert int(taken) == int(lost) > 50
-    assert log.count("profiles of idle time were dropped") == 1
 
 
 def test_a_wrong_url_is_refused_before_the_command_runs():

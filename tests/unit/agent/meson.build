@@ -1,1 +1,1 @@
-unit_tests += ['agent/backlog', 'agent/environment']
+unit_tests += ['agent/environment']
