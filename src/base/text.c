@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <ctype.h>
+
 uint32_t utf8_next(struct span *text)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -55,4 +57,39 @@ void text_add_printable(struct strbuf *out, struct span text)
         else
             utf8_add(out, character);
     }
+}
+
+static bool is_plain_in_shell(struct span word)
+{
+    for (size_t i = 0; i < word.length; i++) {
+        char byte = word.data[i];
+        if (!isalnum((unsigned char)byte) && !(byte && strchr("%+,-./:@_", byte)) &&
+            !(i && byte == '='))
+            return false;
+    }
+    return word.length;
+}
+
+void text_add_shell_word(struct strbuf *out, struct span word)
+{
+    if (is_plain_in_shell(word)) {
+        strbuf_add_span(out, word);
+        return;
+    }
+    strbuf_add_char(out, '\'');
+    while (word.length) {
+        const char *start = word.data;
+        uint32_t character = utf8_next(&word);
+        if (character == '\'') {
+            strbuf_add_text(out, "'\\''");
+        } else if (character_is_control(character) || character == REPLACEMENT_CHARACTER) {
+            strbuf_add_text(out, "'$'");
+            for (; start < word.data; start++)
+                strbuf_printf(out, "\\x%02x", (uint8_t)*start);
+            strbuf_add_text(out, "''");
+        } else {
+            strbuf_add(out, start, (size_t)(word.data - start));
+        }
+    }
+    strbuf_add_char(out, '\'');
 }

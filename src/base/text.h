@@ -18,3 +18,5 @@ void utf8_add_repaired(struct strbuf *out, struct span text);
 bool character_is_control(uint32_t character);
 /* Appends `text` as valid UTF-8, with whatever could steer a terminal written as \x1b or \u202e. */
 void text_add_printable(struct strbuf *out, struct span text);
+/* Appends what a shell reads as that one word. It is printable, whatever the word's bytes. */
+void text_add_shell_word(struct strbuf *out, struct span word);

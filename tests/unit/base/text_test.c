@@ -66,11 +66,41 @@ TEST(jansson_reads_any_bytes_back_as_repaired_utf8)
     }
 }
 
+TEST(bash_reads_a_shell_word_back_whole)
+{
+    static const char *const words[] = {
+        "",
+        "plain/path-1.0",
+        "a b",
+        "it's",
+        "$(true)`true`;*",
+        "~",
+        "=a",
+        "\x1b[2J\n",
+        "\xff"
+        "a",
+        "é",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+        CLEANUP(strbuf_deinit) struct strbuf word = {0};
+        CLEANUP(strbuf_deinit) struct strbuf shown = {0};
+        text_add_shell_word(&word, span_of(words[i]));
+        text_add_printable(&shown, strbuf_span(&word));
+        assert_string_equal(strbuf_text(&shown), strbuf_text(&word));
+
+        setenv("WORD", strbuf_text(&word), true);
+        setenv("WANTED", words[i], true);
+        /* NOLINTNEXTLINE(cert-env33-c): the shell is the judge */
+        assert_int_equal(system("bash -c \"set -- $WORD; \"'[[ $# = 1 && $1 = \"$WANTED\" ]]'"), 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_character_survives_utf8),
         cmocka_unit_test(printable_text_cannot_steer_a_terminal),
+        cmocka_unit_test(bash_reads_a_shell_word_back_whole),
         cmocka_unit_test(json_has_its_commas_in_place),
         cmocka_unit_test(jansson_reads_any_bytes_back_as_repaired_utf8),
     };
