@@ -22,7 +22,7 @@ void runtime_recognise(struct module *module)
     for (const struct runtime_type *const *type = runtimes; *type; type++) {
         struct error *error = (*type)->recognise(module, &module->runtime);
         if (error) {
-            log_message("%s: %s; only its native frames are shown", module->path, error->message);
+            log_message("%s: %s" RUNTIME_REFUSAL, module->path, error->message);
             error_destroy(error);
             return;
         }
@@ -36,8 +36,7 @@ void runtime_recognise(struct module *module)
 void runtime_give_up(const struct runtime_process *process, struct error *cause)
 {
     if (!process->build->distrusted)
-        log_message("%s: %s; only its native frames are shown", process->module->path,
-                    cause->message);
+        log_message("%s: %s" RUNTIME_REFUSAL, process->module->path, cause->message);
     process->build->distrusted = true;
     error_destroy(cause);
 }

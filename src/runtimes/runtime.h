@@ -110,6 +110,9 @@ struct runtime_type {
 #include "runtimes/runtimes.def"
 #undef RUNTIME
 
+/* How each message ends that says that a runtime cannot be read. */
+#define RUNTIME_REFUSAL "; only its native frames are shown"
+
 /* Sets `module->runtime`, if it is one that we can read. */
 void runtime_recognise(struct module *module);
 /* Says, once, why only native frames are shown for the build from now on. Takes `cause`. */
