@@ -137,6 +137,11 @@ struct span mapped_file_bytes(const struct mapped_file *file)
     return (struct span){file->start, file->size};
 }
 
+void mapped_file_release_pages(const struct mapped_file *file)
+{
+    madvise(file->start, whole_pages(file->size), MADV_DONTNEED);
+}
+
 bool mapped_file_is_intact(struct mapped_file *file, struct span witness)
 {
     /* Not the change time: unlinking or renaming the file moves that too. */

@@ -18,6 +18,8 @@ void mapped_file_destroy(struct mapped_file *file);
 
 /* A page of zeros follows the bytes, so a string that loses its NUL still ends. */
 struct span mapped_file_bytes(const struct mapped_file *file);
+/* Takes its pages out of our resident memory, until they are read again. */
+void mapped_file_release_pages(const struct mapped_file *file);
 /*
  * False for good once a read has faulted, or its size or modification time has changed. A new time
  * is forgiven if `witness` is not empty, and the file still begins with it.

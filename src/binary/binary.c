@@ -3,14 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "base/mapped_file.h"
 #include "base/strbuf.h"
+#include "binary/allowance.h"
 #include "binary/debug_file.h"
 #include "binary/inflate.h"
 
@@ -43,6 +46,7 @@ struct binary {
     size_t build_id_length;
     struct strbuf witness; /* the file from its start to the end of its build id, if that is near */
 
+    atomic_bool said_too_large;
     pthread_mutex_t inflate_lock;
     pthread_mutex_t debug_file_lock;
     bool sought_debug_file;
@@ -323,6 +327,21 @@ size_t binary_find_section(const struct binary *binary, const char *name)
     return 0;
 }
 
+static bool is_compressed(const struct binary *binary, const Elf64_Shdr *header)
+{
+    return header->sh_flags & SHF_COMPRESSED ||
+           span_starts_with(section_name(binary, header), ".zdebug");
+}
+
+uint64_t binary_inflated_size(const struct binary *binary, const char *name)
+{
+    size_t index = binary_find_section(binary, name);
+    const Elf64_Shdr *header = index ? &binary->sections[index].header : NULL;
+    if (!header || !is_compressed(binary, header))
+        return 0;
+    return inflate_stated_size(stored_section(binary, header), header->sh_flags & SHF_COMPRESSED);
+}
+
 struct region binary_section_at(struct binary *binary, size_t index)
 {
     if (!index || index >= binary->section_count)
@@ -330,16 +349,18 @@ struct region binary_section_at(struct binary *binary, size_t index)
     struct section *section = &binary->sections[index];
     struct span stored = stored_section(binary, &section->header);
     bool flagged = section->header.sh_flags & SHF_COMPRESSED;
-    if (!flagged && !span_starts_with(section_name(binary, &section->header), ".zdebug"))
+    if (!is_compressed(binary, &section->header))
         return (struct region){stored, section->header.sh_addr};
 
     pthread_mutex_lock(&binary->inflate_lock);
-    if (!section->tried_inflating) {
+    if (!section->tried_inflating &&
+        binary_may_take(binary, inflate_stated_size(stored, flagged))) {
         section->inflated = flagged ? inflate_section(stored) : inflate_zdebug_section(stored);
         section->tried_inflating = true;
     }
+    struct span bytes = {section->inflated.data, section->inflated.length};
     pthread_mutex_unlock(&binary->inflate_lock);
-    return (struct region){{section->inflated.data, section->inflated.length}, 0};
+    return (struct region){bytes, 0};
 }
 
 struct region binary_section(struct binary *binary, const char *name)
@@ -410,4 +431,56 @@ struct binary *binary_debug_file(struct binary *binary)
     }
     pthread_mutex_unlock(&binary->debug_file_lock);
     return binary->debug_file;
+}
+
+/* It looks for none. */
+static struct binary *known_debug_file(struct binary *binary)
+{
+    pthread_mutex_lock(&binary->debug_file_lock);
+    struct binary *debug_file = binary->debug_file;
+    pthread_mutex_unlock(&binary->debug_file_lock);
+    return debug_file;
+}
+
+void binary_release_pages(struct binary *binary)
+{
+    for (; binary; binary = known_debug_file(binary)) {
+        if (binary->file)
+            mapped_file_release_pages(binary->file);
+    }
+}
+
+void binary_forget_dwarf(struct binary *binary)
+{
+    for (; binary; binary = known_debug_file(binary)) {
+        /* The unwinder reads this one, on another thread. */
+        size_t rules = binary_find_section(binary, ".debug_frame");
+        pthread_mutex_lock(&binary->inflate_lock);
+        for (size_t i = 0; i < binary->section_count; i++) {
+            struct section *section = &binary->sections[i];
+            struct span name = section_name(binary, &section->header);
+            if (i == rules || !section->inflated.data ||
+                !(span_starts_with(name, ".debug_") || span_starts_with(name, ".zdebug_")))
+                continue;
+            free(section->inflated.data);
+            section->inflated = (struct inflated){0};
+            section->tried_inflating = false;
+        }
+        pthread_mutex_unlock(&binary->inflate_lock);
+    }
+}
+
+void binary_say_too_large(struct binary *binary)
+{
+    if (!atomic_exchange(&binary->said_too_large, true))
+        log_message("%s is too large to read whole within --max-memory, so its frames may lack "
+                    "lines or names",
+                    binary->path);
+}
+
+bool binary_may_take(struct binary *binary, uint64_t size)
+{
+    if (size > allowance_get())
+        binary_say_too_large(binary);
+    return size <= allowance_get();
 }

@@ -69,7 +69,23 @@ struct region binary_section(struct binary *binary, const char *name);
  */
 struct binary *binary_debug_file(struct binary *binary);
 
+/* Takes the file's pages, and its debug file's, out of our resident memory until they are read.
+ * Accepts NULL. */
+void binary_release_pages(struct binary *binary);
+/*
+ * Frees the sections that were inflated for naming, here and in the debug file. This alone ends the
+ * life of spans, so call it only once the binary's symbolizer is destroyed.
+ */
+void binary_forget_dwarf(struct binary *binary);
+/* Says, once, that part of it is left unread for want of memory. */
+void binary_say_too_large(struct binary *binary);
+
 /* For the parsers of this layer. */
+
+/* Whether a table of that size is within the allowance (allowance.h). If not, it says so. */
+bool binary_may_take(struct binary *binary, uint64_t size);
+/* What the section inflates to; 0 if it is missing or not compressed. Inflates nothing. */
+uint64_t binary_inflated_size(const struct binary *binary, const char *name);
 
 /* Takes `bytes`, which came from malloc, even on failure. */
 MUST_USE struct error *binary_create_in_memory(char *bytes, size_t length, const char *path,

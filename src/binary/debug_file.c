@@ -22,6 +22,17 @@ struct identity {
     uint32_t checksum;
 };
 
+static uint32_t checksum_of(struct binary *binary)
+{
+    uint32_t checksum = 0;
+    for (struct cursor rest = cursor_of(binary_bytes(binary)); cursor_left(&rest);) {
+        struct span part = cursor_bytes(&rest, MIN(cursor_left(&rest), MiB(4)));
+        checksum = libdeflate_crc32(checksum, part.data, part.length);
+        binary_release_pages(binary);
+    }
+    return checksum;
+}
+
 static bool has_identity(struct binary *candidate, const struct identity *identity)
 {
     /* A link may lead back to the stripped file, which has the same build id. */
@@ -30,9 +41,8 @@ static bool has_identity(struct binary *candidate, const struct identity *identi
         return false;
     if (identity->build_id.length && binary_build_id(candidate).length)
         return span_equal(identity->build_id, binary_build_id(candidate));
-    struct span bytes = binary_bytes(candidate);
-    return identity->has_checksum && bytes.length <= CHECKSUM_SIZE_LIMIT &&
-           libdeflate_crc32(0, bytes.data, bytes.length) == identity->checksum;
+    return identity->has_checksum && binary_bytes(candidate).length <= CHECKSUM_SIZE_LIMIT &&
+           checksum_of(candidate) == identity->checksum;
 }
 
 /* Takes `fd`, which may be -1. */

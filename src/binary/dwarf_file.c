@@ -68,6 +68,12 @@ static void build_image(struct image *image, uint16_t machine)
 
 static bool lend_sections(Elf *elf, struct binary *binary)
 {
+    /* All or none: lines without their inlined calls would be put down to the wrong function. */
+    uint64_t inflated = 0;
+    for (size_t i = LINE_SECTION; i < SECTION_COUNT; i++)
+        inflated += MIN(binary_inflated_size(binary, section_names[i]), UINT32_MAX);
+    if (!binary_may_take(binary, inflated))
+        return false;
     for (size_t i = LINE_SECTION; i < SECTION_COUNT; i++) {
         Elf_Data *data = elf_getdata(elf_getscn(elf, i), NULL);
         if (!data)
@@ -79,6 +85,8 @@ static bool lend_sections(Elf *elf, struct binary *binary)
         data->d_buf = (void *)bytes.data;
         data->d_size = bytes.length;
     }
+    if (inflated)
+        binary_release_pages(binary);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "base/map.h"
+#include "binary/allowance.h"
 
 struct dwarf_index {
     struct binary *binary;
@@ -10,6 +11,7 @@ struct dwarf_index {
     u64_vector unit_offsets; /* of their headers; a range's value is an index here */
     struct range_index ranges;
     bool read_all_units;
+    Dwarf_Off reached;             /* see reach_unit */
     struct map units, line_tables; /* by Dwarf_CU */
 };
 
@@ -39,6 +41,31 @@ static void read_aranges(struct dwarf_index *index)
     range_index_sort(&index->ranges);
 }
 
+/* Reading even the headers of units maps pages all along the section. */
+static void pass_unit(struct dwarf_index *index, Dwarf_Off offset, Dwarf_Off next)
+{
+    size_t stretch = allowance_get() / 2;
+    if (offset / stretch != next / stretch)
+        binary_release_pages(index->binary);
+}
+
+/* To find a unit, libdw reads the header of each before it. This leads it there a unit at a time.
+ */
+static bool reach_unit(struct dwarf_index *index, Dwarf_Off wanted)
+{
+    Dwarf *dwarf = dwarf_file_handle(index->file);
+    for (Dwarf_Off next; index->reached < wanted; index->reached = next) {
+        size_t header_size;
+        Dwarf_Die root;
+        if (dwarf_nextcu(dwarf, index->reached, &next, &header_size, NULL, NULL, NULL) != 0 ||
+            next <= index->reached)
+            return false;
+        dwarf_offdie(dwarf, index->reached + header_size, &root);
+        pass_unit(index, index->reached, next);
+    }
+    return true;
+}
+
 /* Unlike dwarf_get_units, this never opens the file that a split unit names. */
 static bool read_root(struct dwarf_index *index, Dwarf_Off offset, Dwarf_Die *root)
 {
@@ -46,6 +73,7 @@ static bool read_root(struct dwarf_index *index, Dwarf_Off offset, Dwarf_Die *ro
     Dwarf_Off next;
     size_t header_size;
     return dwarf_nextcu(dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
+           binary_may_take(index->binary, next - offset) && reach_unit(index, offset) &&
            dwarf_offdie(dwarf, offset + header_size, root);
 }
 
@@ -62,6 +90,7 @@ static void read_unlisted_units(struct dwarf_index *index)
          dwarf_nextcu(dwarf, offset, &next, NULL, NULL, NULL, NULL) == 0 && next > offset;
          offset = next) {
         Dwarf_Die root;
+        pass_unit(index, offset, next);
         if (map_find(&listed, offset) || !read_root(index, offset, &root))
             continue;
         dwarf_add_ranges(index->binary, &root, (uint32_t)index->unit_offsets.count, &index->ranges);

@@ -7,6 +7,7 @@
 
 #include "base/cursor.h"
 #include "base/strbuf.h"
+#include "binary/allowance.h"
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -38,7 +39,8 @@ static bool inflate_zstd(struct span input, char *output, size_t size)
 static struct inflated inflate_rest(struct cursor *cursor, uint64_t format, uint64_t size)
 {
     struct span input = cursor_bytes(cursor, cursor_left(cursor));
-    if (cursor->failed || size > INFLATED_SIZE_LIMIT || size / RATIO_LIMIT > input.length)
+    if (cursor->failed || size > MIN(INFLATED_SIZE_LIMIT, allowance_get()) ||
+        size / RATIO_LIMIT > input.length)
         return (struct inflated){0};
     /* Not xmalloc: we can do without a section that does not fit. */
     char *output = malloc(size + 1);
@@ -50,6 +52,12 @@ static struct inflated inflate_rest(struct cursor *cursor, uint64_t format, uint
     }
     free(output);
     return (struct inflated){0};
+}
+
+uint64_t inflate_stated_size(struct span section, bool is_flagged)
+{
+    struct cursor cursor = cursor_at(section, is_flagged ? offsetof(Elf64_Chdr, ch_size) : 4);
+    return is_flagged ? cursor_u64(&cursor) : __builtin_bswap64(cursor_u64(&cursor));
 }
 
 struct inflated inflate_section(struct span section)
@@ -83,7 +91,7 @@ struct inflated inflate_mini_debug_info(struct span section)
     stream.avail_in = section.length;
 
     CLEANUP(strbuf_deinit) struct strbuf output = {0};
-    while (result == LZMA_OK && output.length < MINI_DEBUG_INFO_LIMIT) {
+    while (result == LZMA_OK && output.length < MIN(MINI_DEBUG_INFO_LIMIT, allowance_get())) {
         stream.avail_out = KiB(64);
         stream.next_out = (uint8_t *)strbuf_reserve(&output, stream.avail_out);
         result = lzma_code(&stream, LZMA_FINISH);

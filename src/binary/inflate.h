@@ -3,7 +3,7 @@
 
 #include "base/span.h"
 
-/* The most that one section may inflate to. */
+/* The most that one section may inflate to, unless allowance.h says less. */
 #define INFLATED_SIZE_LIMIT MiB(1024)
 #define MINI_DEBUG_INFO_LIMIT MiB(128)
 
@@ -17,6 +17,8 @@ struct inflated {
 struct inflated inflate_section(struct span section);
 /* The older kind, whose name starts with ".zdebug". */
 struct inflated inflate_zdebug_section(struct span section);
+/* The size that a section of either kind says it has. */
+uint64_t inflate_stated_size(struct span section, bool is_flagged);
 /* Deflate with no header, which must give exactly `size` bytes. */
 struct inflated inflate_bare(struct span input, uint64_t size);
 /* The xz stream of .gnu_debugdata. */

@@ -1,4 +1,5 @@
 sources += files(
+  'allowance.c',
   'binary.c',
   'cfi.c',
   'cfi_entry.c',

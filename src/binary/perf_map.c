@@ -4,11 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "binary/allowance.h"
 #include "binary/line_reader.h"
 #include "binary/range_index.h"
 #include "binary/symbol_name.h"
 
-#define FILE_SIZE_LIMIT MiB(256)
+#define FILE_SIZE_LIMIT MIN(MiB(256), allowance_get() / 2)
 
 struct perf_map {
     struct line_reader reader;

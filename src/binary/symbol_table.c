@@ -102,12 +102,15 @@ static bool is_function(const struct elf_symbols *symbols, const Elf64_Sym *symb
            !span_starts_with(name, "__start_") && !span_starts_with(name, "__stop_");
 }
 
-static void add_source(struct symbol_table *table, const struct binary *binary,
+static void add_source(struct symbol_table *table, struct binary *binary,
                        struct elf_symbols symbols)
 {
+    /* The entries are mapped while they are read, and the ranges are copied to be sorted. */
+    size_t count = MIN(symbols.entries.length / sizeof(Elf64_Sym), INDEX_MASK);
+    if (!binary_may_take(binary, count * (sizeof(Elf64_Sym) + 2 * sizeof(struct range))))
+        return;
     uint32_t source = table->source_count++;
     table->sources[source] = symbols;
-    size_t count = MIN(symbols.entries.length / sizeof(Elf64_Sym), INDEX_MASK);
     for (uint32_t i = 0; i < count; i++) {
         Elf64_Sym symbol = elf_symbols_get(&symbols, i);
         if (is_function(&symbols, &symbol) && binary_is_code(binary, symbol.st_value))

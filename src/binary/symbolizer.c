@@ -25,7 +25,7 @@ struct symbolizer {
     bool tried_go;
     struct go_table *go;
     struct native_tables native;
-    bool distrusts_debug_files;
+    bool distrusts_debug_files, skips_dwarf;
 };
 
 struct symbolizer *symbolizer_create(struct binary *binary)
@@ -56,6 +56,11 @@ void symbolizer_destroy(struct symbolizer *symbolizer)
     free(symbolizer);
 }
 
+void symbolizer_skip_dwarf(struct symbolizer *symbolizer)
+{
+    symbolizer->skips_dwarf = true;
+}
+
 static bool has_dwarf(const struct binary *binary)
 {
     return binary && binary_find_section(binary, ".debug_info");
@@ -81,7 +86,7 @@ static void load_dwarf(struct symbolizer *symbolizer)
     struct native_tables *native = &symbolizer->native;
     struct binary *source = native->debug_file ? native->debug_file : symbolizer->binary;
     native->tried_dwarf = true;
-    if (!has_dwarf(source))
+    if (!has_dwarf(source) || symbolizer->skips_dwarf)
         return;
     if (!symbolizer->distrusts_debug_files)
         native->shared_file = debug_file_find_shared(source);

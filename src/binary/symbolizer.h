@@ -14,6 +14,8 @@ struct symbolizer;
 struct symbolizer *symbolizer_create(struct binary *binary);
 void symbolizer_destroy(struct symbolizer *symbolizer);
 DEFINE_POINTER_CLEANUP(struct symbolizer, symbolizer_destroy)
+/* Call it before any lookup. Native frames then have no lines, and no inlined functions. */
+void symbolizer_skip_dwarf(struct symbolizer *symbolizer);
 
 /*
  * Replaces the contents of `frames` with what runs at `address`: the innermost inlined function

@@ -30,7 +30,9 @@ endforeach
 
 sources += files(
   'bpf/bpf_sampler.c',
+  'bpf/footprint.c',
   'bpf/kernel_check.c',
+  'bpf/pace.c',
   'bpf/perf_event.c',
   'bpf/ring.c',
   'bpf/sideband.c',

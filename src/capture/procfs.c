@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -68,6 +69,12 @@ struct error *procfs_open(int *proc)
                                 "/proc is not that of our PID namespace, and we cannot mount "
                                 "one that is");
     return NULL;
+}
+
+bool procfs_sees_machine(void)
+{
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == FIRST_PID_NAMESPACE;
 }
 
 int procfs_open_root(int proc, uint32_t pid)

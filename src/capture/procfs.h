@@ -6,8 +6,13 @@
 #include "base/vector.h"
 #include "capture/snapshot.h"
 
+#define FIRST_PID_NAMESPACE 0xeffffffcU /* its inode */
+
 /* /proc; or, if that shows another PID namespace than ours, a private mount that shows ours. */
 MUST_USE struct error *procfs_open(int *proc);
+
+/* Whether ours is the first PID namespace, which holds every process of the machine. */
+bool procfs_sees_machine(void);
 
 /* A process's root folder, or -1. */
 int procfs_open_root(int proc, uint32_t pid);

@@ -28,7 +28,6 @@ struct sampler_options {
 struct sampler_counts {
     int64_t kernel_time; /* spent on our behalf, yet not in our own CPU time: in BPF programs */
     size_t kernel_bytes; /* held for us, yet not in our resident set: BPF maps */
-    size_t double_bytes; /* counted twice in our resident set, as a ring that is mapped twice is */
     uint64_t unfollowed; /* new processes for which the table of targets had no room */
 };
 

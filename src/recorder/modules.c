@@ -28,7 +28,7 @@ void module_cache_deinit(struct module_cache *cache)
     map_deinit(&cache->modules);
 }
 
-void module_cache_trim(struct module_cache *cache, int64_t now)
+static void close_idle(struct module_cache *cache, int64_t now, size_t most)
 {
     CLEANUP(vector_deinit) u64_vector closed = {0};
     size_t idle = 0;
@@ -36,13 +36,31 @@ void module_cache_trim(struct module_cache *cache, int64_t now)
         struct module *module = entry->pointer;
         if (module->users || !module->last_used)
             module->last_used = now;
-        if (!module->users && (++idle > IDLE_MODULES || now - module->last_used > IDLE_TIME)) {
+        if (!module->users && (++idle > most || now - module->last_used > IDLE_TIME)) {
             close_module(module);
             vector_push(&closed, entry->key);
         }
     }
     vector_for_each(key, &closed)
         map_remove(&cache->modules, *key);
+}
+
+void module_cache_trim(struct module_cache *cache, int64_t now)
+{
+    close_idle(cache, now, IDLE_MODULES);
+}
+
+void module_cache_release_pages(struct module_cache *cache)
+{
+    map_for_each(entry, &cache->modules)
+        binary_release_pages(((struct module *)entry->pointer)->binary);
+}
+
+void module_cache_forget(struct module_cache *cache, arena_vector *retired)
+{
+    close_idle(cache, clock_monotonic(), 0);
+    map_for_each(entry, &cache->modules)
+        vector_push(retired, module_retire_sites(entry->pointer));
 }
 
 struct search {

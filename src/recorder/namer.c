@@ -4,47 +4,16 @@
 
 #include "base/file.h"
 #include "binary/symbol_name.h"
-#include "binary/symbolizer.h"
 #include "runtimes/runtime.h"
-
-static struct module *module_of(const struct map_entry *entry)
-{
-    return (struct module *)(uintptr_t)entry->key; /* NOLINT(performance-no-int-to-ptr) */
-}
-
-static void let_go(const struct map_entry *entry)
-{
-    symbolizer_destroy(entry->pointer);
-    module_of(entry)->users--;
-}
 
 void namer_deinit(struct namer *namer)
 {
-    map_for_each(entry, &namer->symbolizers)
-        let_go(entry);
-    map_deinit(&namer->symbolizers);
+    name_cache_deinit(&namer->native);
 }
 
 void namer_prepare(struct namer *namer, const struct tally *tally)
 {
-    struct map kept = {0};
-    map_for_each(entry, &namer->symbolizers) {
-        if (module_of(entry)->users > 1)
-            map_put(&kept, entry->key)->pointer = entry->pointer;
-        else
-            let_go(entry);
-    }
-    map_deinit(&namer->symbolizers);
-    namer->symbolizers = kept;
-    for (uint32_t id = 1; id < interner_count(&tally->places); id++) {
-        const struct place *place = tally_place(tally, id);
-        struct module *module = place->kind == PLACE_NATIVE ? place->site->module : NULL;
-        if (module && module->binary && !map_find(&namer->symbolizers, (uintptr_t)module)) {
-            map_put(&namer->symbolizers, (uintptr_t)module)->pointer =
-                symbolizer_create(module->binary);
-            module->users++;
-        }
-    }
+    name_cache_prepare(&namer->native, tally);
 }
 
 /* What a place or a node of the tally became in the profile. */
@@ -102,8 +71,9 @@ static bool name_native(struct naming *naming, const struct site *site, bool hid
     source->count = 0;
     if (site->module->binary) {
         frame.build_id = add_build_id(profile, site->module->binary);
-        symbolizer_lookup(map_get(&naming->namer->symbolizers, (uintptr_t)site->module),
-                          site->address, site->function_start, source);
+        const struct source_frame_list *found = name_cache_frames(&naming->namer->native, site);
+        for (size_t i = 0; i < found->count; i++)
+            vector_push(source, found->items[i]);
     }
     if (!source->count)
         vector_push(source, (struct source_frame){0});
@@ -133,9 +103,7 @@ static bool name_native(struct naming *naming, const struct site *site, bool hid
 static bool is_machinery(const struct naming *naming, const struct site *site)
 {
     const struct runtime_build *build = site->module->runtime;
-    struct symbolizer *symbolizer = map_get(&naming->namer->symbolizers, (uintptr_t)site->module);
-    return build->type->is_machinery(
-        build, site, symbolizer_symbol(symbolizer, site->address, site->function_start));
+    return build->type->is_machinery(build, site, name_cache_symbol(&naming->namer->native, site));
 }
 
 static void name_managed(struct naming *naming, const struct place *place)

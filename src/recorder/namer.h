@@ -2,12 +2,13 @@
 #pragma once
 
 #include "capture/sampler.h"
+#include "recorder/name_cache.h"
 #include "recorder/recorder.h"
 #include "recorder/tally.h"
 
 struct namer {
     struct sampler *sampler; /* borrowed; set it, and leave the rest zero */
-    struct map symbolizers;  /* by module; each counts as a user of it */
+    struct name_cache native;
 };
 
 /* These two change the users of modules, so they need the recorder's lock. */

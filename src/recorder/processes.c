@@ -315,6 +315,18 @@ void process_table_note_presence(struct process_table *table, int64_t now)
     }
 }
 
+void process_table_forget(struct process_table *table, arena_vector *retired)
+{
+    map_for_each(entry, &table->processes) {
+        struct process *process = entry->pointer;
+        const struct runtime_process *runtime = &process->runtime;
+        if (runtime->state)
+            begin_runtime(table, process, runtime->module, runtime->bias, runtime->token);
+        jit_names_release(MOVE(process->jit));
+    }
+    module_cache_forget(&table->modules, retired);
+}
+
 void process_table_sweep(struct process_table *table)
 {
     CLEANUP(vector_deinit) u32_vector finished = {0};

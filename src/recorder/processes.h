@@ -64,5 +64,7 @@ struct process *process_table_find(const struct process_table *table, uint32_t p
 struct process *process_table_resolve(struct process_table *table, const struct snapshot *snapshot);
 /* Tells each cohort of its members, at the end of a window. */
 void process_table_note_presence(struct process_table *table, int64_t now);
+/* Frees all that can be worked out again. See module_cache_forget for `retired`. */
+void process_table_forget(struct process_table *table, arena_vector *retired);
 /* Forgets the processes that had already gone at the last sweep, whose samples are all in. */
 void process_table_sweep(struct process_table *table);

@@ -1,12 +1,15 @@
 #include "recorder/recorder.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/resident.h"
 #include "base/thread.h"
+#include "binary/allowance.h"
 #include "capture/procfs.h"
 #include "recorder/collector.h"
 #include "recorder/namer.h"
@@ -25,6 +28,7 @@ struct recorder {
     int proc;
     int64_t period;
     int64_t longest_period; /* in this window; comparisons judge noise by it */
+    size_t max_memory;
     struct namer namer;
     /* Of the window that the next take covers; `stopped` is 0 while it is still open. */
     int64_t started, stopped; /* monotonic, so that setting the clock changes no duration */
@@ -85,6 +89,15 @@ static void raise_file_limit(void)
     }
 }
 
+/* Tables are unloaded early enough that one more, of the largest size, still fits. */
+static void limit_memory(struct recorder *recorder, size_t most)
+{
+    recorder->max_memory = most;
+    recorder->namer.native.mark = most / 8 * 5;
+    if (most)
+        allowance_set(most / 4);
+}
+
 static void add_everything(struct recorder *recorder)
 {
     CLEANUP(vector_deinit) u32_vector pids = {0};
@@ -96,6 +109,7 @@ static void add_everything(struct recorder *recorder)
 static struct error *set_up(struct recorder *recorder, const struct recorder_options *options)
 {
     raise_file_limit();
+    limit_memory(recorder, options->max_memory);
     TRY(procfs_open(&recorder->proc));
     struct sampler_options sampling = {
         .period = recorder->period,
@@ -255,20 +269,31 @@ static struct window end_window(struct recorder *recorder)
     return (struct window){start, end, clock_wall() - now, period, recorder->stopped};
 }
 
-static struct tally take_tally(struct recorder *recorder, struct division *division)
+bool recorder_is_short_of_memory(const struct recorder *recorder)
+{
+    return recorder->max_memory && resident_size() > recorder->max_memory / 4 * 3;
+}
+
+/* If `retired` is set, caches are emptied, and it takes what the tally still refers to. */
+static struct tally take_tally(struct recorder *recorder, struct division *division,
+                               arena_vector *retired)
 {
     LOCK(recorder);
     recorder->sampler->type->drain(recorder->sampler);
     struct window window = end_window(recorder);
     struct tally tally = collector_take(&recorder->collector, &window, division);
     namer_prepare(&recorder->namer, &tally);
+    if (retired) {
+        tracer_forget(&recorder->collector.tracer);
+        process_table_forget(&recorder->collector.processes, retired);
+    }
     return tally;
 }
 
-void recorder_take(struct recorder *recorder, service_profile_vector *profiles)
+static void take(struct recorder *recorder, service_profile_vector *profiles, arena_vector *retired)
 {
     struct division division = {0};
-    struct tally tally = take_tally(recorder, &division);
+    struct tally tally = take_tally(recorder, &division, retired);
     uint64_t unnamed = 0;
     for (uint32_t i = 0; i < division.portions.count; i++) {
         struct portion *portion = &division.portions.items[i];
@@ -280,6 +305,32 @@ void recorder_take(struct recorder *recorder, service_profile_vector *profiles)
     recorder->collector.counts.unnamed += unnamed;
     cohort_table_collect(&recorder->collector.cohorts, &division, profiles);
     tally_deinit(&tally);
+    if (retired)
+        name_cache_clear(&recorder->namer.native);
+    recorder->collector.counts.evictions += recorder->namer.native.unloads + (retired != NULL);
+    recorder->namer.native.unloads = 0;
+}
+
+/* The pages of mapped files are the cheapest to get back, and are often enough. */
+static bool needs_evictions(struct recorder *recorder)
+{
+    if (!recorder_is_short_of_memory(recorder))
+        return false;
+    LOCK(recorder);
+    module_cache_release_pages(&recorder->collector.processes.modules);
+    malloc_trim(0);
+    return recorder_is_short_of_memory(recorder);
+}
+
+void recorder_take(struct recorder *recorder, service_profile_vector *profiles)
+{
+    CLEANUP(vector_deinit) arena_vector retired = {0};
+    bool evicts = needs_evictions(recorder);
+    take(recorder, profiles, evicts ? &retired : NULL);
+    vector_for_each(arena, &retired)
+        arena_deinit(arena);
+    if (evicts)
+        malloc_trim(0);
 }
 
 struct recorder_counts recorder_counts(struct recorder *recorder)
@@ -288,6 +339,7 @@ struct recorder_counts recorder_counts(struct recorder *recorder)
     struct recorder_counts counts = recorder->collector.counts;
     struct sampler_counts sampled = recorder->sampler->type->counts(recorder->sampler);
     counts.kernel_time = sampled.kernel_time;
+    counts.kernel_bytes = sampled.kernel_bytes;
     counts.unfollowed = sampled.unfollowed;
     counts.event_losses = recorder->collector.processes.event_losses;
     return counts;

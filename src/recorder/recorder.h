@@ -20,6 +20,7 @@ struct recorder_options {
     bool everything;         /* every process in our PID namespace is a target */
     bool label_ids;          /* label samples with `pid` and `tid` as well as with names */
     bool interpreter_frames; /* keep the native frames that are only a runtime's machinery */
+    size_t max_memory; /* caches are emptied to keep the whole process below it; 0 for no limit */
 
     /*
      * If set, samples are kept apart by the labels of their processes; see labels.h and cohorts.h.
@@ -50,7 +51,9 @@ struct recorder_counts {
     uint64_t processes;    /* how many were sampled */
     uint64_t unfollowed;   /* processes that the sampler had no room for */
     uint64_t event_losses; /* times that process events overflowed */
-    int64_t kernel_time;   /* nanoseconds spent taking snapshots */
+    int64_t kernel_time;   /* nanoseconds spent in BPF programs */
+    size_t kernel_bytes; /* of BPF maps, beyond our resident memory; not since the start, but now */
+    uint64_t evictions;  /* caches that were emptied for want of memory */
 };
 
 struct service_profile {
@@ -91,5 +94,7 @@ MUST_USE struct error *recorder_snapshot_blocked(struct recorder *recorder, uint
  * and `cpu`.
  */
 void recorder_take(struct recorder *recorder, service_profile_vector *profiles);
-/* Since it was created. */
+/* Whether memory is so short that the next take will empty caches, and should come now. */
+bool recorder_is_short_of_memory(const struct recorder *recorder);
+/* Since it was created. Any thread may call it. */
 struct recorder_counts recorder_counts(struct recorder *recorder);

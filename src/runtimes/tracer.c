@@ -3,6 +3,12 @@
 #include "base/cursor.h"
 #include "capture/target_memory.h"
 
+void tracer_forget(struct tracer *tracer)
+{
+    function_cache_deinit(&tracer->functions);
+    trace_set_known(&tracer->trace, 0);
+}
+
 void tracer_deinit(struct tracer *tracer)
 {
     trace_deinit(&tracer->trace);

@@ -15,6 +15,8 @@ struct tracer {
 };
 
 void tracer_deinit(struct tracer *tracer);
+/* Empties its cache of functions, which walkers then describe again. */
+void tracer_forget(struct tracer *tracer);
 
 /*
  * Replaces `tracer->trace`. `process` is NULL for native code. Returns false if the process has an

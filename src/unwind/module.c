@@ -34,6 +34,15 @@ void module_destroy(struct module *module)
     free(module);
 }
 
+struct arena module_retire_sites(struct module *module)
+{
+    struct arena memory = module->site_memory;
+    module->site_memory = (struct arena){0};
+    map_deinit(&module->sites);
+    map_deinit(&module->inferred);
+    return memory;
+}
+
 struct call module_find_call(const struct module *module, uint64_t return_address)
 {
     if (!module->cfi)

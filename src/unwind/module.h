@@ -3,7 +3,7 @@
  * once, so a sample costs a hash lookup a frame.
  *
  * A module is for one thread at a time. Sites never move or change, and they, `path` and `binary`
- * may be read from any thread for as long as the module lives.
+ * may be read from any thread for as long as the module lives, or until the sites are retired.
  */
 #pragma once
 
@@ -72,6 +72,8 @@ struct module *module_create(const struct arch *arch, const char *path, struct b
 void module_destroy(struct module *module);
 
 const struct site *module_add_site(struct module *module, uint64_t address);
+/* Forgets every site. They stay readable until the caller deinits the arena, or the module goes. */
+struct arena module_retire_sites(struct module *module);
 
 /* For a return address, pass the byte before it. */
 static inline const struct site *module_site(struct module *module, uint64_t address)

@@ -11,7 +11,9 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "capture/bpf/footprint.h"
 #include "capture/bpf/kernel_check.h"
+#include "capture/bpf/pace.h"
 #include "capture/bpf/ring.h"
 #include "capture/bpf/sideband.h"
 #include "capture/bpf/thread_probe.h"
@@ -20,8 +22,6 @@
 #include "capture/procfs.h"
 #include "capture/sampler.h"
 #include "sampler.skel.h"
-
-#define FIRST_PID_NAMESPACE 0xeffffffcU
 
 struct bpf_sampler {
     struct sampler base;
@@ -34,7 +34,8 @@ struct bpf_sampler {
     fd_vector ticks;
     bool watches_machine;
     uint64_t lost_reported;
-    int64_t period, former_period, period_changed_at;
+    struct pace pace;
+    size_t bytes; /* of `program`; see footprint_of */
 
     int interruption;
     int poll;
@@ -101,6 +102,7 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
                             "the kernel refused the BPF program (%s); SMOLDER_DEBUG=1 shows why",
                             strerror(-failure));
     sampler->walkers.sampler = program->obj;
+    sampler->bytes = footprint_of(program->obj);
     uint32_t slot = WIRE_SNAPSHOT_PROGRAM;
     int snapshot = bpf_program__fd(program->progs.take_snapshot);
     failure = bpf_map_update_elem(bpf_map__fd(program->maps.programs), &slot, &snapshot, BPF_ANY);
@@ -168,7 +170,7 @@ static struct error *sampler_open(const struct sampler_options *options, struct 
 {
     struct bpf_sampler *sampler = xmalloc(sizeof(*sampler));
     *sampler = (struct bpf_sampler){{&bpf_sampler_type}, *options, .interruption = -1, .poll = -1};
-    sampler->period = options->period;
+    sampler->pace = (struct pace){options->period};
     struct error *error = set_up(sampler);
     if (!error) {
         *created = &sampler->base;
@@ -274,6 +276,8 @@ static void sampler_set_known(struct sampler *base, uint64_t code)
 
 static void sampler_set_running(struct sampler *base, bool running)
 {
+    if (running)
+        unwrap(base)->pace.since = clock_monotonic();
     vector_for_each(tick, &unwrap(base)->ticks)
         ioctl(*tick, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
@@ -281,11 +285,9 @@ static void sampler_set_running(struct sampler *base, bool running)
 static void sampler_set_period(struct sampler *base, int64_t period)
 {
     struct bpf_sampler *sampler = unwrap(base);
-    sampler->former_period = sampler->period;
-    sampler->period = period;
     vector_for_each(tick, &sampler->ticks)
         ioctl(*tick, PERF_EVENT_IOC_PERIOD, &period);
-    sampler->period_changed_at = clock_monotonic();
+    pace_change(&sampler->pace, period, clock_monotonic());
 }
 
 static void sampler_wait(struct sampler *base, int64_t timeout)
@@ -315,10 +317,10 @@ static void report_lost(struct bpf_sampler *sampler)
            !bpf_map_lookup_and_delete_elem(map, &pid, &count)) {
         count = MIN(count, unreported);
         unreported -= count;
-        sink->lost(sink->context, pid, count, (int64_t)count * sampler->period);
+        sink->lost(sink->context, pid, count, (int64_t)count * sampler->pace.period);
     }
     if (unreported)
-        sink->lost(sink->context, 0, unreported, (int64_t)unreported * sampler->period);
+        sink->lost(sink->context, 0, unreported, (int64_t)unreported * sampler->pace.period);
 }
 
 static void sampler_drain(struct sampler *base)
@@ -335,8 +337,7 @@ static void sampler_drain(struct sampler *base)
     struct snapshot snapshot;
     while (ring_peek(&sampler->ring, end, &snapshot)) {
         sideband_deliver(&sampler->sideband, snapshot.time, sink);
-        snapshot.weight =
-            snapshot.time < sampler->period_changed_at ? sampler->former_period : sampler->period;
+        snapshot.weight = pace_weight(&sampler->pace, snapshot.time);
         sink->snapshot(sink->context, &snapshot);
         ring_release(&sampler->ring);
     }
@@ -360,7 +361,7 @@ static struct error *sampler_snapshot_blocked(struct sampler *base, uint32_t pid
     struct probed_thread thread = {pid, tid, target.goroutine_slot, walker.type ? &walker : NULL};
     struct snapshot snapshot;
     TRY(thread_probe_snapshot(sampler->probe, &thread, outcome, &snapshot));
-    snapshot.weight = sampler->period;
+    snapshot.weight = sampler->pace.period;
     if (*outcome == BLOCKED_TAKEN)
         sampler->options.sink.snapshot(sampler->options.sink.context, &snapshot);
     return NULL;
@@ -380,8 +381,10 @@ static struct span sampler_name_kernel_address(struct sampler *base, uint64_t ad
 
 static struct sampler_counts sampler_counts(const struct sampler *base)
 {
-    const struct sampler_bpf__bss *shared = ((const struct bpf_sampler *)base)->program->bss;
-    return (struct sampler_counts){(int64_t)shared->kernel_time, .unfollowed = shared->unfollowed};
+    const struct bpf_sampler *sampler = (const struct bpf_sampler *)base;
+    const struct sampler_bpf__bss *shared = sampler->program->bss;
+    return (struct sampler_counts){(int64_t)shared->kernel_time,
+                                   sampler->bytes + sampler->walkers.bytes, shared->unfollowed};
 }
 
 const struct sampler_type bpf_sampler_type = {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "capture/bpf/footprint.h"
 
 void walkers_deinit(struct walkers *walkers)
 {
@@ -71,6 +72,7 @@ static int load(struct walkers *walkers, uint32_t slot)
         bpf_object__close(object);
     else
         walkers->objects[slot] = object;
+    walkers->bytes += failure ? 0 : footprint_of(object);
     return failure;
 }
 

@@ -15,6 +15,7 @@ struct walkers {
     struct interner layouts;
     struct wire_walker_tables *tables;
     int tables_map;
+    size_t bytes; /* of `objects`; see footprint_of */
 };
 
 void walkers_deinit(struct walkers *walkers);
