@@ -1,6 +1,7 @@
 /* Profiles continuously, and hands on a profile for each set of labels when told. */
 #pragma once
 
+#include "agent/governor.h"
 #include "agent/outbox.h"
 #include "recorder/recorder.h"
 #include "store/store.h"
@@ -16,6 +17,7 @@ struct agent_options {
     size_t label_count;
 
     struct outbox_options outbox;
+    struct governor_options limits; /* the agent sets what is watched */
 };
 
 /* Starts sampling. */
@@ -28,5 +30,12 @@ DEFINE_POINTER_CLEANUP(struct agent, agent_destroy)
  * Returns the counts since the start, in which profiles that were given up on are lost.
  */
 struct recorder_counts agent_flush(struct agent *agent);
+/*
+ * Holds it to its limits, and may stop its sampling for good. Call it every 1 to 10 s, and best
+ * just after a flush.
+ */
+void agent_review(struct agent *agent);
+/* A `struct metrics_source`. Unlike the rest, it may be called from any thread. */
+void agent_write_metrics(void *agent, struct strbuf *out);
 /* Stops sampling, flushes for the last time, and gives the outbox its time to deliver. */
 struct recorder_counts agent_finish(struct agent *agent);

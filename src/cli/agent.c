@@ -1,23 +1,56 @@
 #include "agent/outbox_targets.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/sources.h"
 #include "cli/watch.h"
+#include "server/exporter.h"
+#include "server/loopback.h"
 
 struct agent_settings {
     struct watch_settings watch;
     struct client client;
     const char *spool;
     int64_t max_spool_size;
+    const char *metrics_listen;
 };
 
-static const struct option_spec spool_flags[] = {
+static const struct option_spec own_flags[] = {
     {"spool", 0, OPTION_TEXT, offsetof(struct agent_settings, spool), "DIR", NULL,
      "Where profiles wait for the server (default: see above)"},
     {"max-spool-size", 0, OPTION_SIZE, offsetof(struct agent_settings, max_spool_size), "SIZE",
      "256MiB", "Then the oldest are dropped; 0 for no disk"},
+    {"metrics-listen", 0, OPTION_TEXT, offsetof(struct agent_settings, metrics_listen), "HOST:PORT",
+     NULL, "Serve /metrics and /healthz here, without a key"},
     {0},
 };
+
+struct exporting {
+    int listener; /* -1 if none was asked for, or the exporter has it */
+    struct strbuf address;
+    struct exporter *exporter;
+};
+
+static struct error *start_exporting(void *context, struct metrics_source metrics)
+{
+    struct exporting *exporting = context;
+    int listener = exporting->listener;
+    if (listener < 0 || !metrics.write)
+        return NULL;
+    exporting->listener = -1;
+    TRY(exporter_create(listener, metrics, &exporting->exporter));
+    log_message("metrics are at http://%s/metrics", strbuf_text(&exporting->address));
+    return NULL;
+}
+
+static void stop_exporting(void *context)
+{
+    struct exporting *exporting = context;
+    if (exporting->exporter)
+        exporter_destroy(MOVE(exporting->exporter));
+    closep(&exporting->listener);
+    strbuf_deinit(&exporting->address);
+}
 
 static struct error *run(const void *untyped, const text_vector *command, int *status)
 {
@@ -37,14 +70,26 @@ static struct error *run(const void *untyped, const text_vector *command, int *s
                                                           "memory, where a restart loses them"));
         spool.place = (struct spool_place){shared, client_server(&client)};
     }
-    struct destination destination = {.outbox = {outbox_send_to_server, &client, spool}};
+    CLEANUP(stop_exporting) struct exporting exporting = {-1};
+    /* They are only counts, so they may be offered beyond loopback without a key. */
+    if (settings->metrics_listen)
+        TRY(error_wrap(loopback_listen(settings->metrics_listen, true, &exporting.listener,
+                                       &exporting.address),
+                       "--metrics-listen"));
+    struct destination destination = {
+        .outbox = {outbox_send_to_server, &client, spool},
+        .folder = settings->spool ? settings->spool : shared,
+        .open = start_exporting,
+        .close = stop_exporting,
+        .context = &exporting,
+    };
     return watch_run(&settings->watch, command, &destination, status);
 }
 
 static const struct option_group groups[] = {
     WATCH_OPTION_GROUPS(offsetof(struct agent_settings, watch)),
     {client_flags, offsetof(struct agent_settings, client)},
-    {spool_flags, 0},
+    {own_flags, 0},
     {0},
 };
 

@@ -122,6 +122,7 @@ static struct error *start_server(const struct serve_settings *settings, const c
         .limits = {settings->max_upload_size, settings->max_connections, settings->idle_timeout},
         .public_url = settings->public_url,
         .source_paths = settings->source_paths,
+        .more_metrics = settings->more_metrics,
     };
     serving->server = server_create(&options);
     TRY(server_listen(serving->server, listener));

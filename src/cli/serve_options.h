@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "base/prometheus.h"
 #include "cli/options.h"
 #include "server/tls.h"
 #include "store/store.h"
@@ -33,6 +34,7 @@ struct serve_settings {
     int64_t max_upload_size;
     int64_t max_uploads_per_minute;
     text_vector source_paths;
+    struct metrics_source more_metrics; /* no flag sets it */
 };
 
 /* Fills a struct serve_settings. */

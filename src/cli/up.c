@@ -12,27 +12,37 @@ struct up_settings {
 };
 
 struct own_server {
-    const struct serve_settings *settings;
+    struct serve_settings settings;
     struct serving serving;
 };
 
-static struct error *start_server(void *context)
+static struct error *start_server(void *context, struct metrics_source metrics)
 {
     struct own_server *server = context;
-    return serving_start(server->settings, &server->serving);
+    server->settings.more_metrics = metrics;
+    return serving_start(&server->settings, &server->serving);
+}
+
+static void stop_server(void *context)
+{
+    serving_stop(&((struct own_server *)context)->serving);
 }
 
 static struct error *run(const void *untyped, const text_vector *command, int *status)
 {
     const struct up_settings *settings = untyped;
-    struct own_server server = {&settings->serve};
+    struct own_server server = {settings->serve};
+    CLEANUP(freep) char *folder = NULL;
+    TRY(choose_store_folder(settings->serve.data, &folder));
     struct destination destination = {
-        {outbox_send_to_store, &server.serving.store, .flush_time = STORE_FLUSH_TIME},
-        start_server,
-        &server};
-    struct error *error = watch_run(&settings->watch, command, &destination, status);
-    serving_stop(&server.serving);
-    return error;
+        .outbox = {outbox_send_to_store, &server.serving.store, .flush_time = STORE_FLUSH_TIME},
+        .folder = folder,
+        .serves = true,
+        .open = start_server,
+        .close = stop_server,
+        .context = &server,
+    };
+    return watch_run(&settings->watch, command, &destination, status);
 }
 
 static const struct option_group groups[] = {

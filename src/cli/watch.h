@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/outbox.h"
+#include "base/prometheus.h"
 #include "cli/sampling.h"
 
 #define WATCH_HELP                                                                      \
@@ -16,6 +17,8 @@ struct watch_settings {
     int64_t frequency;
     int64_t upload_interval;
     const char *service;
+    double max_overhead;
+    int64_t max_memory; /* 0 for the default */
     struct sampling_settings sampling;
 };
 
@@ -30,8 +33,15 @@ extern const struct option_spec watch_options[];
 /* Where the profiles go. */
 struct destination {
     struct outbox_options outbox;
-    /* Or NULL. Runs once the command has been forked, and before it starts. */
-    struct error *(*open)(void *context);
+    const char *folder; /* that it writes in; or NULL */
+    bool serves;        /* there is a server in this process */
+    /*
+     * Runs once the command has been forked, and before it starts. `metrics` has no function if
+     * there is no agent.
+     */
+    struct error *(*open)(void *context, struct metrics_source metrics);
+    /* Runs while `metrics` may still be used, whether or not `open` has run. */
+    void (*close)(void *context);
     void *context;
 };
 

@@ -3,6 +3,7 @@ sources += files(
   'guard.c',
   'delta.c',
   'batch.c',
+  'exporter.c',
   'go_types.c',
   'http.c',
   'ingest.c',
