@@ -1,15 +1,14 @@
 """What a sample of Node.js, Java or .NET costs, beside a native one of the same depth."""
 
 import json
-import shutil
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from measure import (ROOT, SMOLDER, Command, Running, cpu_of, heading, judge, run, show,
-                     snapshot_time)
+from csharp import compile_csharp
+from measure import SMOLDER, Command, Running, cpu_of, heading, judge, run, show, snapshot_time
 
 SECONDS = 8
 HZ = 999
@@ -47,23 +46,12 @@ def java() -> Command:
 
 
 def dotnet() -> Command:
-    found = shutil.which("dotnet") or Path(run(
-        ROOT / "scripts" / "install-release", "dotnet-8", "dotnet-sdk=8", "dotnet-aspnetcore=8"
-    ).output.strip(), "lib", "dotnet", "dotnet")
-    home = Path(found).resolve().parent
-    framework = max(home.glob("shared/Microsoft.NETCore.App/*"))
     Path("levels.cs").write_text(
         "using System.Runtime.CompilerServices; class Levels {"
         + levels(LEVELS, "[MethodImpl(MethodImplOptions.NoInlining)] static int level_{}(int n)",
                  "int")
         + "static void Main() { for (int n = 1;;) n = level_0(n); } }")
-    run(found, max(home.glob("sdk/*/Roslyn/bincore/csc.dll")), "-optimize", "-debug:portable",
-        *(f"-r:{framework}/System.{name}.dll" for name in ["Private.CoreLib", "Runtime"]),
-        "-out:levels.dll", "levels.cs")
-    Path("levels.runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
-        "framework": {"name": "Microsoft.NETCore.App", "version": framework.name},
-        "configProperties": {"System.Globalization.Invariant": True}}}))
-    return [found, "levels.dll"]
+    return compile_csharp(Path("levels.cs"))
 
 
 def measure_round(pid: int) -> tuple[float, float]:

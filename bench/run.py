@@ -7,6 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import agent_cost
 import check_alarms
 import compiled_cost
 import interpreter_cost
@@ -19,6 +20,8 @@ import whole_stacks
 
 # Each has its function, and whether that samples, and so needs root.
 BENCHMARKS = {
+    "agent": (agent_cost.benchmark, True),
+    "agent-soak": (agent_cost.soak, True),
     "check": (check_alarms.benchmark, True),
     "compiled": (compiled_cost.benchmark, True),
     "interpreters": (interpreter_cost.benchmark, True),
@@ -29,7 +32,7 @@ BENCHMARKS = {
     "stacks": (whole_stacks.benchmark, True),
     "top": (top_cost.benchmark, False),
 }
-ONLY_BY_NAME = {"soak"}
+ONLY_BY_NAME = {"agent-soak", "soak"}
 
 
 def main(names: list[str]) -> int:
