@@ -60,6 +60,8 @@ static enum parcel_fate judge(const struct error *error, const struct attempt *a
 static void report(struct outbox *outbox, enum parcel_fate fate, const struct error *error)
 {
     int64_t now = clock_monotonic();
+    if (fate == PARCEL_FAILED && outbox->deadline && now >= outbox->deadline)
+        return; /* we cancelled it ourselves */
     if (fate == PARCEL_DELIVERED) {
         if (notices_clear(&outbox->faults))
             log_message("profiles are delivered again (%s still waiting)",

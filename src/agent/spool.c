@@ -12,9 +12,6 @@
 #include "base/log.h"
 #include "base/units.h"
 
-/* How often a file is tried before it is taken for damaged, if the fault is not in its bytes. */
-#define READ_TRIES 3
-
 struct batch {
     struct spool_file file; /* its header counts only what is not yet settled */
     char *bytes;            /* NULL if it is on disk */
@@ -22,7 +19,6 @@ struct batch {
     uint32_t parcel_count;
     uint32_t next;      /* the parcel to try first */
     uint64_t failed_at; /* in a count of all failures; 0 for never */
-    uint8_t failed_reads;
     bool is_synced;
 };
 
@@ -214,14 +210,18 @@ static int compare_ages(const void *first, const void *second)
                    (*(struct batch *const *)second)->file.time);
 }
 
-static struct error *open_folder(struct spool *spool)
+/* Opens it if need be, and takes in the files that are new to us. */
+static struct error *visit_folder(struct spool *spool)
 {
     if (spool_folder_was_deleted(&spool->folder))
         spool_folder_close(&spool->folder);
-    if (spool->folder.path)
-        return NULL;
     CLEANUP(vector_deinit) spool_file_vector files = {0};
-    TRY(spool_folder_open(&spool->options.place, &spool->folder, &files));
+    if (!spool->folder.path)
+        TRY(spool_folder_open(&spool->options.place, &spool->folder, &files));
+    else if (spool->batches.count <= 1) /* the agent that we replace may have outlasted our start */
+        spool_folder_adopt(&spool->folder, &files);
+    if (!files.count)
+        return NULL;
     vector_for_each(file, &files) {
         if (file->kind == SPOOL_FILE_DAMAGED)
             keep_damaged(spool, file);
@@ -253,7 +253,7 @@ static struct error *move_to_disk(struct spool *spool, struct batch *batch)
 /* The newest first, and the others only where they push out nothing. */
 static struct error *move_all_to_disk(struct spool *spool)
 {
-    TRY(open_folder(spool));
+    TRY(visit_folder(spool));
     if (spool->fresh && spool->fresh->bytes)
         TRY(move_to_disk(spool, spool->fresh));
     for (size_t i = spool->batches.count; spool->memory_used && i--;) {
@@ -364,9 +364,12 @@ static bool give_up_on(struct spool *spool, struct batch *batch, const struct er
             log_message("profiles that waited are counted as lost: %s: %s",
                         spool_file_name(&batch->file).text, error->message);
         discard(spool, batch);
-    } else if (error->kind != ERROR_SYSTEM || ++batch->failed_reads >= READ_TRIES) {
+    } else if (error->kind == ERROR_INPUT || error->kind == ERROR_TOO_LARGE) {
         set_aside(spool, batch, error->message);
     } else {
+        if (notices_admit(&spool->loss_notices, "read", clock_monotonic()))
+            log_message("%s/%s is tried again later: %s", spool->folder.path,
+                        spool_file_name(&batch->file).text, error->message);
         batch->failed_at = ++spool->failures;
         return false;
     }
@@ -419,6 +422,8 @@ void spool_settle(struct spool *spool, enum parcel_fate fate)
         discard(spool, batch);
         unload(spool);
     }
+    if (!spool->batches.count)
+        notices_clear(&spool->loss_notices);
     pthread_mutex_unlock(&spool->lock);
 }
 

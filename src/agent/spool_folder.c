@@ -134,17 +134,18 @@ static int survey_folder(int folder, struct survey *survey)
     CLEANUP(closedirp) DIR *listing = open_listing(folder);
     if (!listing)
         return errno;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    for (const struct dirent *entry; (errno = 0, entry = readdir(listing));) {
         struct spool_file file;
         if (parse_name(entry->d_name, &file))
             survey_file(folder, entry->d_name, file, survey);
     }
-    return 0;
+    return errno;
 }
 
 /* The search for what ended agents left. */
 struct gathering {
-    int into; /* or -1, only to count */
+    int into;                 /* or -1, only to count */
+    spool_file_vector *files; /* or NULL */
     uint64_t profiles;
     bool met_an_agent;
 };
@@ -159,10 +160,15 @@ static void gather_one(int from, struct gathering *gathering)
     survey_folder(from, &survey);
     vector_for_each(file, &survey.files) {
         struct spool_name name = spool_file_name(file);
-        bool is_had =
-            gathering->into < 0 || renameat(from, name.text, gathering->into, name.text) == 0;
-        if (is_had && file->kind == SPOOL_FILE_WAITING)
+        if (file->kind == SPOOL_FILE_PARTIAL && gathering->into >= 0)
+            unlinkat(from, name.text, 0);
+        if (file->kind == SPOOL_FILE_PARTIAL ||
+            (gathering->into >= 0 && renameat(from, name.text, gathering->into, name.text) != 0))
+            continue;
+        if (file->kind == SPOOL_FILE_WAITING)
             gathering->profiles += file->header.profiles;
+        if (gathering->files)
+            vector_push(gathering->files, *file);
     }
     flock(from, LOCK_UN);
 }
@@ -231,8 +237,7 @@ static struct error *make_folders(char *path, bool *is_new)
         end = strchrnul(end + 1, '/');
         char kept = *end;
         *end = '\0';
-        /* Those above the spool may be shared, as with a server that runs as another user. */
-        *is_new = mkdir(path, end[kept != '\0'] && kept && geteuid() == 0 ? 0755 : 0700) == 0;
+        *is_new = mkdir(path, 0700) == 0;
         struct error *error =
             *is_new || errno == EEXIST ? NULL : error_from_errno(errno, "cannot create %s", path);
         *end = kept;
@@ -312,9 +317,11 @@ struct error *spool_folder_open(const struct spool_place *place, struct spool_fo
     if (place->server && is_new)
         closep(&(int){openat(top, UNPROVEN, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)});
     TRY(hold_folder(top, path, folder));
-    gather(top, &(struct gathering){.into = folder->fd});
+    folder->top = top;
+    top = -1;
+    spool_folder_adopt(folder, NULL);
     if (place->server) {
-        folder->unproven = xasprintf("%s/" UNPROVEN, path);
+        folder->may_be_unproven = true;
         gather_from_other_servers(place->path, name.data, folder);
     }
     struct error *error = list_files(folder, files);
@@ -323,12 +330,18 @@ struct error *spool_folder_open(const struct spool_place *place, struct spool_fo
     return error;
 }
 
+void spool_folder_adopt(const struct spool_folder *folder, spool_file_vector *files)
+{
+    gather(folder->top, &(struct gathering){folder->fd, files});
+}
+
 void spool_folder_close(struct spool_folder *folder)
 {
-    if (folder->path)
+    if (folder->path) {
         close(folder->fd);
+        close(folder->top);
+    }
     free(folder->path);
-    free(folder->unproven);
     *folder = (struct spool_folder){0};
 }
 
@@ -340,8 +353,8 @@ bool spool_folder_was_deleted(const struct spool_folder *folder)
 
 void spool_folder_prove(struct spool_folder *folder)
 {
-    if (folder->unproven && (unlink(folder->unproven) == 0 || errno == ENOENT))
-        free(MOVE(folder->unproven));
+    if (folder->may_be_unproven && (unlinkat(folder->top, UNPROVEN, 0) == 0 || errno == ENOENT))
+        folder->may_be_unproven = false;
 }
 
 /* The host's own services need the last of a disk more than we do. */

@@ -39,7 +39,8 @@ struct spool_place {
 struct spool_folder {
     char *path; /* NULL if closed */
     int fd;
-    char *unproven; /* the mark that its server has yet to take a profile; or NULL */
+    int top;              /* the folder that was named, which is this one or holds it */
+    bool may_be_unproven; /* its server may have yet to take a profile */
 };
 
 /* Where this user's spools are unless told. The caller frees it. */
@@ -51,6 +52,8 @@ MUST_USE struct error *spool_default_path(char **path);
  */
 MUST_USE struct error *spool_folder_open(const struct spool_place *place,
                                          struct spool_folder *folder, spool_file_vector *files);
+/* Takes over the files of agents that have ended since, and appends them. */
+void spool_folder_adopt(const struct spool_folder *folder, spool_file_vector *files);
 void spool_folder_close(struct spool_folder *folder);
 bool spool_folder_was_deleted(const struct spool_folder *folder);
 /* Its server took a profile, so its URL is no slip: what waits here goes nowhere else. */

@@ -1,1 +1,3 @@
 unit_tests += ['agent/environment']
+unit_tests += ['agent/notices', 'agent/outbox', 'agent/pacing', 'agent/spool', 'agent/spool_faults',
+               'agent/spool_format']
