@@ -10,7 +10,7 @@ export PATH := $(PATH):/usr/sbin:/sbin
 
 # Prerequisites run in the order written: packages first. Ninja uses every core by itself.
 .NOTPARALLEL:
-.PHONY: all bench clean demo example format fuzz install lint test test-browser test-e2e \
+.PHONY: all arm64 bench clean demo example format fuzz install lint test test-browser test-e2e \
 	test-matrix test-sanitized test-unit
 
 all: build/build.ninja
@@ -22,6 +22,13 @@ build/build.ninja:
 build-asan/build.ninja:
 	@meson setup build-asan -Db_sanitize=address,undefined -Doptimization=1 \
 		-Dc_args=-fno-sanitize-recover=undefined
+
+# A cross build, against Debian's arm64 libraries.
+arm64: needs-cross
+	@scripts/arm64-root --build
+	@test -e build/arm64/out/build.ninja || meson setup build/arm64/out \
+		--cross-file build/arm64/root.ini --cross-file scripts/arm64.ini
+	@ninja -C build/arm64/out smolder
 
 # The linters and the browser driver. The page's bundle installs its own two packages in build/.
 NODE_TOOLS = web/node_modules/.package-lock.json
@@ -62,7 +69,7 @@ test-e2e: example $(CLIENTS)
 test-browser: example $(NODE_TOOLS)
 	npm --prefix web test
 
-test-matrix: needs-test needs-matrix all
+test-matrix: needs-test needs-matrix all arm64
 	$(PYTEST) tests/matrix
 
 # Five minutes a reader. `scripts/fuzz` takes a time and names.
