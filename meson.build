@@ -16,6 +16,10 @@ add_project_arguments(
   '-fstack-protector-strong',
   language: 'c',
 )
+if host_machine.cpu_family() == 'aarch64'
+  # The same results as on x86-64: here char would be unsigned, and arithmetic fused.
+  add_project_arguments('-fsigned-char', '-ffp-contract=off', language: 'c')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--build-id', language: 'c')
 
 includes = include_directories('src')

@@ -1,4 +1,4 @@
-/* What is known of x86-64's stacks, to BPF and user space alike. */
+/* What is known of x86-64's stacks. Include capture/arch.h, which chooses. */
 #pragma once
 
 #include <linux/types.h>
@@ -6,12 +6,15 @@
 
 enum {
     ARCH_PAGE_SIZE = 4096,
+    ARCH_ADDRESS_BITS = 47,
+    ARCH_REGISTERS = 16,
     ARCH_FP = 6,
     ARCH_SP = 7,
     /* Saved registers can lie this far below the stack pointer. */
     ARCH_RED_ZONE = 128,
     /* Where Go keeps the running goroutine, unless C code adds thread-local variables. */
     ARCH_USUAL_GOROUTINE_SLOT = -8,
+    ARCH_GOROUTINE_REGISTER = 0, /* none that its assembly respects */
 
     /* Offsets in the ucontext that the kernel pushes for a signal handler. */
     ARCH_CONTEXT_ALTSTACK = 16,
@@ -20,10 +23,11 @@ enum {
     /* Its least and greatest distance from the top of the stack, given the vector registers. */
     ARCH_CONTEXT_NEAREST = 896,
     ARCH_CONTEXT_FARTHEST = 16384,
+    ARCH_CONTEXT_ALIGNMENT = 64,
 };
 
-/* True if a C library's thread control block, which tops a pthread's stack, is at `pointer`. */
-static inline bool arch_is_thread_block(__u64 pointer, __u64 first_word)
+/* Whether `self` is what pthread_self returns to the thread that has this thread pointer. */
+static inline bool arch_is_thread(__u64 self, __u64 pointer)
 {
-    return first_word == pointer;
+    return self == pointer;
 }

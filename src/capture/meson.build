@@ -1,5 +1,5 @@
-if host_machine.cpu_family() != 'x86_64'
-  error('The sampler supports only x86-64.')
+if host_machine.cpu_family() not in ['x86_64', 'aarch64'] or host_machine.endian() != 'little'
+  error('The sampler supports only x86-64 and little-endian arm64.')
 endif
 
 libbpf = dependency('libbpf', version: '>= 1.0')
@@ -9,11 +9,13 @@ clang = find_program('clang')
 bpftool = find_program('bpftool', dirs: ['/usr/sbin', '/sbin'])
 # Debian keeps <asm/types.h> in a folder named for the machine, which clang does not search for BPF.
 machine = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+system_root = meson.get_external_property('sys_root', '')
 
 bpf_compile = [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Wextra', '-Werror',
                '-Wno-missing-field-initializers', '-I' + meson.project_source_root() / 'src',
                '-idirafter', libbpf.get_variable(pkgconfig: 'includedir'),
-               '-idirafter', '/usr/include' / machine,
+               '-idirafter', system_root + '/usr/include' / machine,
+               '-DBPF_FOR_' + host_machine.cpu_family().to_upper(),
                '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 # Linking drops the DWARF, and keeps the BTF.
 bpf_link = [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@']

@@ -55,6 +55,7 @@ struct snapshot {
     size_t copy_count;
     /* Where a goroutine stopped while its thread runs on the system stack; or 0. */
     uint64_t resume_pc, resume_sp;
+    uint64_t resume_link; /* its link register there, on a CPU that has one */
 
     /* What the process's walker said (capture/report.h), and its token; which is 0 if none ran. */
     struct span report;

@@ -30,6 +30,11 @@ struct goroutine {
     __u64 unused[4];
     __u64 machine;
     __u64 saved_sp, saved_pc;
+#if ARCH_ARM64
+    __u64 self, context;
+    /* Before Go 1.25 a word that is 0 here comes first. */
+    __u64 saved_link[2];
+#endif
 };
 
 STACK_INLINE __u64 read_word(struct stack_request *request, __u64 address)
@@ -56,8 +61,10 @@ STACK_INLINE __u64 native_top(struct stack_request *request)
     if (sp <= facts->main_top && facts->main_top - sp <= (facts->main_pages + 32) * ARCH_PAGE_SIZE)
         return facts->main_top + 16;
     __u64 top = facts->thread_pointer;
-    if (top <= sp || top - sp > LARGEST_THREAD_STACK ||
-        !arch_is_thread_block(top, read_word(request, top)))
+    if (top <= sp || top - sp > LARGEST_THREAD_STACK)
+        return 0;
+    /* A C library's block, which tops a pthread's stack, points to itself. Go's does not. */
+    if (!ARCH_ARM64 && read_word(request, top) != top)
         return 0;
     if (top - sp <= STACK_MAX_COPY && !facts->is_main_thread)
         return top;
@@ -70,10 +77,10 @@ STACK_FUNCTION int find_signal_context(struct stack_request *request, __u64 bott
 {
     if (!request)
         return 0;
-    __u64 aligned = top & ~63ULL;
-    /* The vector registers above it are aligned to 64 bytes, and its own size is fixed. */
+    __u64 aligned = top & -(__u64)ARCH_CONTEXT_ALIGNMENT;
+    /* The vector registers above it are aligned, and its own size is fixed. */
     STACK_LOOP
-    for (int depth = ARCH_CONTEXT_NEAREST; depth < ARCH_CONTEXT_FARTHEST; depth += 64) {
+    for (int depth = ARCH_CONTEXT_NEAREST; depth < ARCH_CONTEXT_FARTHEST; depth += ARCH_CONTEXT_ALIGNMENT) {
         __u64 altstack[3];
         if (!stack_read(request, altstack, sizeof(altstack),
                         aligned - depth + ARCH_CONTEXT_ALTSTACK))
@@ -139,6 +146,9 @@ STACK_FUNCTION int copy_go_stacks(struct stack_request *request, __u64 current, 
         return chunks;
     request->resume_pc = g.saved_pc;
     request->resume_sp = g.saved_sp;
+#if ARCH_ARM64
+    request->resume_link = g.saved_link[0] ? g.saved_link[0] : g.saved_link[1];
+#endif
     return chunks + stack_copy(request, g.saved_sp, g.high);
 }
 
@@ -159,7 +169,10 @@ STACK_FUNCTION int copy_user_stacks(struct stack_request *request)
     if (request->goroutine_slot || !top) {
         __s64 slot = request->goroutine_slot ? request->goroutine_slot : ARCH_USUAL_GOROUTINE_SLOT;
         int copied =
-            copy_go_stacks(request, read_word(request, request->facts.thread_pointer + slot), top);
+            ARCH_GOROUTINE_REGISTER ? copy_go_stacks(request, request->goroutine, top) : -1;
+        if (copied < 0)
+            copied = copy_go_stacks(request,
+                                    read_word(request, request->facts.thread_pointer + slot), top);
         if (copied >= 0)
             return chunks + copied;
     }

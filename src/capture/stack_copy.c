@@ -84,6 +84,7 @@ void stack_copy_take(struct stack_copy *copy, struct stack_request request,
     copy->pieces.count = 0;
     request.sp = snapshot->registers[ARCH_SP];
     request.fp = snapshot->registers[ARCH_FP];
+    request.goroutine = snapshot->registers[ARCH_GOROUTINE_REGISTER];
     struct copying copying = {request, snapshot->tid, copy};
     copy_user_stacks(&copying.request);
 
@@ -96,4 +97,5 @@ void stack_copy_take(struct stack_copy *copy, struct stack_request request,
     snapshot->copy_count = copy->pieces.count;
     snapshot->resume_pc = copying.request.resume_pc;
     snapshot->resume_sp = copying.request.resume_sp;
+    snapshot->resume_link = copying.request.resume_link;
 }

@@ -28,6 +28,7 @@
 
 #include <stdbool.h>
 
+#include "capture/arch.h"
 #include "capture/report.h"
 
 enum {
@@ -35,7 +36,7 @@ enum {
     WALKER_STATE_SIZE = 256,
     WALKER_OBJECTS = 6,
     WALKER_OBJECT_SIZE = 512,
-    WALKER_REGISTERS = 16,
+    WALKER_REGISTERS = ARCH_REGISTERS,
 
     WALKER_MAX_FRAMES = 4096,
     WALKER_MAX_STEPS = 15360,
@@ -52,7 +53,7 @@ struct walker {
     /* Inputs. */
     __u8 layout[WALKER_LAYOUT_SIZE] __attribute__((aligned(8))); /* the runtime's own struct */
     __u64 bias;           /* add this to an address of the runtime's binary */
-    __u64 thread_pointer; /* which is also what pthread_self returns */
+    __u64 thread_pointer; /* see arch_is_thread */
     __u64 pc, registers[WALKER_REGISTERS];
     __u64 salt; /* differs from process to process, and after an exec */
 
@@ -148,7 +149,7 @@ WALKER_INLINE __u64 walker_make_room(struct walker *walker)
 
 WALKER_INLINE bool walker_is_worth_touching(struct walker *walker, __u64 address)
 {
-    return address > 0xffff && !(address >> 47) && walker->faults++ < WALKER_MAX_FAULTS;
+    return address > 0xffff && !(address >> ARCH_ADDRESS_BITS) && walker->faults++ < WALKER_MAX_FAULTS;
 }
 
 WALKER_FUNCTION int walker_report(struct walker *walker, __u32 kind, __u32 detail, __u32 number,

@@ -1,4 +1,4 @@
-/* What the BPF program knows of x86-64. */
+/* What the BPF programs know of x86-64. Include capture/bpf/arch.bpf.h, which chooses. */
 #pragma once
 
 #include "capture/bpf/kernel_types.bpf.h"
@@ -20,15 +20,9 @@ static __always_inline __u64 arch_thread_pointer(struct task_struct *task)
     return task->thread.fsbase;
 }
 
-/* The task must have user memory. */
-static __always_inline void stack_facts_read(struct task_struct *task, struct stack_facts *facts)
+static __always_inline __u64 arch_page_size(struct task_struct *task __attribute__((unused)))
 {
-    facts->thread_pointer = arch_thread_pointer(task);
-    facts->main_top = task->mm->start_stack;
-    facts->main_pages = task->mm->stack_vm;
-    facts->signal_bottom = task->sas_ss_sp;
-    facts->signal_size = task->sas_ss_size;
-    facts->is_main_thread = task->pid == task->tgid;
+    return ARCH_PAGE_SIZE;
 }
 
 /* Returns wire flags: none if the task has no user-space state, as an io_uring worker has none. */

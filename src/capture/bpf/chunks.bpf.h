@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/bpf/arch_x86_64.bpf.h"
+#include "capture/bpf/arch.bpf.h"
 #include "capture/bpf/tick.bpf.h"
 
 enum {

@@ -40,6 +40,7 @@ struct mm_struct {
     unsigned long start_code;
     unsigned long end_code;
     unsigned long start_stack;
+    unsigned long saved_auxv[8];
 };
 
 struct vm_area_struct {
@@ -55,8 +56,13 @@ struct signal_struct {
 };
 
 struct thread_struct {
-    unsigned long fsbase;
+    unsigned long fsbase; /* x86-64 */
+    struct {
+        unsigned long tp_value;
+    } uw; /* arm64 */
 };
+
+struct robust_list_head;
 
 struct task_struct {
     unsigned int __state; /* NOLINT(*-reserved-identifier,cert-dcl*): the kernel's name */
@@ -74,6 +80,8 @@ struct task_struct {
     __u64 start_time;
     __u64 self_exec_id;
     struct signal_struct *signal;
+    int *clear_child_tid;
+    struct robust_list_head *robust_list;
     unsigned long sas_ss_sp;
     unsigned long sas_ss_size;
     struct thread_struct thread;

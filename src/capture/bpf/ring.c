@@ -126,6 +126,7 @@ void wire_sample_decode(const struct wire_sample *sample, struct snapshot *snaps
     snapshot->pc = sample->pc;
     snapshot->resume_pc = sample->resume_pc;
     snapshot->resume_sp = sample->resume_sp;
+    snapshot->resume_link = sample->resume_link;
     memcpy(snapshot->registers, sample->registers, sizeof(sample->registers));
 }
 

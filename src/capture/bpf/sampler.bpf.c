@@ -67,6 +67,7 @@ static __always_inline int snapshot_user(struct task_struct *task, const struct 
     struct stack_request request = {
         .sp = sample->registers[ARCH_SP],
         .fp = sample->registers[ARCH_FP],
+        .goroutine = sample->registers[ARCH_GOROUTINE_REGISTER],
         .goroutine_slot = tick->target.goroutine_slot,
         .hint = tick->stack,
     };
@@ -74,6 +75,7 @@ static __always_inline int snapshot_user(struct task_struct *task, const struct 
     int chunks = copy_user_stacks(&request);
     sample->resume_pc = request.resume_pc;
     sample->resume_sp = request.resume_sp;
+    sample->resume_link = request.resume_link;
     return chunks;
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* A task iterator that reports on one thread, without the thread's taking any part. */
-#include "capture/bpf/arch_x86_64.bpf.h"
+#include "capture/bpf/arch.bpf.h"
 #include "capture/bpf/task_numbers.bpf.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
@@ -24,6 +24,14 @@ struct bpf_iter__task {
 static __always_inline bool is_on_cpu(struct task_struct *task)
 {
     return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
+/* A CPU may reorder two loads, unless the address of one depends on what the other gave. */
+static __always_inline __u64 count_switches(struct task_struct *task, __u64 loaded_first)
+{
+    __asm__ volatile("%0 >>= 1" : "+r"(loaded_first) : : "memory");
+    task = (void *)task + loaded_first;
+    return BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
 }
 
 static __always_inline void read_context(struct task_struct *task)
@@ -54,8 +62,7 @@ int probe_thread(struct bpf_iter__task *context)
     answer.found = true;
     /* In this order: the scheduler counts a switch before the thread has left its CPU. */
     answer.on_cpu = is_on_cpu(task);
-    __asm__ volatile("" ::: "memory");
-    answer.switches = task->nvcsw + task->nivcsw;
+    answer.switches = count_switches(task, answer.on_cpu);
     answer.state = task->__state | task->exit_state;
     if (asks_for_context && !answer.on_cpu && !task->exit_state)
         read_context(task);

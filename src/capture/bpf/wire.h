@@ -10,7 +10,7 @@
 #include "capture/stack_request.h"
 
 enum {
-    WIRE_REGISTERS = 16,
+    WIRE_REGISTERS = ARCH_REGISTERS,
     WIRE_MAX_CHUNK = 64 << 10,
     WIRE_MAX_KERNEL_FRAMES = 127,
     WIRE_MAX_TARGETS = 16384,
@@ -53,7 +53,7 @@ struct wire_sample {
     char thread_name[16];
     __u64 flags;
     __u64 image, code_pages;
-    __u64 resume_pc, resume_sp;
+    __u64 resume_pc, resume_sp, resume_link;
     __u32 token, report_size;
     __u64 pc;
     __u64 registers[WIRE_REGISTERS];

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "capture/arch_x86_64.h"
+#include "capture/arch.h"
 #include "capture/walker.h"
 #include "runtimes/hotspot/chunk_layout.h"
 
@@ -36,7 +36,7 @@ WALKER_FUNCTION __u64 jvm_find_thread(struct walker *walker)
 {
     JVM_ENTER(walker);
     __u64 thread = walker->registers[JVM_THREAD_REGISTER];
-    if (thread == walker->hint || thread % 8 || !(thread >> 20) || thread >> 47)
+    if (thread == walker->hint || thread % 8 || !(thread >> 20) || thread >> ARCH_ADDRESS_BITS)
         return walker->hint;
     __u64 depth =
         walker_read_u64(walker, thread + layout->thread_stack_base) - walker->registers[ARCH_SP];

@@ -166,7 +166,7 @@ WALKER_FUNCTION __u64 identify(struct walker *walker, __u64 name, __u64 scope, _
 WALKER_FUNCTION __u64 load_function(struct walker *walker, __u64 function)
 {
     WALKER_ENTER(walker);
-    if (function % 8 || function <= 0xffff || function >> 47)
+    if (function % 8 || function <= 0xffff || function >> ARCH_ADDRESS_BITS)
         return NONSENSE;
     /* An internal function is the smaller, and may be the last thing on its page. */
     if (!walker_load(walker, SLOT_FUNCTION, function, AT(code_size)) &&

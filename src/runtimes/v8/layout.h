@@ -4,6 +4,8 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "capture/arch.h"
+
 /* From a frame pointer, on x86-64. */
 enum {
     V8_FP_RETURN = 8,
@@ -55,7 +57,7 @@ struct v8_layout {
 
 static inline bool v8_is_pointer(__u64 word)
 {
-    return (word & 7) == 1 && word > 0xffff && !(word >> 47);
+    return (word & 7) == 1 && word > 0xffff && !(word >> ARCH_ADDRESS_BITS);
 }
 
 static inline bool v8_is_marker(__u64 word)

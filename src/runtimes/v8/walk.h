@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "capture/arch_x86_64.h"
+#include "capture/arch.h"
 #include "capture/walker.h"
 #include "runtimes/v8/layout.h"
 

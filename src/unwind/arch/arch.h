@@ -49,7 +49,10 @@ struct arch {
 };
 
 extern const struct arch arch_x86_64;
+extern const struct arch arch_arm64;
 
-#ifdef __x86_64__
+#ifdef __aarch64__
+#define ARCH_NATIVE (&arch_arm64)
+#else
 #define ARCH_NATIVE (&arch_x86_64)
 #endif
