@@ -85,6 +85,9 @@ static bool read_augmentation(struct span letters, struct cursor data, struct cf
         case 'S':
             entry->signal_frame = true;
             break;
+        case 'B': /* arm64: which key signs return addresses */
+        case 'G': /* arm64: the frame's memory is tagged */
+            break;
         default:
             return false;
         }

@@ -4,6 +4,7 @@
 
 enum {
     MAX_REMEMBERED = 8,
+    NEGATE_RA_STATE_WITH_PC = 0x2c,
 };
 
 struct rule_set {
@@ -121,6 +122,9 @@ static void run_extended(struct machine *machine, uint8_t opcode)
     struct cursor *code = &machine->code;
     switch (opcode) {
     case DW_CFA_nop:
+    /* On arm64: the return address is signed, or no longer. The unwinder strips every one. */
+    case DW_CFA_AARCH64_negate_ra_state:
+    case NEGATE_RA_STATE_WITH_PC:
         break;
     case DW_CFA_set_loc:
         machine->location = cfi_read_pointer(code, &machine->entry->section->region,

@@ -1,4 +1,4 @@
-/* The linker's stubs that jump to another module's functions, which have no symbols. x86-64. */
+/* The linker's stubs that jump to another module's functions, which have no symbols. */
 #pragma once
 
 #include "binary/symbol_table.h"

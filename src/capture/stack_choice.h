@@ -80,7 +80,8 @@ STACK_FUNCTION int find_signal_context(struct stack_request *request, __u64 bott
     __u64 aligned = top & -(__u64)ARCH_CONTEXT_ALIGNMENT;
     /* The vector registers above it are aligned, and its own size is fixed. */
     STACK_LOOP
-    for (int depth = ARCH_CONTEXT_NEAREST; depth < ARCH_CONTEXT_FARTHEST; depth += ARCH_CONTEXT_ALIGNMENT) {
+    for (int depth = ARCH_CONTEXT_NEAREST; depth < ARCH_CONTEXT_FARTHEST;
+         depth += ARCH_CONTEXT_ALIGNMENT) {
         __u64 altstack[3];
         if (!stack_read(request, altstack, sizeof(altstack),
                         aligned - depth + ARCH_CONTEXT_ALTSTACK))

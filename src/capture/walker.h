@@ -149,7 +149,8 @@ WALKER_INLINE __u64 walker_make_room(struct walker *walker)
 
 WALKER_INLINE bool walker_is_worth_touching(struct walker *walker, __u64 address)
 {
-    return address > 0xffff && !(address >> ARCH_ADDRESS_BITS) && walker->faults++ < WALKER_MAX_FAULTS;
+    return address > 0xffff && !(address >> ARCH_ADDRESS_BITS) &&
+           walker->faults++ < WALKER_MAX_FAULTS;
 }
 
 WALKER_FUNCTION int walker_report(struct walker *walker, __u32 kind, __u32 detail, __u32 number,

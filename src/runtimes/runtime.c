@@ -33,6 +33,20 @@ void runtime_recognise(struct module *module)
     }
 }
 
+struct error *runtime_check_cpu(const struct module *module, const char *version)
+{
+    /* Layouts and generated code differ from CPU to CPU, so these are only what has been run. */
+    static const char *const on_arm64[] = {"CPython 3.11", "CRuby 3.1", "PHP 8.2"};
+    if (module->arch != &arch_arm64)
+        return NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(on_arm64); i++) {
+        size_t length = strlen(on_arm64[i]);
+        if (!strncmp(version, on_arm64[i], length) && (!version[length] || version[length] == '.'))
+            return NULL;
+    }
+    return error_create(ERROR_UNSUPPORTED, "%s is read on x86-64, but not on arm64", version);
+}
+
 void runtime_give_up(const struct runtime_process *process, struct error *cause)
 {
     if (!process->build->distrusted)

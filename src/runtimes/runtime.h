@@ -115,6 +115,8 @@ struct runtime_type {
 
 /* Sets `module->runtime`, if it is one that we can read. */
 void runtime_recognise(struct module *module);
+/* For `recognise`: an error unless that `version` is read on the binary's CPU. */
+MUST_USE struct error *runtime_check_cpu(const struct module *module, const char *version);
 /* Says, once, why only native frames are shown for the build from now on. Takes `cause`. */
 void runtime_give_up(const struct runtime_process *process, struct error *cause);
 /* Counts a walk that made sense or did not, and gives up on a build whose walks seldom have. */

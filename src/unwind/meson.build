@@ -1,5 +1,8 @@
 sources += files(
   'address_space.c',
+  'arch/arm64.c',
+  'arch/arm64_decode.c',
+  'arch/arm64_infer.c',
   'arch/x86_64.c',
   'arch/x86_64_decode.c',
   'arch/x86_64_infer.c',

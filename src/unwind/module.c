@@ -158,6 +158,18 @@ static void describe_bare_code(struct site *site, struct cfi_range before)
         site->function_start = entry;
 }
 
+static bool find_rules(const struct site *site, struct cfi_range *range, struct cfi_row *row)
+{
+    const struct module *module = site->module;
+    if (!cfi_find(module->cfi, site->address, range, row))
+        return false;
+    if (!module->arch->mend_rules || row->signal_frame || row->return_address.kind == CFI_UNDEFINED)
+        return true;
+    struct region function = {binary_bytes_from(module->binary, range->start), range->start};
+    function.bytes.length = MIN(function.bytes.length, range->end - range->start);
+    return module->arch->mend_rules(function, site->address, row);
+}
+
 static void describe(struct site *site)
 {
     struct module *module = site->module;
@@ -165,7 +177,7 @@ static void describe(struct site *site)
         return;
     struct cfi_range range;
     struct cfi_row row;
-    bool has_rules = cfi_find(module->cfi, site->address, &range, &row);
+    bool has_rules = find_rules(site, &range, &row);
     if ((!has_rules || row.signal_frame) && describe_signal_return(site))
         return;
     if (!has_rules || site->address + 1 == range.end)

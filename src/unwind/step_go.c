@@ -1,8 +1,31 @@
 /* Steps through Go code by its own frame sizes, and from a system stack back to the goroutine. */
 #include "unwind/walk.h"
 
+enum {
+    /* What the runtime pushes, to save the link register, when it makes a function look called. */
+    INJECTED_FRAME_SIZE = 16,
+};
+
+/* A frame begins with the saved link register. A function without one has not moved that. */
+static enum step pop_linked_frame(struct walk *walk, const struct site *site)
+{
+    uint64_t pc;
+    if (site->frame_size ? !walk_read(walk, walk->sp, &pc)
+                         : !walk_register(walk, walk->arch->link, &pc))
+        return STEP_STUCK;
+    walk->known = 0;
+    walk_arrive(walk, pc, walk->sp + site->frame_size);
+    if (site->role == GO_INJECTED) {
+        walk_defer(walk, walk->arch->link, walk->sp);
+        walk->sp += INJECTED_FRAME_SIZE;
+    }
+    return STEP_ON;
+}
+
 static enum step pop_frame(struct walk *walk, const struct site *site)
 {
+    if (walk->arch->link)
+        return pop_linked_frame(walk, site);
     walk->known = 0;
     return walk_return(walk, walk->sp + site->frame_size + walk->arch->return_address_size);
 }
@@ -29,7 +52,9 @@ static const struct site *resume_goroutine(struct walk *walk)
     walk->pc = snapshot->resume_pc;
     walk->sp = snapshot->resume_sp;
     walk->exact = false;
-    walk->known = 0;
+    walk->known = snapshot->resume_link ? walk->link_bit : 0;
+    walk->deferred = 0;
+    walk->registers[walk->arch->link] = snapshot->resume_link;
     return module_site(mapping->module, walk->pc - mapping->bias);
 }
 
@@ -41,12 +66,20 @@ static enum step leave_system_stack(struct walk *walk, const struct site *site)
     return check_caller(walk, pop_frame(walk, resumed ? resumed : site), site);
 }
 
+static enum step pop_frame_at(struct walk *walk, const struct site *site, uint64_t fp)
+{
+    if (!walk->arch->link)
+        return walk_return(walk, fp + 2 * sizeof(fp));
+    walk->sp = fp + sizeof(fp);
+    return site->frame_size ? pop_frame(walk, site) : STEP_STUCK;
+}
+
 static enum step leave_borrowed_stack(struct walk *walk, const struct site *site)
 {
     struct walk unmoved = *walk;
     uint64_t fp;
     if (walk_register(walk, walk->arch->fp, &fp) &&
-        check_caller(walk, walk_return(walk, fp + 2 * sizeof(fp)), site) == STEP_ON)
+        check_caller(walk, pop_frame_at(walk, site, fp), site) == STEP_ON)
         return STEP_ON;
     *walk = unmoved;
     return check_caller(walk, pop_frame(walk, site), site);

@@ -38,18 +38,94 @@ static bool has_called_compiled_code(const struct walk *walk)
            module_site(point.site->module, point.call.target)->kind == SITE_RULES;
 }
 
+/*
+ * On arm64 a frame pointer says where two saved registers are, but not where the frame ends. The
+ * caller's own then places the caller's frame, if it keeps one.
+ */
+static bool find_stack_pointer(struct walk *walk)
+{
+    const struct arch *arch = walk->arch;
+    if (!arch->sets_frame_pointer)
+        return true;
+    struct return_point point = walk_examine(walk, walk->pc);
+    const struct site *site = point.site;
+    if (!site || site->kind == SITE_ROOT || site->kind == SITE_OPAQUE || site->planted)
+        return true;
+    uint64_t pc = walk->pc - point.mapping->bias;
+    const struct cfi_row *row =
+        site->kind == SITE_NO_RULES ? module_infer_rules(site->module, pc, true) : site->row;
+    if (row && row->cfa.kind == CFI_IS_REGISTER && row->cfa.source == arch->fp)
+        return true;
+    uint64_t fp;
+    if (!walk_register(walk, arch->fp, &fp))
+        return false;
+    uint64_t sp = site->kind == SITE_GO ? fp + sizeof(fp) : 0;
+    for (uint32_t i = 0; site->kind == SITE_RULES && i < row->count; i++) {
+        const struct cfi_rule *rule = &row->rules[i];
+        if (rule->target == arch->fp && rule->kind == CFI_AT_OFFSET &&
+            row->cfa.kind == CFI_IS_REGISTER && row->cfa.source == arch->sp &&
+            arch->sets_frame_pointer(binary_segment_at(site->module->binary, site->address),
+                                     site->function_start, pc))
+            sp = fp - (uint64_t)rule->offset - (uint64_t)row->cfa.offset;
+    }
+    if (sp < walk->sp)
+        return false;
+    walk->sp = sp;
+    return true;
+}
+
+enum step step_by_frame_pointer(struct walk *walk)
+{
+    return step_by_rules(walk, walk->arch->frame_pointer_rules) == STEP_ON &&
+                   find_stack_pointer(walk)
+               ? STEP_ON
+               : STEP_STUCK;
+}
+
+/*
+ * Once generated code has made a call, the link register points into it. Until then it holds the
+ * way out, whether or not a frame has been made.
+ */
+static bool step_by_link(struct walk *walk, enum step *step)
+{
+    uint64_t link;
+    if (!walk->arch->link || !walk_register(walk, walk->arch->link, &link) ||
+        walk_examine(walk, link).call.kind != CALL_INDIRECT)
+        return false;
+    struct walk by_fp = *walk;
+    walk_arrive(walk, link, walk->sp);
+    if (step_by_frame_pointer(&by_fp) == STEP_ON && by_fp.pc == walk->pc) {
+        *walk = by_fp;
+        *step = STEP_ON;
+    } else {
+        *step = find_stack_pointer(walk) ? STEP_ON : STEP_STUCK;
+    }
+    return true;
+}
+
 enum step step_in_generated_code(struct walk *walk)
 {
+    enum step step;
+    if (step_by_link(walk, &step))
+        return step;
     struct walk by_fp = *walk;
-    bool has_frame = step_by_rules(&by_fp, walk->arch->frame_pointer_rules) == STEP_ON &&
-                     is_at_return_address(&by_fp) && !has_called_compiled_code(&by_fp);
-    bool just_called = walk->exact && examine_slot(walk, walk->sp).call.kind == CALL_INDIRECT;
+    bool has_frame = step_by_frame_pointer(&by_fp) == STEP_ON && is_at_return_address(&by_fp) &&
+                     !has_called_compiled_code(&by_fp);
+    bool just_called =
+        walk->exact && !walk->arch->link && examine_slot(walk, walk->sp).call.kind == CALL_INDIRECT;
     if (has_frame == just_called)
         return STEP_STUCK;
     if (just_called)
         return walk_return(walk, walk->sp + walk->arch->return_address_size);
     *walk = by_fp;
     return STEP_ON;
+}
+
+static enum step step_by_inferred(struct walk *walk, const struct cfi_row *row)
+{
+    bool is_by_fp = walk->arch->sets_frame_pointer &&
+                    span_equal(cfi_row_bytes(row), cfi_row_bytes(walk->arch->frame_pointer_rules));
+    return is_by_fp ? step_by_frame_pointer(walk) : step_by_rules(walk, row);
 }
 
 enum step step_without_rules(struct walk *walk, const struct mapping *mapping)
@@ -59,7 +135,7 @@ enum step step_without_rules(struct walk *walk, const struct mapping *mapping)
         return STEP_ROOT;
     uint64_t height = walk->snapshot->image + walk->arch->return_address_size - walk->sp;
     const struct cfi_row *row = module_infer_rules(mapping->module, pc, !walk->exact);
-    if (row && step_by_rules(walk, row) == STEP_ON && is_at_return_address(walk))
+    if (row && step_by_inferred(walk, row) == STEP_ON && is_at_return_address(walk))
         return STEP_ON;
     /* The entry points of musl and of the dynamic loader never return, and have no frames. */
     return height <= ENTRY_FRAMES_SIZE ? STEP_ROOT : STEP_STUCK;

@@ -93,8 +93,7 @@ enum step step_by_rules(struct walk *walk, const struct cfi_row *row)
     /* Callers lie higher up, unless the return address is still in a register. */
     if (!row->signal_frame && (sp < walk->sp || (sp == walk->sp && pc == walk->pc)))
         return STEP_STUCK;
-    walk->pc = pc;
-    walk->sp = sp;
+    walk_arrive(walk, pc, sp);
     walk->exact = row->signal_frame;
     return STEP_ON;
 }

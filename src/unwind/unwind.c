@@ -48,6 +48,21 @@ static bool is_guided(const struct unwind_guide *guide, const struct site *site)
            site->address < guide->end;
 }
 
+/*
+ * A signature takes the bits that addresses do not, and how many those are is the kernel's choice.
+ * It puts the first stack at the very top of them.
+ */
+static uint64_t find_signature_bits(const struct snapshot *snapshot)
+{
+    enum {
+        FEWEST_ADDRESS_BITS = 36,
+        USUAL_ADDRESS_BITS = 48,
+    };
+    bool is_telling = snapshot->image >> (FEWEST_ADDRESS_BITS - 1);
+    return is_telling ? ~(UINT64_MAX >> __builtin_clzll(snapshot->image))
+                      : UINT64_MAX << USUAL_ADDRESS_BITS;
+}
+
 bool unwind(const struct arch *arch, const struct address_space *space,
             const struct snapshot *snapshot, const struct unwind_guide *guide,
             native_frame_vector *frames)
@@ -63,6 +78,8 @@ bool unwind(const struct arch *arch, const struct address_space *space,
         .sp = snapshot->registers[arch->sp],
         .exact = true,
         .known = arch->sampled_registers,
+        .link_bit = arch->link ? BIT(arch->link) : 0,
+        .signature_bits = arch->link ? find_signature_bits(snapshot) : 0,
     };
     memcpy(walk.registers, snapshot->registers, sizeof(walk.registers));
 

@@ -19,6 +19,7 @@ bool walk_search_memory(struct walk *walk, uint64_t address, size_t size, uint64
 
 struct return_point walk_examine(const struct walk *walk, uint64_t return_address)
 {
+    return_address &= ~walk->signature_bits;
     struct return_point point = {address_space_find(walk->space, return_address - 1)};
     if (point.mapping && point.mapping->module) {
         uint64_t address = return_address - point.mapping->bias;

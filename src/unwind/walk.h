@@ -23,6 +23,8 @@ struct walk {
     /* Most saved registers are never needed, so they are noted by address and read on demand. */
     uint64_t known, deferred;
     uint64_t registers[SNAPSHOT_REGISTERS];
+    uint64_t link_bit;       /* of `known`; 0 on a CPU without a link register */
+    uint64_t signature_bits; /* of a return address: where the CPU may have signed it */
 
     bool goroutine_changed; /* the snapshot's resume point is not, or no longer, this stack's */
 };
@@ -62,12 +64,22 @@ static inline void walk_defer(struct walk *walk, unsigned number, uint64_t addre
     walk->deferred |= UINT64_C(1) << number;
 }
 
+/* Moves to a caller. Its call has overwritten the link register, if there is one. */
+static inline void walk_arrive(struct walk *walk, uint64_t return_address, uint64_t sp)
+{
+    walk->pc = return_address & ~walk->signature_bits;
+    walk->sp = sp;
+    walk->exact = false;
+    walk->known &= ~walk->link_bit;
+}
+
 /* Moves to the caller whose stack pointer is `sp`, with its return address just beneath. */
 static inline enum step walk_return(struct walk *walk, uint64_t sp)
 {
-    walk->sp = sp;
-    walk->exact = false;
-    return walk_read(walk, sp - sizeof(uint64_t), &walk->pc) ? STEP_ON : STEP_STUCK;
+    uint64_t pc = walk->pc;
+    bool is_read = walk_read(walk, sp - sizeof(pc), &pc);
+    walk_arrive(walk, pc, sp);
+    return is_read ? STEP_ON : STEP_STUCK;
 }
 
 /* A word of the stack, seen as a return address. */
@@ -81,6 +93,8 @@ struct return_point walk_examine(const struct walk *walk, uint64_t return_addres
 
 enum step step_by_rules(struct walk *walk, const struct cfi_row *row);
 enum step step_out_of_signal(struct walk *walk);
+/* Steps by the frame pointer, and works out the caller's stack pointer if that does not tell. */
+enum step step_by_frame_pointer(struct walk *walk);
 enum step step_without_rules(struct walk *walk, const struct mapping *mapping);
 enum step step_in_generated_code(struct walk *walk);
 enum step step_in_go(struct walk *walk, const struct site *site);

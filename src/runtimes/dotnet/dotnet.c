@@ -72,6 +72,9 @@ static struct error *recognise(struct module *module, struct runtime_build **res
     if (!is_runtime && !is_compiler && !exports(binary, "hostfxr_main_startupinfo") &&
         !exports(binary, "corehost_main") && !is_launcher(binary))
         return NULL;
+    /* Its companions say nothing, so that the message comes once. */
+    if (module->arch != &arch_x86_64)
+        return is_runtime ? runtime_check_cpu(module, ".NET") : NULL;
     CLEANUP(freep) struct dotnet_build *build = xcalloc(1, sizeof(*build));
     build->base.is_companion = !is_runtime;
     build->is_compiler = is_compiler;

@@ -15,6 +15,7 @@ static struct error *recognise(struct module *module, struct runtime_build **bui
                      : NULL;
         found.exports[i] = symbol.st_value;
     }
+    TRY(runtime_check_cpu(module, "HotSpot"));
     *build = memcpy(xmalloc(sizeof(found)), &found, sizeof(found));
     return NULL;
 }

@@ -88,6 +88,8 @@ static bool step_out_of_pattern(const struct runtime_process *process, struct wa
         LARGEST_FRAME = 4096,
         SAVED_REGISTERS = 6,
     };
+    if (walk->arch != &arch_x86_64)
+        return false;
     uint64_t word;
     for (uint64_t slot = walk->sp; slot - walk->sp < LARGEST_FRAME && walk_read(walk, slot, &word);
          slot += sizeof(word)) {

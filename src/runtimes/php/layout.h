@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#include "capture/arch.h"
+
 /* From the headers; see scripts/layouts/php.py. Each is a member's offset, unless it is a size. */
 struct php_offsets {
     __u16 globals_frame, globals_main_context, globals_context;
@@ -40,8 +42,8 @@ struct php_layout {
 
 /* The hybrid VM keeps the running frame and instruction in these, by DWARF number. */
 enum {
-    PHP_FRAME_REGISTER = 14,
-    PHP_OP_REGISTER = 15,
+    PHP_FRAME_REGISTER = ARCH_ARM64 ? 27 : 14,
+    PHP_OP_REGISTER = ARCH_ARM64 ? 28 : 15,
 };
 
 /*

@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "binary/symbol_lookup.h"
+#include "unwind/arch/arm64_decode.h"
 #include "unwind/arch/x86_64_decode.h"
 
 static const struct {
@@ -94,7 +95,8 @@ static uint64_t find_slot(struct binary *binary, uint64_t variable)
     Elf64_Rela relocation;
     while (cursor_left(&table) >= sizeof(relocation)) {
         cursor_read(&table, &relocation, sizeof(relocation));
-        if (ELF64_R_TYPE(relocation.r_info) != R_X86_64_GLOB_DAT)
+        uint32_t type = ELF64_R_TYPE(relocation.r_info);
+        if (type != R_X86_64_GLOB_DAT && type != R_AARCH64_GLOB_DAT)
             continue;
         Elf64_Sym symbol;
         struct cursor entry = cursor_at(symbols, ELF64_R_SYM(relocation.r_info) * sizeof(symbol));
@@ -114,9 +116,22 @@ static struct php_variable find_variable(struct binary *binary, const char *name
     return (struct php_variable){slot ? slot : symbol.st_value, slot != 0};
 }
 
+/* What a function returns, if that is a constant; else 0. */
+static int64_t find_arm64_constant(struct region code)
+{
+    for (uint64_t at = 0; at < code.bytes.length; at += ARM64_INSTRUCTION_SIZE) {
+        struct arm64_instruction move = arm64_decode(code, code.address + at);
+        if (move.operation == ARM64_ADD && move.to == X0)
+            return move.from == ARM64_ZERO ? move.immediate : 0;
+    }
+    return 0;
+}
+
 static enum php_vm find_vm(struct binary *binary)
 {
     struct region code = binary_function_code(binary, "zend_vm_kind");
+    if (binary_machine(binary) == EM_AARCH64)
+        return (enum php_vm)find_arm64_constant(code);
     ZydisDecodedOperand source;
     for (uint64_t next = code.address; find_result(code, &next, &source);)
         if (source.type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
@@ -184,6 +199,9 @@ static struct error *find_layout(struct binary *binary, struct php_build *build)
     if (layout->globals.address)
         return NULL;
     layout->is_thread_safe = true;
+    if (binary_machine(binary) != EM_X86_64)
+        return error_create(ERROR_UNSUPPORTED,
+                            "a thread-safe build of %s is read on x86-64, but not on arm64", name);
     layout->globals = find_variable(binary, "executor_globals_offset");
     if (layout->globals.address &&
         php_find_thread_block(binary_function_code(binary, "tsrm_get_ls_cache_tcb_offset"), layout))
@@ -218,6 +236,7 @@ static struct error *recognise(struct module *module, struct runtime_build **res
     build->base.is_companion = !is_engine;
     if (is_engine) {
         TRY(find_layout(module->binary, build));
+        TRY(runtime_check_cpu(module, build->base.version));
         find_functions(module, build);
         build->base.layout = (struct span){(const char *)&build->layout, sizeof(build->layout)};
         build->collector = function_create_label(FRAME_PHP, span_of(MARKER_GC));

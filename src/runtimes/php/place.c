@@ -12,7 +12,7 @@
 #define NOWHERE UINT32_MAX
 
 enum {
-    REGISTERS = 16,
+    REGISTERS = ARCH_REGISTERS,
 };
 
 /* A native frame that may run PHP's. */

@@ -32,7 +32,6 @@ enum {
     SHORT_STRING = 128, /* bytes, with the header, that one read takes on speculation */
     LONGEST_STRING = 1 << 20,
     LONGEST_NAME = 4096 + 8, /* enough for user space to see that it is too long */
-    STACK_POINTER = 7,
     NEAR_STACK = 16 << 10,
     /* In place of a hash. */
     UNREADABLE = 0,
@@ -236,7 +235,7 @@ WALKER_FUNCTION __u64 guess_leaf_op(struct walker *walker, __u64 frame, __u64 st
     __u64 op = walker->registers[PHP_OP_REGISTER];
     if (walker->registers[PHP_FRAME_REGISTER] == frame && is_own_op(walker, op))
         return op;
-    if (!walker_load(walker, SLOT_OTHER, walker->registers[STACK_POINTER], SEARCHED))
+    if (!walker_load(walker, SLOT_OTHER, walker->registers[ARCH_SP], SEARCHED))
         return stored;
     WALKER_LOOP
     for (int at = SEARCHED - 16; at >= 0; at -= 8) {
@@ -345,7 +344,7 @@ WALKER_FUNCTION int walker_step(struct walker *walker)
     state->frame = walker_u64(walker, SLOT_FRAME, AT(frame_caller));
     /* Opcache's optimiser hides the real frames behind one for the file that it is compiling. */
     if (has_function && !state->frame && !(info & ZEND_CALL_TOP) &&
-        frame - walker->registers[STACK_POINTER] < NEAR_STACK)
+        frame - walker->registers[ARCH_SP] < NEAR_STACK)
         return WALKER_TORN;
     state->generator =
         info & ZEND_CALL_GENERATOR ? walker_u64(walker, SLOT_FRAME, AT(frame_return_value)) : 0;
@@ -377,7 +376,7 @@ WALKER_INLINE void find_fiber_stack(struct walker *walker, __u64 globals)
     __u64 stack[2]; /* a zend_fiber_stack, which no header has, starts with these: base and size */
     if (walker_read(walker, stack, sizeof(stack),
                     walker_read_u64(walker, context + AT(context_stack))) &&
-        walker->registers[STACK_POINTER] - stack[0] < stack[1])
+        walker->registers[ARCH_SP] - stack[0] < stack[1])
         walker->stack_top = stack[0] + stack[1];
 }
 

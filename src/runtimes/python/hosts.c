@@ -43,7 +43,9 @@ void python_find_loop(struct module *module, struct python_build *build)
     if (!binary_find_symbol(module->binary, "_PyEval_EvalFrameDefault", STT_FUNC, &loop))
         return;
     build->loop = loop.st_value;
-    build->cold_loop = find_cold_part(module, &loop);
+    /* Compilers for arm64 do not, unless they are told to. */
+    if (module->arch == &arch_x86_64)
+        build->cold_loop = find_cold_part(module, &loop);
 }
 
 static bool is_loop(const struct runtime_process *process, const struct native_frame *frame)

@@ -6,6 +6,7 @@ static struct error *recognise(struct module *module, struct runtime_build **fou
         return NULL;
     CLEANUP(freep) struct python_build *build = xcalloc(1, sizeof(*build));
     TRY(python_find_layout(module->binary, build));
+    TRY(runtime_check_cpu(module, build->base.version));
     python_find_loop(module, build);
     build->base.layout = (struct span){(const char *)&build->layout, sizeof(build->layout)};
     *found = &MOVE(build)->base;

@@ -20,7 +20,7 @@ enum {
     LONG_SEARCH = 32,
     GUESSES = 8,
     /* From the thread pointer: glibc's first value of a key. Each has two words. */
-    FIRST_KEY_VALUE = 0x318,
+    FIRST_KEY_VALUE = ARCH_ARM64 ? 0x118 - 0x740 : 0x318,
 };
 
 WALKER_FUNCTION int enter_interpreter(struct walker *walker, __u64 interpreter)
@@ -43,7 +43,7 @@ WALKER_FUNCTION int try_thread(struct walker *walker, __u64 thread)
     if (!walker_load(walker, SLOT_OTHER, thread, layout_of(walker)->thread_size) ||
         walker_u64(walker, SLOT_OTHER, at->thread_interpreter) != state->interpreter)
         return false;
-    if (walker_u64(walker, SLOT_OTHER, at->thread_id) != walker->thread_pointer)
+    if (!arch_is_thread(walker_u64(walker, SLOT_OTHER, at->thread_id), walker->thread_pointer))
         return true;
     state->thread = thread;
     state->frames_before = walker->frames;
@@ -175,7 +175,8 @@ WALKER_FUNCTION int step_over_frame(struct walker *walker)
 /* The first keys, and the program's own thread-local variables. What is found there is checked. */
 WALKER_INLINE void guess_thread(struct walker *walker, __u64 guess)
 {
-    __u64 offset = guess < GUESSES ? FIRST_KEY_VALUE + guess * 16 : (GUESSES - 1 - guess) * 8;
+    __u64 variable = ARCH_ARM64 ? 16 + (guess - GUESSES) * 8 : (GUESSES - 1 - guess) * 8;
+    __u64 offset = guess < GUESSES ? FIRST_KEY_VALUE + guess * 16 : variable;
     try_thread(walker, walker_read_u64(walker, walker->thread_pointer + offset));
 }
 

@@ -2,11 +2,12 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "unwind/arch/arm64_decode.h"
 #include "unwind/arch/x86_64_decode.h"
 
 enum {
     MAX_INSTRUCTIONS = 1000,
-    REGISTERS = RIP,
+    REGISTERS = ARM64_PC, /* the more of the two CPUs' */
     RDI = 5,
     WORD = 8,
     NAMES_IN_SYMBOLS = 16, /* the offset of `ids` in rb_symbols_t */
@@ -244,11 +245,108 @@ static void follow(struct exploration *exploration, struct path path)
     }
 }
 
+static struct value arm64_value_in(const struct path *path, uint8_t number)
+{
+    return number < REGISTERS ? path->registers[number]
+                              : (struct value){number == ARM64_ZERO ? NUMBER : UNKNOWN};
+}
+
+static void arm64_set(struct path *path, uint8_t number, struct value value)
+{
+    if (number < REGISTERS)
+        path->registers[number] = value;
+}
+
+static void arm64_forget(struct path *path, uint64_t registers)
+{
+    for (int i = 0; i < REGISTERS; i++) {
+        if (registers & BIT(i))
+            path->registers[i] = (struct value){UNKNOWN};
+    }
+}
+
+static void arm64_execute(struct exploration *exploration, struct path *path,
+                          const struct arm64_instruction *instruction)
+{
+    struct value from = arm64_value_in(path, instruction->from);
+    struct value sum = add(add(from, arm64_value_in(path, instruction->other)),
+                           (struct value){NUMBER, .offset = (uint64_t)instruction->immediate});
+    arm64_forget(path, instruction->written);
+    switch (instruction->operation) {
+    case ARM64_ADD:
+        arm64_set(path, instruction->to, sum);
+        break;
+    case ARM64_EXTRACT:
+        from.shift += instruction->shift;
+        if (from.loads)
+            arm64_set(path, instruction->to, from);
+        break;
+    case ARM64_THREAD_POINTER:
+        arm64_set(path, instruction->to, (struct value){THREAD});
+        break;
+    case ARM64_LOAD:
+        vector_push(&exploration->reads, (struct read){sum, instruction->size});
+        arm64_set(path, instruction->to, load(sum));
+        break;
+    default:
+        break;
+    }
+}
+
+static void arm64_call(struct exploration *exploration, struct path *path,
+                       const struct arm64_instruction *instruction)
+{
+    path->last_callee = instruction->target;
+    if (instruction->target && exploration->enters_callees)
+        branch(exploration, *path, instruction->target);
+    struct value argument = path->registers[X0];
+    struct value callee = arm64_value_in(path, instruction->from);
+    /* A TLS descriptor's function, which is its first word, spares every other register. */
+    if (is_plain(argument, NUMBER) && callee.origin == NUMBER && callee.loads == 1 &&
+        callee.loaded_from[0] == argument.offset)
+        path->registers[X0] = load((struct value){NUMBER, .offset = argument.offset + WORD});
+    else
+        arm64_forget(path, ~ARM64_PRESERVED);
+}
+
+static void arm64_follow(struct exploration *exploration, struct path path)
+{
+    while (exploration->seen.count < MAX_INSTRUCTIONS && is_within(exploration, path.address) &&
+           !map_put(&exploration->seen, path.address)->value++) {
+        struct arm64_instruction instruction =
+            arm64_decode(exploration->function.code, path.address);
+        path.address += ARM64_INSTRUCTION_SIZE;
+        switch (instruction.operation) {
+        case ARM64_CALL:
+            arm64_call(exploration, &path, &instruction);
+            break;
+        case ARM64_BRANCH:
+            branch(exploration, path, instruction.target);
+            break;
+        case ARM64_JUMP:
+            path.address = instruction.target;
+            if (instruction.target && is_within(exploration, instruction.target))
+                break;
+            path.last_callee = instruction.target;
+            vector_push(&exploration->exits, path);
+            return;
+        case ARM64_RETURN:
+            vector_push(&exploration->exits, path);
+            return;
+        case ARM64_TRAP:
+            return;
+        default:
+            arm64_execute(exploration, &path, &instruction);
+        }
+    }
+}
+
 static void explore(struct exploration *exploration)
 {
     vector_push(&exploration->paths, (struct path){exploration->function.start});
     for (size_t i = 0; i < exploration->paths.count; i++)
-        follow(exploration, exploration->paths.items[i]);
+        (exploration->function.is_arm64 ? arm64_follow : follow)(exploration,
+                                                                 exploration->paths.items[i]);
 }
 
 bool ruby_find_context(struct accessor function, struct ruby_tls *context)
@@ -257,8 +355,10 @@ bool ruby_find_context(struct accessor function, struct ruby_tls *context)
     explore(&exploration);
     vector_for_each(read, &exploration.reads) {
         struct value address = read->address;
-        /* What lies above the thread pointer is the C library's, such as the stack's canary. */
-        bool is_static = is_plain(address, THREAD) && (address.slot || (int64_t)address.offset < 0);
+        /* The other side of the thread pointer is the C library's, with the stack's canary. */
+        bool is_variable =
+            function.is_arm64 ? (int64_t)address.offset > 0 : (int64_t)address.offset < 0;
+        bool is_static = is_plain(address, THREAD) && (address.slot || is_variable);
         if (read->size != WORD || !(is_static || is_plain(address, BLOCK)))
             continue;
         context->kind = is_static ? RUBY_TLS_STATIC : RUBY_TLS_MODULE;
@@ -274,7 +374,7 @@ bool ruby_find_gc_flag(struct accessor function, struct ruby_gc_flag *flag)
     CLEANUP(exploration_deinit) struct exploration exploration = {function, true};
     explore(&exploration);
     vector_for_each(exit, &exploration.exits) {
-        struct value result = exit->registers[RAX];
+        struct value result = exit->registers[function.is_arm64 ? X0 : RAX];
         if (result.origin != NUMBER || result.loads < 3 || !result.shift || result.shift >= 32)
             continue;
         *flag = (struct ruby_gc_flag){(uint32_t)result.loaded_from[1],

@@ -1,6 +1,6 @@
 /*
  * A stripped CRuby has no symbols for the variables that the walker starts from. But it exports
- * small functions that read them, so they are found by following those functions' x86-64 code.
+ * small functions that read them, so they are found by following those functions' machine code.
  * Addresses are the binary's own.
  */
 #pragma once
@@ -11,6 +11,7 @@
 struct accessor {
     struct region code; /* the segment that holds it */
     uint64_t start, size;
+    bool is_arm64; /* else it is for x86-64 */
 };
 
 /* From `rb_current_receiver`. It leaves `stride` alone. */

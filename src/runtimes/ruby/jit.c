@@ -88,6 +88,8 @@ static void note_compiler(struct runtime_process *process, bool is_zjit)
 
 enum step ruby_step(struct runtime_process *process, struct walk *walk, struct trace *trace UNUSED)
 {
+    if (walk->arch != &arch_x86_64)
+        return STEP_DECLINED;
     const struct compiler *compiler = process->state;
     if (ruby_build_of(process)->may_have_zjit && (!compiler || compiler->is_zjit)) {
         uint64_t slot = follow_frame_pointers(process, walk);

@@ -58,7 +58,7 @@ static struct accessor find_accessor(struct binary *binary, const char *name)
     if (!binary_find_symbol(binary, name, STT_FUNC, &symbol))
         return (struct accessor){0};
     return (struct accessor){binary_segment_at(binary, symbol.st_value), symbol.st_value,
-                             symbol.st_size};
+                             symbol.st_size, binary_machine(binary) == EM_AARCH64};
 }
 
 /* glibc's table of thread-local blocks has two words for each, and musl's one. */
@@ -141,7 +141,14 @@ static struct error *recognise(struct module *module, struct runtime_build **fou
             ERROR_UNSUPPORTED, "%s is not among the versions that we read (%u.%u to %u.%u)",
             build->base.version, rows->major, rows->minor, last->major, last->minor);
     }
+    TRY(runtime_check_cpu(module, build->base.version));
     build->layout.at = *offsets;
+    if (module->arch == &arch_arm64) {
+        /* A mutex is a word larger here. One lies before the first field, and two before the other.
+         */
+        build->layout.at.vm_lock_owner += sizeof(uint64_t);
+        build->layout.at.ractor_context += 2 * sizeof(uint64_t);
+    }
     build->may_have_zjit = version[0] >= 4;
     TRY(find_roots(binary, build));
     build->base.layout = (struct span){(const char *)&build->layout, sizeof(build->layout)};

@@ -11,8 +11,8 @@
 #include "runtimes/ruby/objects.h"
 
 enum {
-    REGISTER_SP = 7,
-    THREAD_BLOCK_TABLE = 8, /* where the thread's control block points at its table of blocks */
+    /* Where the thread's control block points at its table of blocks. */
+    THREAD_BLOCK_TABLE = ARCH_ARM64 ? 0 : 8,
     /* The most that lies between the top of a thread's stack and its thread pointer. */
     THREAD_BLOCK_DISTANCE = 256 << 10,
     GUARD_SIZE = 64 << 10,
@@ -71,7 +71,7 @@ WALKER_FUNCTION int choose_stack(struct walker *walker)
     __u64 size = walker_u64(walker, SLOT_OTHER, at->context_machine_size);
     __u64 values = walker_u64(walker, SLOT_OTHER, at->context_stack);
     __u64 values_end = values + walker_u64(walker, SLOT_OTHER, at->context_stack_size) * 8;
-    __u64 depth = top - walker->registers[REGISTER_SP];
+    __u64 depth = top - walker->registers[ARCH_SP];
 
     /* A fiber's values lie just above its machine stack, and an M:N thread's just below. */
     bool beneath_values = top == values;

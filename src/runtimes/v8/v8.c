@@ -302,6 +302,7 @@ static struct error *recognise(struct module *module, struct runtime_build **res
     Elf64_Sym symbol;
     if (!binary_find_mark(module->binary, "v8dbg_frametype_EntryFrame", STT_OBJECT, &symbol))
         return NULL;
+    TRY(runtime_check_cpu(module, "V8"));
     struct v8_build *build = xcalloc(1, sizeof(*build));
     struct error *error = find_layout(build, module->binary);
     if (error) {

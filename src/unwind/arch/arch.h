@@ -6,6 +6,8 @@
 
 #include "binary/cfi_row.h"
 
+#define BIT(n) (UINT64_C(1) << (n))
+
 enum call_kind {
     CALL_NONE,
     CALL_DIRECT,
@@ -28,6 +30,7 @@ struct arch {
     uint16_t machine; /* ELF's e_machine */
     /* DWARF numbers. */
     uint8_t sp, fp, pc, result;
+    uint8_t link;               /* where a call leaves its return address; 0 if it pushes it */
     uint64_t sampled_registers; /* a bit each */
     /* What a call itself pushes. */
     uint8_t return_address_size;
@@ -46,6 +49,14 @@ struct arch {
     bool (*infer_rules)(struct region code, struct bare_frame frame, struct cfi_row *row);
     /* Where, from the thread pointer, this Go code keeps the running goroutine; 0 if unknown. */
     int32_t (*find_goroutine_slot)(struct region code);
+
+    /* Optional. Corrects a compiler's rules for `address`; false if they must not be used. */
+    bool (*mend_rules)(struct region function, uint64_t address, struct cfi_row *row);
+    /*
+     * Only where a frame pointer does not tell where its frame ends: whether the function that
+     * begins at `start` has set one by the call that returns to `pc`.
+     */
+    bool (*sets_frame_pointer)(struct region code, uint64_t start, uint64_t pc);
 };
 
 extern const struct arch arch_x86_64;

@@ -3,8 +3,6 @@
 
 #include "unwind/arch/arch.h"
 
-#define BIT(n) (UINT64_C(1) << (n))
-
 /* By DWARF number. */
 enum x86_64_register {
     RAX,
