@@ -5,8 +5,20 @@
 # Run anywhere else, this would profile the whole machine and mount over its folders.
 [ "$PPID" = 1 ] && [ -e /overlay.ko ] || exit 2
 
+# The kernel's command line has the patterns.
+is_chosen() (
+    set -f
+    IFS=,
+    for pattern in ${cases:?}; do
+        # shellcheck disable=SC2254
+        case $1 in $pattern) return 0 ;; esac
+    done
+    return 1
+)
+
 # run CASE COMMAND...: in the folder /out/CASE, which keeps the output and the exit status.
 run() {
+    is_chosen "$1" || return 0
     mkdir -m 777 "/out/$1" && cd "/out/$1" || return
     echo "$1, at $(cut -d ' ' -f 1 /proc/uptime) s"
     shift
@@ -28,14 +40,30 @@ attach() {
     return $status
 }
 
+# interpret COMMAND...: a program that prints a line once it is busy.
 interpret() {
-    "$@" &
+    mkfifo ready
+    "$@" >ready &
     local pid=$!
-    sleep 5
-    record -p $pid -d 1s
+    read -r _ <ready
+    rm ready
+    record -p $pid -d 2s
     local status=$?
     kill -9 $pid
     return $status
+}
+
+# HotSpot's is used only for virtual threads, so each is put to the verifier directly too.
+load_walkers() {
+    mount -t bpf none /sys/fs/bpf &&
+        bpftool map create /sys/fs/bpf/ring type ringbuf key 0 value 0 entries 65536 name ring ||
+        return
+    for object in /walkers/*; do
+        name=$(basename "$object" _walker.linked.o)
+        bpftool prog load "$object" "/sys/fs/bpf/$name" map name ring pinned /sys/fs/bpf/ring &&
+            echo "loaded $name"
+    done
+    rm /sys/fs/bpf/ring
 }
 
 # dump COMMAND...: of a program that prints a line once it is stuck.
@@ -79,6 +107,9 @@ whole_guest() {
     sleep 0.5
     kill $early
     OTEL_SERVICE_NAME=late shapes burn 1
+    SMOLDER_SERVICE=native split 3 40
+    SMOLDER_SERVICE=scripted python3 -IS /guest/split.py 4
+    SMOLDER_SERVICE=reader shapes kernel 1
     for _ in $(seq 10); do shapes-fp burn 0.1; done
     # Network namespaces are torn down by the kernel's own threads.
     for _ in $(seq 20); do unshare -n true; done
@@ -108,17 +139,45 @@ run inside-namespace unshare -pf unshare -pf --mount-proc smolder record -F 299 
 run nested-target record unshare -pf unshare -pf shapes forked 1
 run overlay on_overlay
 
-run python interpret python3 -IS -c 'def inner(): pass
-def outer():
-    while True: inner()
-outer()'
-run ruby interpret ruby --disable-gems -e 'def inner = 1
-def outer = (inner while true)
-outer'
-run php interpret php -n -r 'function inner() {} function outer() { while (true) inner(); } outer();'
+run walkers load_walkers
+run python record python3 -IS /guest/split.py 3
+run ruby interpret ruby --disable-gems /guest/split.rb
+run php interpret php -n /guest/split.php
 run node interpret node -e 'function outer() { for (;;); }
 function caller() { outer(); }
+require("fs").writeSync(1, "\n");
 caller()'
+
+if [ "$(uname -m)" = aarch64 ]; then
+    run features grep -m 1 Features /proc/cpuinfo
+    for program in rust signed bare; do
+        run $program record split-$program 2 40
+    done
+    for shape in signal vdso plt realigned jit bare threads; do
+        run shape-$shape record shapes $shape 1
+    done
+    run shape-frameless record shapes jit 1 frameless
+    run shape-deep-thread record shapes deep-thread 1 300x1000
+    for shape in signal vdso threads; do
+        run musl-$shape record shapes-musl $shape 1
+    done
+    run calls record calls 2
+    run calls-clang record calls-clang 2
+    for work in clock allocate grow; do
+        run go-$work record -d 3s runtime-go $work
+    done
+    run cgo record cgo
+    for python in /opt/bin/python*; do
+        run "${python##*/}" record "$python" -IS /guest/split.py 3
+    done
+    run ruby-gc interpret ruby --disable-gems -e 'def collect = GC.start
+Thread.new { puts; $stdout.flush; Fiber.new { loop { collect } }.resume }.join'
+    run php-fiber interpret php -n -r 'function spin() { echo "\n"; while (true); }
+(new Fiber("spin"))->start();'
+    run php-jit interpret php -n -d zend_extension=/opcache.so -d opcache.enable_cli=1 \
+        -d opcache.jit_buffer_size=8M -d opcache.memory_consumption=16 \
+        -d opcache.file_update_protection=0 /guest/split.php
+fi
 
 run dump dump stuck mixed
 run dump-many dump stuck many

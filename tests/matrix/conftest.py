@@ -13,8 +13,9 @@ from guest import Guest  # noqa: E402
 
 @pytest.fixture(scope="session", params=kernels.METAPACKAGES)
 def guest(request, tmp_path_factory):
-    kernel = kernels.fetch(kernels.METAPACKAGES[request.param])
-    return Guest(kernel, tmp_path_factory.mktemp(f"linux-{kernel.release}-"))
+    machine, metapackage = kernels.METAPACKAGES[request.param]
+    kernel = kernels.fetch(machine, metapackage)
+    return Guest(machine, kernel, tmp_path_factory.mktemp(f"linux-{kernel.release}-"))
 
 
 @pytest.fixture(autouse=True)

@@ -1,15 +1,19 @@
 """Boots a kernel in QEMU, runs cases.sh there, and brings back what it wrote."""
 
-import re
+import os
 import shutil
 import subprocess
 from pathlib import Path
 
-from harness import SMOLDER, need_program
-from recording import Stacks, build
+import pytest
+from harness import need_program
+from machines import ARM64, conda_release
+from recording import PROGRAMS as SOURCES, Stacks
 
 HERE = Path(__file__).parent
-TIMEOUT = 900
+TIMEOUT = 1800
+# Shell patterns, with commas between them, for the only cases to run.
+CASES = os.environ.get("SMOLDER_GUEST_CASES", "*")
 
 PROGRAMS = {
     "split": ("split.c",),
@@ -21,45 +25,92 @@ PROGRAMS = {
     "shapes": ("shapes.c",),
     "shapes-fp": ("shapes.c", "-fno-omit-frame-pointer"),
 }
+# On x86-64, tests/e2e runs the like of these without a guest.
+ARM64_PROGRAMS = {
+    "split-rust": ("split.rs",),
+    "split-signed": ("split.c", "-mbranch-protection=pac-ret+leaf+b-key+bti"),
+    "split-bare": ("split.c", "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables",
+                   "-mbranch-protection=standard"),
+    "runtime-go": ("runtime.go",),
+    "cgo": ("cgo.go",),
+    "calls": ("calls.c",),
+}
+ARM64_PYTHONS = ["3.9", "3.10", "3.12", "3.13", "3.14"]
 
 
-def install(source, root, path):
-    target = root / path.lstrip("/")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy(source, target)
+class Image:
+    """The guest's files."""
+
+    def __init__(self, machine, root):
+        self.machine = machine
+        self.root = root
+
+    def add(self, source, path):
+        target = self.root / path.lstrip("/")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if not target.exists():
+            shutil.copy(source, target)
+
+    def add_program(self, source, path):
+        self.add(source, path)
+        for library, place in self.machine.libraries(source):
+            self.add(library, place)
+
+    def add_matching(self, root, *patterns, under=""):
+        for pattern in patterns:
+            for path in root.glob(pattern):
+                if path.is_file():
+                    self.add(path, f"{under}/{path.relative_to(root)}")
 
 
-def install_program(source, root, path):
-    install(source, root, path)
-    libraries = subprocess.run(["ldd", source], capture_output=True, text=True).stdout
-    for library in re.findall(r"(/\S+) \(0x", libraries):
-        install(library, root, library)
-
-
-def install_interpreters(root):
+def add_interpreters(image):
     """Those that have a walker, with only what each needs to start."""
-    for name in "python3", "ruby", "php":
-        install_program(f"/usr/bin/{name}", root, f"/usr/bin/{name}")
-    install_program(need_program("node"), root, "/usr/bin/node")
-    for pattern in "python3.*/os.py", "python3.*/encodings/*.py":
-        for path in Path("/usr/lib").glob(pattern):
-            install(path, root, str(path))
+    machine = image.machine
+    for name in "python3", "ruby", "php", "node":
+        image.add_program(machine.program(name), f"/usr/bin/{name}")
     # Debian's PHP has no time zones of its own.
-    install("/usr/share/zoneinfo/UTC", root, "/usr/share/zoneinfo/UTC")
+    image.add_matching(machine.root, "usr/lib/python3.*/os.py", "usr/lib/python3.*/encodings/*.py",
+                       "usr/share/zoneinfo/UTC")
+    image.add_matching(SOURCES, "guest/*")
 
 
-def build_initramfs(kernel, folder):
+def add_for_arm64(image):
+    for name, recipe in ARM64_PROGRAMS.items():
+        image.add_program(ARM64.build(*recipe), f"/usr/bin/{name}")
+    image.add_program(ARM64.build("calls.c", compiler="clang"), "/usr/bin/calls-clang")
+    image.add_program(ARM64.build("shapes.c", compiler="musl-gcc"), "/usr/bin/shapes-musl")
+    image.add_matching(ARM64.root, "usr/share/nodejs/cjs-module-lexer/**/*.js",
+                       "usr/share/nodejs/acorn*/dist/*.js", "usr/share/nodejs/undici/*.js")
+    image.add_program(next(ARM64.root.glob("usr/lib/php/*/opcache.so")), "/opcache.so")
+    for version in ARM64_PYTHONS:
+        prefix = conda_release(f"python-{version}-arm64", "--platform=linux-aarch64",
+                               f"python={version}")
+        image.add_program(prefix / "bin" / f"python{version}", f"/opt/bin/python{version}")
+        image.add_matching(prefix, f"lib/python{version}/os.py",
+                           f"lib/python{version}/encodings/*.py",
+                           *(f"lib/python{version}/{name}.py" for name in ("abc", "codecs", "io")),
+                           under="/opt")
+
+
+def build_initramfs(machine, kernel, folder):
+    machine.prepare()
     root = folder / "root"
-    install_program(need_program("busybox"), root, "/bin/busybox")
+    image = Image(machine, root)
+    image.add_program(machine.program("busybox"), "/bin/busybox")
     # BusyBox has a setpriv too, but one that cannot change user.
-    install_program(need_program("setpriv"), root, "/usr/bin/setpriv")
-    install_program(SMOLDER, root, "/usr/bin/smolder")
+    for name in "setpriv", "bpftool":
+        image.add_program(machine.program(name), f"/usr/bin/{name}")
+    image.add_program(machine.smolder, "/usr/bin/smolder")
     for name, recipe in PROGRAMS.items():
-        install_program(build(*recipe), root, f"/usr/bin/{name}")
-    install_interpreters(root)
-    install(kernel.overlay_module, root, "/overlay.ko")
-    install(HERE / "cases.sh", root, "/cases.sh")
-    install(HERE / "init.sh", root, "/init")
+        image.add_program(machine.build(*recipe), f"/usr/bin/{name}")
+    add_interpreters(image)
+    if machine is ARM64:
+        add_for_arm64(image)
+    image.add_matching(machine.build_folder / "src" / "runtimes", "*_walker.linked.o",
+                       under="/walkers")
+    image.add(kernel.overlay_module, "/overlay.ko")
+    image.add(HERE / "cases.sh", "/cases.sh")
+    image.add(HERE / "init.sh", "/init")
     for path in [root, *root.rglob("*")]:
         path.chmod(0o755)
     names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
@@ -71,16 +122,17 @@ def build_initramfs(kernel, folder):
 class Guest:
     """One boot. The console's log and each case's files stay in `folder`."""
 
-    def __init__(self, kernel, folder):
+    def __init__(self, machine, kernel, folder):
+        self.machine = machine
         self.kernel = kernel
         self.folder = folder
-        build_initramfs(kernel, folder)
+        build_initramfs(machine, kernel, folder)
+        emulator, *devices = machine.emulator
         subprocess.run(
-            [need_program("qemu-system-x86_64"), "-nodefaults", "-nic", "none", "-display", "none",
-             "-accel", "tcg", "-cpu", "qemu64,+rdrand", "-smp", "2", "-m", "1024", "-no-reboot",
+            ["nice", need_program(emulator), "-nodefaults", "-nic", "none", "-display", "none",
+             "-accel", "tcg", "-smp", "2", "-m", "1536", "-no-reboot", *devices,
              "-kernel", kernel.image, "-initrd", "initramfs",
-             "-append", "console=ttyS0 quiet panic=-1",
-             "-serial", "file:console.txt", "-serial", "file:out.tar.gz"],
+             "-append", f"{machine.boot} quiet panic=-1 cases={CASES}"],
             cwd=folder, stdin=subprocess.DEVNULL, check=True, timeout=TIMEOUT)
         (folder / "initramfs").unlink()
         unpacked = subprocess.run(["tar", "-xof", "out.tar.gz"], cwd=folder)
@@ -91,6 +143,8 @@ class Guest:
 
     def output(self, case, status=0):
         """What the case printed, once its exit status has been checked."""
+        if CASES != "*" and not self.path(case, "").exists():
+            pytest.skip("SMOLDER_GUEST_CASES leaves it out")
         text = self.path(case, "output").read_text()
         assert int(self.path(case, "status").read_text()) == status, text
         return text

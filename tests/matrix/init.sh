@@ -18,5 +18,5 @@ sh /cases.sh
 {
     stty raw -echo 115200 <&1
     tar -cz -C / out
-} 1<>/dev/ttyS1
+} 1<>"${results:?}"
 reboot -f

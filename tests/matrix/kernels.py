@@ -8,9 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import ROOT, need_program, skip_outside_ci
+from machines import ARM64, X86_64
 
 CACHE = ROOT / "build" / "kernels"
-METAPACKAGES = {"default": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
+METAPACKAGES = {
+    "x86-6.1": (X86_64, "linux-image-amd64"),
+    "x86-6.12": (X86_64, "linux-image-6.12-amd64"),
+    "arm64-6.1": (ARM64, "linux-image-arm64"),
+    "arm64-6.12": (ARM64, "linux-image-6.12-arm64"),
+}
 
 
 @dataclass
@@ -20,8 +26,8 @@ class Kernel:
     overlay_module: Path
 
 
-def current_package(metapackage):
-    listing = subprocess.run([need_program("apt-cache"), "depends", metapackage],
+def current_package(machine, metapackage):
+    listing = subprocess.run([*machine.apt, need_program("apt-cache"), "depends", metapackage],
                              capture_output=True, text=True).stdout
     found = re.search(r"Depends: (linux-image-\S+)", listing)
     if not found:
@@ -29,13 +35,14 @@ def current_package(metapackage):
     return found[1]
 
 
-def fetch(metapackage):
-    package = current_package(metapackage)
+def fetch(machine, metapackage):
+    package = current_package(machine, metapackage)
     folder = CACHE / package
     if not folder.exists():
         CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            subprocess.run(["apt-get", "download", "-qq", package], cwd=scratch, check=True)
+            subprocess.run([*machine.apt, "apt-get", "download", "-qq", package], cwd=scratch,
+                           check=True)
             unpack(next(Path(scratch).glob("*.deb")), Path(scratch, "unpacked"))
             Path(scratch, "unpacked").rename(folder)
     return Kernel(package.removeprefix("linux-image-"), next(folder.glob("vmlinuz-*")),

@@ -196,12 +196,20 @@ SEPARATE static void run_generated(void *code)
  */
 SEPARATE static void jit(void)
 {
+#ifdef __aarch64__
+    /* stp x29,x30,[sp,#-32]!; mov x29,sp; mov w0,#0x100000; 1: subs w0,w0,#1; b.ne 1b; ldp; ret */
+    unsigned code[] = {0xa9be7bfd, 0x910003fd, 0x52a00200, 0x71000400,
+                       0x54ffffe1, 0xa8c27bfd, 0xd65f03c0};
+    if (strcmp(argument, "frameless") == 0)
+        code[0] = code[1] = code[5] = 0xd503201f;
+#else
     /* push %rbp; mov %rsp,%rbp; mov $0x100000,%ecx; 1: dec %ecx; jnz 1b; pop %rbp; ret */
     char code[] = "\x55\x48\x89\xe5\xb9\x00\x00\x10\x00\xff\xc9\x75\xfc\x5d\xc3";
     if (strcmp(argument, "frameless") == 0) {
         memset(code, 0x90, 4);
         code[13] = (char)0x90;
     }
+#endif
     void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page, code, sizeof(code));
     mprotect(page, 4096, PROT_READ | PROT_EXEC);
@@ -216,9 +224,15 @@ SEPARATE static void jit(void)
 
 /* Hand-written, with no rules and no frame, so that its caller cannot be known. */
 void bare_loop(void);
+#ifdef __aarch64__
+__asm__(".text\n.type bare_loop,@function\nbare_loop: stp x19,x20,[sp,#-48]!\n"
+        "mov w19,#0x100000; 1: subs w19,w19,#1; b.ne 1b\n"
+        "ldp x19,x20,[sp],#48; ret\n.size bare_loop,.-bare_loop");
+#else
 __asm__(".text\n.type bare_loop,@function\nbare_loop: push %rbx; push %r12; push $0\n"
         "mov $0x100000,%ecx; 1: dec %ecx; jnz 1b\n"
         "pop %rax; pop %r12; pop %rbx; ret\n.size bare_loop,.-bare_loop");
+#endif
 
 SEPARATE static void bare(void)
 {
