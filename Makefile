@@ -10,8 +10,8 @@ export PATH := $(PATH):/usr/sbin:/sbin
 
 # Prerequisites run in the order written: packages first. Ninja uses every core by itself.
 .NOTPARALLEL:
-.PHONY: all arm64 bench clean demo example format fuzz install lint test test-browser test-e2e \
-	test-matrix test-sanitized test-unit
+.PHONY: all arm64 bench clean deb demo example format fuzz install lint test test-browser \
+	test-e2e test-matrix test-sanitized test-unit
 
 all: build/build.ninja
 	@ninja -C build smolder
@@ -94,6 +94,9 @@ install: all
 	$(call install_output,completion bash,bash-completion/completions/smolder)
 	$(call install_output,completion zsh,zsh/site-functions/_smolder)
 	$(call install_output,completion fish,fish/vendor_completions.d/smolder.fish)
+
+deb: needs-deb all
+	@deploy/make-deb
 
 clean:
 	rm -rf build build-asan build-fuzz web/node_modules tests/clients/node_modules
