@@ -63,6 +63,9 @@ subdir('tests/unit')
 if get_option('fuzz')
   executable('reader_fuzz', 'tests/fuzz/reader_fuzz.c', link_args: '-fsanitize=fuzzer',
              dependencies: libraries, include_directories: includes, sources: reader_sources)
+  executable('spool_fuzz', 'tests/fuzz/spool_fuzz.c', 'src/agent/spool_format.c',
+             link_args: '-fsanitize=fuzzer', dependencies: libraries,
+             include_directories: includes, objects: archive.extract_objects(reader_sources))
   # Only the layers that it needs, since clang 14 crashes on capture's sources under these flags.
   mcp_sources = []
   foreach source : sources
