@@ -179,6 +179,7 @@ static bool add_headers(const struct response *response, const struct request *r
         {"Content-Disposition", disposition},
         {"Allow", response->allow},
         {"Retry-After", retry},
+        {"Connection", response->ends_connection ? "close" : NULL},
         {"WWW-Authenticate",
          response->status == MHD_HTTP_UNAUTHORIZED ? challenge_for(request) : NULL},
         {"Cache-Control", "no-cache"},

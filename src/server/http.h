@@ -32,6 +32,7 @@ struct response {
     const char *download_extension; /* set it to have a browser save the body, not show it */
     const char *allow;
     int64_t retry_seconds;
+    bool ends_connection;
 };
 
 MUST_USE struct error *request_read_parameters(struct request *request);

@@ -49,6 +49,7 @@ struct door {
     struct server *server;
     struct MHD_Daemon *daemon;
     bool is_for_metrics;
+    atomic_int connections;
 };
 
 struct server {
@@ -212,6 +213,10 @@ static enum MHD_Result reply(struct server *server, struct exchange *exchange)
         response_set_error(&exchange->response, exchange->error);
     if (exchange->error && exchange->route && exchange->route->reword)
         exchange->route->reword(&exchange->request, exchange->error, &exchange->response);
+    /* Agents keep their connections, and a large fleet must not hold every one. */
+    exchange->response.ends_connection =
+        exchange->route && exchange->route->kind == ROUTE_UPLOAD &&
+        server->main_door.connections > server->options.limits.connections / 2;
     count_answer(server, exchange);
     return response_send(&exchange->response, &exchange->request) ? MHD_YES : MHD_NO;
 }
@@ -291,6 +296,13 @@ static void on_request_ended(void *context, struct MHD_Connection *connection UN
     server->exchanges--;
 }
 
+static void on_connection(void *context, struct MHD_Connection *connection UNUSED,
+                          void **state UNUSED, enum MHD_ConnectionNotificationCode event)
+{
+    struct door *door = context;
+    door->connections += event == MHD_CONNECTION_NOTIFY_STARTED ? 1 : -1;
+}
+
 static struct error *open_door(struct door *door, int listener, const struct tls_identity *tls,
                                int64_t connections)
 {
@@ -315,7 +327,8 @@ static struct error *open_door(struct door *door, int listener, const struct tls
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     door->daemon =
         MHD_start_daemon(flags, 0, NULL, NULL, on_request, door, MHD_OPTION_NOTIFY_COMPLETED,
-                         on_request_ended, door->server, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+                         on_request_ended, door->server, MHD_OPTION_NOTIFY_CONNECTION,
+                         on_connection, door, MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     /* The library may have closed the listener, and a leak is safer than a second close. */
     return door->daemon ? NULL : error_create(ERROR_SYSTEM, "cannot start the HTTP server");

@@ -80,6 +80,19 @@ def test_connections_are_limited(flags, limit):
         assert connection.getresponse().status == 200
 
 
+def test_uploaders_may_keep_only_half_of_the_connections():
+    with Server("--max-connections", 32) as server, ExitStack() as connections:
+        kept = []
+        for _ in range(40):
+            connection = connections.enter_context(closing(server.connect()))
+            connection.request("POST", "/api/v1/profiles?service=cart", ONE)
+            response = connection.getresponse()
+            assert response.status == 200 and response.read()
+            kept.append(not response.will_close)
+        assert kept == [True] * 16 + [False] * 24
+        assert server.total() == 40 * PERIOD
+
+
 def test_other_hosts_and_origins_are_refused():
     with Server() as server:
         for headers in [{"Host": "localhost:8000"}, {"Host": "[::1]"}, {"Origin": server.url}]:
