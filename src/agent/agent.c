@@ -5,7 +5,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "agent/environment.h"
 #include "agent/metrics.h"
 #include "recorder/labels.h"
 
@@ -13,6 +12,7 @@ struct agent {
     struct agent_options options;
     struct strbuf defaults; /* the labels of a profile that lacks them */
     struct strbuf given;    /* the labels that every process gets */
+    struct discovery *discovery;
     struct outbox *outbox;
     int64_t flushed_at;
 
@@ -22,12 +22,6 @@ struct agent {
     struct recorder_counts counts; /* at the last flush */
     double whole_share;
 };
-
-/* Each source appends what it knows, and the first value of a key counts. */
-static bool find_labels(void *context UNUSED, int proc, uint32_t pid, struct strbuf *labels)
-{
-    return environment_find_labels(proc, pid, labels);
-}
 
 static void list_given_labels(struct agent *agent)
 {
@@ -52,13 +46,14 @@ struct error *agent_create(const struct agent_options *options, struct agent **a
     recording->everything = !options->command;
     recording->max_memory = options->limits.max_memory;
     list_given_labels(created);
-    recording->find_labels = find_labels;
     recording->given_labels = strbuf_span(&created->given);
+    TRY(discovery_create(&options->discovery, recording, &created->discovery));
     TRY(recorder_create(recording, &created->recorder));
     if (options->command)
         TRY(recorder_add_command(created->recorder, options->command));
     TRY(outbox_create(&options->outbox, &created->outbox));
     created->options.limits.watches_all = recording->everything;
+    created->options.limits.cgroup = options->discovery.cgroup;
     governor_init(&created->governor, &created->options.limits, SECOND / recording->frequency);
     recorder_start(created->recorder);
     *agent = MOVE(created);
@@ -68,6 +63,7 @@ struct error *agent_create(const struct agent_options *options, struct agent **a
 void agent_destroy(struct agent *agent)
 {
     recorder_destroyp(&agent->recorder);
+    discovery_destroyp(&agent->discovery);
     outbox_destroyp(&agent->outbox);
     governor_deinit(&agent->governor);
     strbuf_deinit(&agent->defaults);

@@ -1,6 +1,7 @@
 /* Profiles continuously, and hands on a profile for each set of labels when told. */
 #pragma once
 
+#include "agent/discovery.h"
 #include "agent/governor.h"
 #include "agent/outbox.h"
 #include "recorder/recorder.h"
@@ -16,6 +17,7 @@ struct agent_options {
     const struct series_label *labels;
     size_t label_count;
 
+    struct discovery_options discovery;
     struct outbox_options outbox;
     struct governor_options limits; /* the agent sets what is watched */
 };

@@ -33,6 +33,7 @@ endforeach
 sources += files(
   'bpf/bpf_sampler.c',
   'bpf/footprint.c',
+  'bpf/cgroups.c',
   'bpf/kernel_check.c',
   'bpf/pace.c',
   'bpf/perf_event.c',

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/strbuf.h"
 #include "capture/snapshot.h"
 #include "capture/walker_type.h"
 
@@ -17,12 +18,28 @@ struct sampler_sink {
     void (*lost)(void *context, uint32_t pid, uint64_t count, int64_t time);
 };
 
+struct cgroup_filter {
+    uint32_t hierarchy; /* its number in /proc/PID/cgroup */
+    uint64_t id;        /* the inode of its folder; 0 lets everything through */
+};
+
+/* One process, while it has that image and those cgroups; or with `pid` 0, all in those cgroups. */
+struct ignored_tasks {
+    uint32_t pid;
+    uint64_t image, cgroups;
+};
+
 struct sampler_options {
     int64_t period;  /* CPU time between samples */
     bool children;   /* follow the future descendants of targets */
     bool everything; /* every process in our PID namespace is a target */
     int proc;        /* borrowed, from procfs_open */
     struct sampler_sink sink;
+
+    /* A sampler may disregard these, for its user then reads /proc and drops what it must. */
+    bool tell_cgroups;           /* in each snapshot */
+    bool may_ignore;             /* `ignore` will be called */
+    struct cgroup_filter cgroup; /* sample only in it and beneath it */
 };
 
 struct sampler_counts {
@@ -58,6 +75,14 @@ struct sampler_type {
                                          const struct walker_setup *setup);
     /* Tells the walkers that this code needs no more describing; or with 0, that all code does. */
     void (*set_known)(struct sampler *sampler, uint64_t code);
+
+    /*
+     * Only for a sampler that tells cgroups. The first appends the paths of a recent snapshot's
+     * `cgroups`, or with 0 our own, as lines of /proc/PID/cgroup without numbers or controllers; it
+     * is false if it cannot. The second stops sampling those tasks; NULL ends all such orders.
+     */
+    bool (*describe_cgroups)(struct sampler *sampler, uint64_t cgroups, struct strbuf *lines);
+    void (*ignore)(struct sampler *sampler, const struct ignored_tasks *tasks);
 
     /* Starts or stops taking snapshots. Events are followed all the while. Thread-safe. */
     void (*set_running)(struct sampler *sampler, bool running);

@@ -36,6 +36,7 @@ struct snapshot {
     char thread_name[TASK_NAME_SIZE];
     bool kernel_thread;
     enum thread_state state;
+    uint64_t cgroups; /* stands for its cgroup in every hierarchy; 0 if the sampler does not say */
 
     /* Where the process's first stack began, which tells one exec's memory from another's. */
     uint64_t image;

@@ -17,6 +17,7 @@ sources += files(
   'doctor/samplers.c',
   'doctor/server.c',
   'doctor/trial.c',
+  'discovery_options.c',
   'dump.c',
   'man.c',
   'export.c',

@@ -106,7 +106,8 @@ struct error *watch_run(const struct watch_settings *settings, const text_vector
 {
     if (settings->upload_interval < 100 * MILLISECOND || settings->upload_interval > 86400 * SECOND)
         return error_create(ERROR_USAGE, "--upload-interval must be from 100ms to 1d");
-    struct agent_options options = {.outbox = destination->outbox};
+    struct agent_options options = {.discovery = settings->discovery,
+                                    .outbox = destination->outbox};
     TRY(choose_limits(settings, destination->serves, &options.limits));
     CLEANUP(label_set_deinit) struct label_set labels = {0};
     TRY(sampling_prepare(&settings->sampling, settings->frequency, &options.recorder, &labels));

@@ -3,15 +3,13 @@
 
 #include "agent/outbox.h"
 #include "base/prometheus.h"
+#include "cli/discovery_options.h"
 #include "cli/sampling.h"
 
 #define WATCH_HELP                                                                      \
     "Profiles the command and its descendants, and ends after it; without one, every\n" \
-    "process in its PID namespace. A process's service is its SMOLDER_SERVICE or\n"     \
-    "OTEL_SERVICE_NAME, or else the name of its program; the kernel's threads are\n"    \
-    "the service \"kernel\". Its version and env are its SMOLDER_VERSION and\n"         \
-    "SMOLDER_ENV. OTEL_RESOURCE_ATTRIBUTES can give all three. Sampling needs the\n"    \
-    "same rights as `smolder record`."
+    "process in its PID namespace. Sampling needs the rights of `smolder record`.\n"    \
+    "\n" DISCOVERY_HELP
 
 struct watch_settings {
     int64_t frequency;
@@ -20,6 +18,7 @@ struct watch_settings {
     double max_overhead;
     int64_t max_memory; /* 0 for the default */
     struct sampling_settings sampling;
+    struct discovery_options discovery;
 };
 
 extern const struct option_spec watch_options[];
@@ -27,7 +26,8 @@ extern const struct option_spec watch_options[];
 /* The option groups for a struct watch_settings at that offset. */
 /* clang-format off */
 #define WATCH_OPTION_GROUPS(offset) \
-    {watch_options, (offset)}, {sampling_options, (offset) + offsetof(struct watch_settings, sampling)}
+    {watch_options, (offset)}, {sampling_options, (offset) + offsetof(struct watch_settings, sampling)}, \
+    {discovery_flags, (offset) + offsetof(struct watch_settings, discovery)}
 /* clang-format on */
 
 /* Where the profiles go. */

@@ -75,6 +75,12 @@ static size_t receive(char *bytes, size_t size, size_t count, void *opaque)
     if (size * count > exchange->transfer->size_limit - body->length)
         return 0;
     strbuf_add(body, bytes, size * count);
+    const struct transfer *transfer = exchange->transfer;
+    long status = 0;
+    if (transfer->take)
+        curl.easy_getinfo(exchange->easy, CURLINFO_RESPONSE_CODE, &status);
+    if (status == 200 && !transfer->take(transfer->context, body))
+        return 0;
     return size * count;
 }
 

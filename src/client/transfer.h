@@ -26,6 +26,12 @@ struct transfer {
     size_t size_limit;             /* of the reply's body */
     const int *cancel_fd;          /* or NULL. The transfer fails as soon as it is readable */
     struct connection *connection; /* or NULL, for one that ends with the transfer */
+    /*
+     * Or NULL. Sees the body of a 200 whenever it has grown, and removes what it has dealt with,
+     * which then does not count towards the limit. False fails the transfer.
+     */
+    bool (*take)(void *context, struct strbuf *body);
+    void *context;
 };
 
 /* `{0}` is an empty one. */

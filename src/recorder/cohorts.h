@@ -5,11 +5,16 @@
  * A process that shows no runtime may be about to load one, or be the script that starts it. So
  * until it has proved itself, its samples are LANGUAGE_UNDECIDED, and take their cohort's language.
  *
+ * Processes that wait for a ruling (judge.h) are in a provisional cohort, which has their facts
+ * for labels. Its profiles are held until the ruling names the cohort that they belong to.
+ *
  * All of this needs the recorder's lock. Times are on the monotonic clock.
  */
 #pragma once
 
 #include "base/clock.h"
+#include "recorder/builds.h"
+#include "recorder/judge.h"
 #include "recorder/recorder.h"
 #include "recorder/tally.h"
 
@@ -35,6 +40,17 @@ struct presence {
     bool is_sure;      /* of that language */
 };
 
+/* A profile that is yet to be filled with the samples of some tasks, or to get its labels. */
+struct portion {
+    struct service_profile entry;
+    bool has_samples;
+    struct cohort *undecided; /* if its labels are not yet known; then these will decide them: */
+    uint32_t language;
+    struct build_id build;
+};
+
+typedef VECTOR(struct portion) portion_vector;
+
 struct cohort {
     uint32_t id; /* never 0 */
     struct strbuf labels;
@@ -44,7 +60,13 @@ struct cohort {
     struct presence window; /* of all its members together; `to` is 0 if it has had none */
     uint32_t language;      /* the best in the last window that showed one */
     bool is_sure;
-    service_profile_vector waiting; /* for their language */
+    bool wants_build; /* it has no version */
+    struct builds builds;
+    portion_vector waiting;
+
+    bool is_provisional;
+    enum ruling ruling;       /* on a provisional one, for this window */
+    struct cohort *successor; /* with RULING_KEEP */
 };
 
 /* `{0}` is an empty one. */
@@ -61,24 +83,24 @@ struct window {
     bool is_last;
 };
 
-/* A profile that is yet to be filled with the samples of some tasks. */
-struct portion {
-    struct service_profile entry;
-    bool has_samples;
-    struct cohort *undecided; /* if its language is not yet known */
+struct division {
+    portion_vector portions;
+    u32_vector by_task; /* indexes of `portions`, or UINT32_MAX; empty if there are no cohorts */
 };
 
-struct division {
-    VECTOR(struct portion) portions;
-    u32_vector by_task; /* indexes of `portions`; empty if there are no cohorts */
-};
+const char *language_name(uint32_t language);
 
 void cohort_table_deinit(struct cohort_table *table);
 /* Finds it, or adds it. `found` yields to `given`. Without users, it lasts out the window. */
 struct cohort *cohort_table_find(struct cohort_table *table, struct span given, struct span found);
+struct cohort *cohort_table_find_provisional(struct cohort_table *table, struct span given,
+                                             struct span facts);
 /* Call it for each member when that leaves, and at the end of each window. */
 void cohort_note(struct cohort *cohort, struct presence presence);
 
+/* Gets this window's ruling on each provisional cohort. Call it just before dividing. */
+void cohort_table_judge(struct cohort_table *table, const struct window *window,
+                        struct judge *judge, struct span given);
 /* Ends the window. `division` must be `{0}`. */
 void cohort_table_divide(struct cohort_table *table, const struct window *window,
                          const struct tally *tally, struct division *division);

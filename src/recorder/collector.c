@@ -3,101 +3,16 @@
 #include "recorder/labels.h"
 #include "recorder/namer.h"
 
-/* A process that has used this much CPU time without loading a runtime is taken to have none. */
-#define PROOF_OF_NO_RUNTIME (200 * MILLISECOND)
-
-enum {
-    MAX_ANCESTORS = 64,
-};
-
 static const char *name_of(const struct process *process, const char *thread)
 {
     return process->name ? process->name : thread;
 }
 
-/* A process that has gone takes the labels that its nearest living ancestor declares. */
-static void look_up_labels(struct collector *collector, uint32_t pid, struct strbuf *labels)
-{
-    const struct recorder_options *options = &collector->options;
-    for (int i = 0; pid && i < MAX_ANCESTORS; i++) {
-        if (options->find_labels(options->labels_context, collector->processes.proc, pid, labels))
-            break;
-        const struct process *known = process_table_find(&collector->processes, pid);
-        pid = known ? known->parent : 0;
-    }
-}
-
-/* `service` is for want of a declared one. Nothing is declared for the id 0. */
-static struct cohort *find_cohort(struct collector *collector, uint32_t pid, const char *service)
-{
-    CLEANUP(strbuf_deinit) struct strbuf labels = {0};
-    look_up_labels(collector, pid, &labels);
-    labels_add(&labels, PROCESS_SERVICE, span_of(service));
-    return cohort_table_find(&collector->cohorts, collector->options.given_labels,
-                             strbuf_span(&labels));
-}
-
-static bool section_has(struct binary *binary, const char *section, const char *text)
-{
-    struct span bytes = binary_section(binary, section).bytes;
-    return bytes.length && memmem(bytes.data, bytes.length, text, strlen(text));
-}
-
-static enum language find_compiled_language(const struct process *process)
-{
-    /* The program lies below its libraries. */
-    vector_for_each(mapping, &process->space.mappings) {
-        const struct module *module = mapping->module;
-        if (!module || *module->path == '[')
-            continue;
-        if (module->go)
-            return LANGUAGE_GO;
-        bool is_rust = module->binary && section_has(module->binary, ".comment", "rustc version");
-        return is_rust ? LANGUAGE_RUST : LANGUAGE_NATIVE;
-    }
-    return LANGUAGE_NATIVE;
-}
-
-static void weigh_language(struct process *process, int64_t weight)
-{
-    if (!process->plain_time)
-        process->presence.language = find_compiled_language(process);
-    process->plain_time += weight;
-    process->presence.is_sure = process->plain_time >= PROOF_OF_NO_RUNTIME;
-}
-
-static struct task label_task(struct collector *collector, struct process *process,
-                              const char *thread, bool in_kernel_thread, int64_t weight)
-{
-    /* The kernel's threads come and go under ever new names, so together they are one service. */
-    if (UNLIKELY(!process->cohort))
-        process_join_cohort(process, in_kernel_thread ? find_cohort(collector, 0, "kernel")
-                                                      : find_cohort(collector, process->pid,
-                                                                    name_of(process, thread)));
-    struct cohort *cohort = process->cohort;
-    /* In mid-exec, the labels may be the last program's, which must not get this one's language. */
-    if (UNLIKELY(!process->image && !in_kernel_thread)) {
-        cohort_note(cohort, (struct presence){process->presence.from, process->presence.to,
-                                              LANGUAGE_NATIVE});
-        cohort->users--;
-        process->cohort = NULL;
-        return (struct task){cohort->id};
-    }
-    if (UNLIKELY(!process->presence.is_sure))
-        weigh_language(process, weight);
-    return (struct task){cohort->id, process->presence.is_sure ? process->presence.language : 0};
-}
-
-static uint32_t add_sampled_task(struct collector *collector, struct process *process,
-                                 const struct snapshot *snapshot)
+static uint32_t add_sampled_task(struct collector *collector, const struct process *process,
+                                 const struct snapshot *snapshot, struct task task)
 {
     const char *thread = snapshot->thread_name;
-    struct task task = {0};
-    if (collector->options.find_labels) {
-        process->presence.to = MAX(process->presence.to, snapshot->time);
-        task = label_task(collector, process, thread, snapshot->kernel_thread, snapshot->weight);
-        collector->counts.unlabelled += task.cohort == collector->cohorts.overflow;
-    }
+    collector->counts.unlabelled += task.cohort && task.cohort == collector->cohorts.overflow;
     if (collector->options.label_ids) {
         task.pid = snapshot->pid;
         task.tid = snapshot->kernel_thread ? snapshot->pid : snapshot->tid;
@@ -106,15 +21,19 @@ static uint32_t add_sampled_task(struct collector *collector, struct process *pr
                           snapshot->kernel_thread ? thread : name_of(process, thread), thread);
 }
 
-/* `process` is NULL if we do not know whose they were. */
+/* `process` is NULL if we do not know whose they were. Gives 0 if it is excluded. */
 static uint32_t add_lost_task(struct collector *collector, struct process *process, int64_t time)
 {
     struct task task = {0};
     if (collector->options.find_labels && process) {
-        process->presence.to = clock_monotonic();
-        task = label_task(collector, process, "", false, time);
+        struct snapshot stand_in = {clock_monotonic(), time, process->pid};
+        if (!labelling_take(&collector->labelling, process, &stand_in, &collector->tally, &task))
+            return 0;
     } else if (collector->options.find_labels) {
-        struct cohort *cohort = find_cohort(collector, 0, MARKER_LOST);
+        static const char lost[] = PROCESS_SERVICE "=" MARKER_LOST;
+        struct cohort *cohort =
+            cohort_table_find(&collector->cohorts, collector->options.given_labels,
+                              (struct span){lost, sizeof(lost)});
         cohort_note(cohort, (struct presence){0, INT64_MAX, .is_sure = true});
         task.cohort = cohort->id;
     }
@@ -195,7 +114,10 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
 {
     struct collector *collector = context;
     struct process *process = process_table_resolve(&collector->processes, snapshot);
-    if (process->awaiting_exec)
+    struct task task = {0};
+    if (process->awaiting_exec ||
+        (collector->options.find_labels &&
+         !labelling_take(&collector->labelling, process, snapshot, &collector->tally, &task)))
         return;
     const struct trace *trace = &collector->tracer.trace;
     bool read = tracer_run(&collector->tracer, process->runtime.build ? &process->runtime : NULL,
@@ -209,7 +131,7 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
         tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
     push_user_frames(collector, process, snapshot->time);
     push_kernel_frames(&collector->tally, snapshot);
-    tally_count(&collector->tally, add_sampled_task(collector, process, snapshot), 1,
+    tally_count(&collector->tally, add_sampled_task(collector, process, snapshot, task), 1,
                 snapshot->weight);
 
     collector->counts.samples++;
@@ -221,7 +143,7 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
 
 static void on_event(void *context, const struct process_event *event)
 {
-    process_table_apply(&((struct collector *)context)->processes, event);
+    labelling_apply(&((struct collector *)context)->labelling, event);
 }
 
 static void on_lost(void *context, uint32_t pid, uint64_t count, int64_t time)
@@ -229,6 +151,8 @@ static void on_lost(void *context, uint32_t pid, uint64_t count, int64_t time)
     struct collector *collector = context;
     struct process *process = process_table_find(&collector->processes, pid);
     uint32_t task = add_lost_task(collector, process && process->name ? process : NULL, time);
+    if (!task)
+        return;
     tally_push(&collector->tally, (struct place){PLACE_LOST});
     tally_count(&collector->tally, task, count, time);
     collector->counts.samples += count;
@@ -240,6 +164,8 @@ struct sampler_sink collector_init(struct collector *collector,
 {
     *collector = (struct collector){*options};
     process_table_init(&collector->processes, proc);
+    collector->labelling =
+        (struct labelling){&collector->options, &collector->processes, &collector->cohorts};
     return (struct sampler_sink){collector, on_snapshot, on_event, on_lost};
 }
 
@@ -248,6 +174,7 @@ void collector_deinit(struct collector *collector)
     tally_deinit(&collector->tally);
     process_table_deinit(&collector->processes);
     cohort_table_deinit(&collector->cohorts);
+    labelling_deinit(&collector->labelling);
     tracer_deinit(&collector->tracer);
 }
 
@@ -259,7 +186,11 @@ struct tally collector_take(struct collector *collector, const struct window *wi
     tally_find_late_names(&tally);
     if (collector->options.find_labels) {
         process_table_note_presence(&collector->processes, window->to);
+        if (collector->options.judge)
+            cohort_table_judge(&collector->cohorts, window, collector->options.judge,
+                               collector->options.given_labels);
         cohort_table_divide(&collector->cohorts, window, &tally, division);
+        labelling_review(&collector->labelling);
         return tally;
     }
     struct portion all = {.has_samples = true};

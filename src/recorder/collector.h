@@ -1,7 +1,7 @@
 /* The sampler's sink: unwinds each snapshot into the tally. For one thread at a time. */
 #pragma once
 
-#include "recorder/processes.h"
+#include "recorder/labelling.h"
 #include "recorder/recorder.h"
 #include "recorder/tally.h"
 #include "runtimes/tracer.h"
@@ -10,6 +10,7 @@ struct collector {
     struct recorder_options options;
     struct process_table processes;
     struct cohort_table cohorts;
+    struct labelling labelling;
     struct tally tally;
     struct recorder_counts counts;
     struct tracer tracer;

@@ -7,6 +7,7 @@
 #include "base/strbuf.h"
 
 #define PROCESS_SERVICE "service"
+#define PROCESS_VERSION "version"
 #define PROCESS_LANGUAGE "language"
 
 /* The value ends at its first NUL. */

@@ -1,8 +1,10 @@
 sources += files(
+  'builds.c',
   'cohorts.c',
   'collector.c',
   'dump.c',
   'jit_names.c',
+  'labelling.c',
   'labels.c',
   'modules.c',
   'name_cache.c',

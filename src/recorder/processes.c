@@ -109,6 +109,7 @@ static void forget_program(struct process_table *table, struct process *process)
     jit_names_release(MOVE(process->jit));
     free(MOVE(process->name));
     process_leave_cohort(process);
+    identity_forget_program(&process->identity);
     process->presence = (struct presence){process->presence.to, process->presence.to};
     process->plain_time = 0;
     process->image = process->polled_pages = 0;
@@ -118,6 +119,7 @@ static void forget_program(struct process_table *table, struct process *process)
 static void process_destroy(struct process_table *table, struct process *process)
 {
     forget_program(table, process);
+    identity_deinit(&process->identity);
     free(process);
 }
 
@@ -146,6 +148,20 @@ static struct process *add_process(struct process_table *table, uint32_t pid)
     return process;
 }
 
+void process_table_shelve(struct process_table *table, struct process *process)
+{
+    end_runtime(table, process);
+    address_space_deinit(&process->space);
+    process->shelved = process->stale = true;
+}
+
+struct process *process_table_add_shelved(struct process_table *table, uint32_t pid)
+{
+    struct process *process = add_process(table, pid);
+    process_table_shelve(table, process);
+    return process;
+}
+
 static void add_mapping(struct process_table *table, struct process *process,
                         const struct code_mapping *code)
 {
@@ -157,6 +173,8 @@ static void add_mapping(struct process_table *table, struct process *process,
         free(process->name);
         process->name = xstrdup(file);
     }
+    if (process->shelved)
+        return;
     struct mapping mapping = module_cache_map(&table->modules, process->pid, process->parent, code);
     address_space_map(&process->space, mapping);
     if (mapping.module && mapping.module->goroutine_slot)
@@ -201,6 +219,8 @@ static void apply_fork(struct process_table *table, const struct process_event *
     child->presence.language = parent->presence.language;
     child->presence.is_sure = parent->presence.is_sure;
     child->image = parent->image;
+    child->identity = identity_inherit(&parent->identity);
+    child->shelved = parent->shelved;
     address_space_copy(&parent->space, &child->space);
     set_goroutine_slot(table, child, parent->goroutine_slot);
     const struct runtime_process *runtime = &parent->runtime;
@@ -290,6 +310,8 @@ struct process *process_table_resolve(struct process_table *table, const struct 
         process->polled = true;
     }
     process->image = snapshot->image;
+    if (UNLIKELY(process->shelved))
+        return process;
     if (UNLIKELY(process->stale || ((process->polled || process->silent) &&
                                     (process->polled_pages != snapshot->code_pages ||
                                      snapshot->time > process->next_poll))))

@@ -9,6 +9,7 @@
 
 #include "capture/sampler.h"
 #include "recorder/cohorts.h"
+#include "recorder/identity.h"
 #include "recorder/jit_names.h"
 #include "recorder/modules.h"
 #include "runtimes/runtime.h"
@@ -21,6 +22,8 @@ struct process {
     bool silent;        /* see PROCESS_SILENT */
     bool polled;        /* we know of it only through /proc */
     bool stale;         /* its mappings must be read before they are used */
+    bool shelved;       /* excluded, so its mappings are not followed */
+    struct identity identity;
     bool may_have_ended;
     bool gone; /* at the last sweep */
 
@@ -57,6 +60,9 @@ void process_table_deinit(struct process_table *table);
 
 /* Adds a process that runs our own code until it execs, and so needs no mappings till then. */
 void process_table_expect_exec(struct process_table *table, uint32_t pid, uint32_t parent);
+/* Lets go of its files. Once `shelved` is cleared, they are found again from /proc. */
+void process_table_shelve(struct process_table *table, struct process *process);
+struct process *process_table_add_shelved(struct process_table *table, uint32_t pid);
 void process_table_apply(struct process_table *table, const struct process_event *event);
 /* Or NULL. Valid until the next event, snapshot or sweep. */
 struct process *process_table_find(const struct process_table *table, uint32_t pid);

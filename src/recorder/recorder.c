@@ -116,6 +116,9 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
         .children = options->children,
         .everything = options->everything,
         .proc = recorder->proc,
+        .tell_cgroups = options->judge,
+        .may_ignore = options->judge && options->judge->may_exclude,
+        .cgroup = options->cgroup,
         .sink = collector_init(&recorder->collector, options, recorder->proc),
     };
     TRY(sampler_create(options->sampler, &sampling, &recorder->sampler));

@@ -10,6 +10,7 @@
 #include "base/strbuf.h"
 #include "capture/sampler.h"
 #include "profile/profile.h"
+#include "recorder/judge.h"
 
 struct recorder;
 
@@ -30,7 +31,9 @@ struct recorder_options {
      */
     bool (*find_labels)(void *context, int proc, uint32_t pid, struct strbuf *labels);
     void *labels_context;
-    struct span given_labels; /* borrowed; these override all others */
+    struct span given_labels;    /* borrowed; these override all others */
+    struct judge *judge;         /* borrowed; if set, what `find_labels` finds are only its facts */
+    struct cgroup_filter cgroup; /* spares the sampler what the judge would exclude */
 
     /*
      * If set, only the snapshots that it admits are counted. One is complete if its stack is whole

@@ -42,6 +42,7 @@ struct task {
     uint32_t cohort, language; /* see cohorts.h; 0 without labels */
     uint32_t process, thread;  /* in `names` */
     uint32_t pid, tid;         /* 0 if they are not wanted */
+    uint32_t build;            /* its id in `names` plus one; or 0 */
 };
 
 /* One step of the last stack that was added, from the root. */

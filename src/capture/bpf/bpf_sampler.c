@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "capture/bpf/cgroups.h"
 #include "capture/bpf/footprint.h"
 #include "capture/bpf/kernel_check.h"
 #include "capture/bpf/pace.h"
@@ -94,6 +95,7 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
     program->rodata->follow_everything = sampler->options.everything;
     program->rodata->wake_level = ring_size / 4;
     bpf_map__set_max_entries(program->maps.ring, (uint32_t)ring_size);
+    cgroups_configure(program, &sampler->options);
     int failure = sampler_bpf__load(program);
     if (failure == -EPERM)
         return error_from_errno(EPERM, "cannot load the BPF program");
@@ -274,6 +276,16 @@ static void sampler_set_known(struct sampler *base, uint64_t code)
     walkers_set_known(&unwrap(base)->walkers, code);
 }
 
+static bool sampler_describe_cgroups(struct sampler *base, uint64_t cgroups, struct strbuf *lines)
+{
+    return cgroups_describe(unwrap(base)->program, cgroups, lines);
+}
+
+static void sampler_ignore(struct sampler *base, const struct ignored_tasks *tasks)
+{
+    cgroups_ignore(unwrap(base)->program, tasks);
+}
+
 static void sampler_set_running(struct sampler *base, bool running)
 {
     if (running)
@@ -396,6 +408,8 @@ const struct sampler_type bpf_sampler_type = {
     .set_goroutine_slot = sampler_set_goroutine_slot,
     .set_walker = sampler_set_walker,
     .set_known = sampler_set_known,
+    .describe_cgroups = sampler_describe_cgroups,
+    .ignore = sampler_ignore,
     .set_running = sampler_set_running,
     .set_period = sampler_set_period,
     .wait = sampler_wait,

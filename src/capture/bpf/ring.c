@@ -112,6 +112,7 @@ void wire_sample_decode(const struct wire_sample *sample, struct snapshot *snaps
         .time = (int64_t)sample->time,
         .pid = sample->pid,
         .tid = sample->tid,
+        .cgroups = sample->cgroups,
         .kernel_thread = sample->flags & WIRE_KERNEL_THREAD,
         .has_user = sample->flags & WIRE_HAS_USER,
     };

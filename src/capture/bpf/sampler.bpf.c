@@ -119,6 +119,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = number_of(task);
+    stop_ignoring(pid);
     struct wire_target *target = bpf_map_lookup_elem(&targets, &pid);
     if (target)
         *target = (struct wire_target){0};
@@ -155,6 +156,8 @@ int on_tick(void *context)
     if (!tick)
         return 0;
     tick->start = bpf_ktime_get_ns();
+    if (!admit_target(task, pid, &tick->cgroups))
+        return 0;
     tick->pid = pid;
     tick->target = target;
     tick->stack = (struct stack_hint){0};
@@ -181,6 +184,7 @@ int take_snapshot(struct arch_registers *interrupted)
     /* Read after reserving, so that a record not yet in the ring is later than any time so far. */
     sample->time = bpf_ktime_get_ns();
     sample->pid = tick->pid;
+    sample->cgroups = tick->cgroups;
     sample->tid = task->pid == task->tgid ? tick->pid : number_of(task);
     sample->flags = task->flags & PF_KTHREAD ? WIRE_KERNEL_THREAD : 0;
     sample->token = tick->target.token;

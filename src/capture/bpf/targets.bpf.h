@@ -1,12 +1,14 @@
 /* Which tasks are ours to look at. Nothing else of a task is read before this says so. */
 #pragma once
 
+#include "capture/bpf/cgroups.bpf.h"
 #include "capture/bpf/task_numbers.bpf.h"
 #include "capture/bpf/wire.h"
 
 /* Set before loading. */
 const volatile bool follow_children;
 const volatile bool follow_everything;
+const volatile bool may_ignore;
 
 __u64 unfollowed;
 
@@ -33,6 +35,14 @@ struct {
     __type(value, struct ended_target);
 } ended SEC(".maps");
 
+/* By process id, or by the key of some cgroups. What falls out is put back at its next sample. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, WIRE_IGNORED);
+    __type(key, __u64);
+    __type(value, struct wire_ignored);
+} ignored SEC(".maps");
+
 /* The process id of the current task if it is a target, else 0. */
 static __always_inline __u32 find_target(struct task_struct *task, struct wire_target *settings)
 {
@@ -49,6 +59,44 @@ static __always_inline __u32 find_target(struct task_struct *task, struct wire_t
     return gone && gone->start_time == task->group_leader->start_time ? gone->pid : 0;
 }
 
+static __always_inline bool is_ignored(struct task_struct *task, __u64 pid, __u64 cgroups)
+{
+    if (bpf_map_lookup_elem(&ignored, &cgroups))
+        return true;
+    const struct wire_ignored *process = bpf_map_lookup_elem(&ignored, &pid);
+    return process && process->cgroups == cgroups &&
+           (!task->mm || task->mm->start_stack == process->image);
+}
+
+/* Whether the current task, a target, is sampled where it is now. `cgroups` gets its key, or 0. */
+static __always_inline bool admit_target(struct task_struct *task, __u32 pid, __u64 *cgroups)
+{
+    if (wanted_cgroup && !is_in_wanted_cgroup())
+        return false;
+    *cgroups = tell_cgroups ? find_cgroups_key() : 0;
+    if (may_ignore && is_ignored(task, pid, *cgroups))
+        return false;
+    if (tell_cgroups)
+        note_cgroups(*cgroups);
+    return true;
+}
+
+/* At an exec: the next program may be one that is wanted. */
+static __always_inline void stop_ignoring(__u64 pid)
+{
+    if (may_ignore)
+        bpf_map_delete_elem(&ignored, &pid);
+}
+
+static __always_inline void inherit_ignoring(__u64 parent, __u64 child)
+{
+    const struct wire_ignored *process = bpf_map_lookup_elem(&ignored, &parent);
+    if (process)
+        bpf_map_update_elem(&ignored, &child, process, BPF_ANY);
+    else
+        bpf_map_delete_elem(&ignored, &child);
+}
+
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args *context)
 {
@@ -57,6 +105,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
         BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
         return 0;
     __u32 parent_pid = number_of(bpf_get_current_task_btf()->group_leader);
+    if (may_ignore && parent_pid)
+        inherit_ignoring(parent_pid, number_of(child));
     struct wire_target *parent = bpf_map_lookup_elem(&targets, &parent_pid);
     if (!parent)
         return 0;

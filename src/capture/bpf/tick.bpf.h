@@ -16,6 +16,7 @@ struct tick {
     __u64 start;
     __u32 pid;
     struct wire_target target;
+    __u64 cgroups;
 
     /* For the walker. */
     __u64 pc, registers[WIRE_REGISTERS];

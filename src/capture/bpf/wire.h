@@ -14,6 +14,9 @@ enum {
     WIRE_MAX_CHUNK = 64 << 10,
     WIRE_MAX_KERNEL_FRAMES = 127,
     WIRE_MAX_TARGETS = 16384,
+    WIRE_IGNORED = 2048,
+    WIRE_CGROUPS = 256,
+    WIRE_CGROUP_NAME = 256,
 
     WIRE_SNAPSHOT_PROGRAM = 0, /* the others are walkers */
     WIRE_PROGRAMS = 16,
@@ -53,6 +56,7 @@ struct wire_sample {
     char thread_name[16];
     __u64 flags;
     __u64 image, code_pages;
+    __u64 cgroups;
     __u64 resume_pc, resume_sp, resume_link;
     __u32 token, report_size;
     __u64 pc;
@@ -89,6 +93,19 @@ struct wire_target {
     __u32 token; /* 0 if it has no walker */
     __u16 program, layout;
     __u64 bias;
+};
+
+/* Set in every key of cgroups, so that none is 0 or a process id. */
+#define WIRE_CGROUPS_KEY (1ULL << 63)
+
+struct wire_cgroups {
+    __u64 link, cgroup, last_leaf; /* how far the writing has got */
+    __u32 length, is_whole;
+    char names[1248]; /* "leaf/parent/top\n" for each hierarchy that has something new to say */
+};
+
+struct wire_ignored {
+    __u64 image, cgroups;
 };
 
 /* Another CPU may be writing it, which `check` shows. */
