@@ -47,3 +47,5 @@ sources += files(
   'target_memory.c',
   'walker_type.c',
 )
+
+subdir('ptrace')

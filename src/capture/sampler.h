@@ -33,6 +33,7 @@ struct sampler_options {
     int64_t period;  /* CPU time between samples */
     bool children;   /* follow the future descendants of targets */
     bool everything; /* every process in our PID namespace is a target */
+    bool only_looks; /* mostly at blocked threads, so a debugger is no obstacle */
     int proc;        /* borrowed, from procfs_open */
     struct sampler_sink sink;
 
@@ -43,8 +44,8 @@ struct sampler_options {
 };
 
 struct sampler_counts {
-    int64_t kernel_time; /* spent on our behalf, yet not in our own CPU time: in BPF programs */
-    size_t kernel_bytes; /* held for us, yet not in our resident set: BPF maps */
+    int64_t kernel_time; /* spent on our behalf, yet not in our own CPU time: in BPF, or a tracer */
+    size_t kernel_bytes; /* held for us, yet not in our resident set: BPF maps, or a tracer */
     uint64_t unfollowed; /* new processes for which the table of targets had no room */
 };
 
@@ -108,8 +109,9 @@ struct sampler_type {
     struct sampler_counts (*counts)(const struct sampler *sampler);
 };
 
-extern const struct sampler_type bpf_sampler_type;
+extern const struct sampler_type bpf_sampler_type, ptrace_sampler_type;
 
-/* `name` is a sampler's, or "auto" for the best that works here. */
+/* `name` is a sampler's, or "auto" for the best that works here, which says so if that is not bpf.
+ */
 MUST_USE struct error *sampler_create(const char *name, const struct sampler_options *options,
                                       struct sampler **sampler);

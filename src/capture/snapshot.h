@@ -49,6 +49,7 @@ struct snapshot {
     bool foreign_code; /* 32-bit, so the registers mean something else */
 
     uint64_t registers[SNAPSHOT_REGISTERS]; /* of user space, by DWARF number */
+    uint64_t unknown_registers;             /* a bit for each that could not be had */
     uint64_t pc;
 
     /* The live stack, in pieces. What lies between them could not be read. */

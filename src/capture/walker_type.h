@@ -4,6 +4,7 @@
 #include "base/strbuf.h"
 #include "capture/snapshot.h"
 #include "capture/stack_request.h"
+#include "capture/target_memory.h"
 
 struct walker;
 
@@ -32,3 +33,23 @@ struct walker_setup {
  */
 struct stack_hint walker_run(const struct walker_setup *setup, const struct snapshot *snapshot,
                              uint64_t thread_pointer, struct strbuf *report);
+
+/* Code that needs no describing. One thread sets it; another, even in another process, may ask. */
+struct known_code {
+    uint64_t pairs[16384][2];
+};
+
+/* With 0, forgets all. Code that is pushed out is merely described again. */
+void known_code_set(struct known_code *known, uint64_t code);
+bool known_code_has(const struct known_code *known, uint64_t code);
+
+/* What spares a walk work, when one thread is walked again and again. Each part may be zero. */
+struct walker_memory {
+    const struct known_code *known;
+    struct target_cache *cache;
+    uint64_t hint; /* the walk leaves its own here */
+};
+
+struct stack_hint walker_run_again(const struct walker_setup *setup,
+                                   const struct snapshot *snapshot, uint64_t thread_pointer,
+                                   struct walker_memory *memory, struct strbuf *report);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "capture/ptrace/tracer.h"
 #include "cli/command.h"
 
 static _Noreturn void run_child(const char *const *arguments, const sigset_t *mask, int gate)
@@ -25,7 +26,7 @@ struct error *child_fork(const char *const *arguments, const sigset_t *mask, str
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return error_from_errno(errno, "cannot start %s", arguments[0]);
-    pid_t pid = fork();
+    pid_t pid = tracer_fork_command();
     int failure = errno;
     closep(&ends[pid != 0]);
     if (pid == 0)

@@ -12,7 +12,8 @@ enum {
 const struct option_spec sampling_options[] = {
     {"type", 0, OPTION_TEXT, FIELD(types), "TYPE", "cpu", "What to measure"},
     {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "Attach a label; may be repeated"},
-    {"sampler", 0, OPTION_TEXT, FIELD(sampler), "auto|bpf", "auto", "How to take samples"},
+    {"sampler", 0, OPTION_TEXT, FIELD(sampler), "auto|bpf|ptrace", "auto",
+     "How to take samples; ptrace needs no root"},
     INTERPRETER_FRAMES_FLAG(FIELD(interpreter_frames)),
     {0},
 };

@@ -1,6 +1,9 @@
 #include "cli/targets.h"
 
+#include "base/file.h"
 #include "base/units.h"
+#include "capture/procfs.h"
+#include "capture/ptrace/access.h"
 
 #define FIELD(name) offsetof(struct target_settings, name)
 
@@ -29,8 +32,14 @@ struct error *targets_parse(const struct target_settings *settings, u32_vector *
 
 struct error *targets_check(const u32_vector *pids)
 {
-    vector_for_each(pid, pids)
-        TRY(recorder_check_process(*pid));
+    CLEANUP(closep) int proc = -1;
+    TRY(procfs_open(&proc));
+    vector_for_each(pid, pids) {
+        CLEANUP(error_destroyp) struct error *error = recorder_check_process(*pid);
+        if (error && error->kind == ERROR_PERMISSION)
+            TRY(access_refuse(access_check_process(proc, *pid), proc, *pid));
+        TRY(MOVE(error));
+    }
     return NULL;
 }
 

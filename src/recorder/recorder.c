@@ -115,6 +115,7 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
         .period = recorder->period,
         .children = options->children,
         .everything = options->everything,
+        .only_looks = options->admit,
         .proc = recorder->proc,
         .tell_cgroups = options->judge,
         .may_ignore = options->judge && options->judge->may_exclude,

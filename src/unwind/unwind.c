@@ -77,7 +77,7 @@ bool unwind(const struct arch *arch, const struct address_space *space,
         .pc = snapshot->pc,
         .sp = snapshot->registers[arch->sp],
         .exact = true,
-        .known = arch->sampled_registers,
+        .known = arch->sampled_registers & ~snapshot->unknown_registers,
         .link_bit = arch->link ? BIT(arch->link) : 0,
         .signature_bits = arch->link ? find_signature_bits(snapshot) : 0,
     };

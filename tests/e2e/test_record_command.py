@@ -53,7 +53,8 @@ def test_no_permission():
     if os.geteuid() == 0:
         program = shutil.copy(SMOLDER, BUILT.name)
         options = {"user": 65534, "group": 65534, "extra_groups": []}
-    done = subprocess.run([program, "record", "-o", "/dev/null", "--", "echo", "ran"], cwd="/",
+    done = subprocess.run([program, "record", "--sampler=bpf", "-o", "/dev/null", "echo", "ran"],
+                          cwd="/",
                           capture_output=True, text=True, **options)
     assert (done.returncode, done.stdout) == (125, "")
     assert "no permission to sample; run as root" in done.stderr

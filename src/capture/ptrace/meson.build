@@ -1,0 +1,16 @@
+sources += files(
+  'access.c',
+  'camera.c',
+  'channel.c',
+  'privileged_exec.c',
+  'program.c',
+  'ptrace_sampler.c',
+  host_machine.cpu_family() == 'aarch64' ? 'registers_arm64.c' : 'registers_x86_64.c',
+  'remainder.c',
+  'stops.c',
+  'system_calls.c',
+  'task_files.c',
+  'tasks.c',
+  'ticker.c',
+  'tracer.c',
+)

@@ -1,0 +1,124 @@
+/*
+ * The tracer's processes and threads: finding them, and keeping the books of their CPU time.
+ *
+ * We are attached to a thread only while we sample it, so the kernel tells us of no fork. Instead
+ * each tick looks at the ids that were given out since the last. What comes and goes between two
+ * ticks is not seen, but its time is: in its process's clock, or in its parent's count of children.
+ * Whatever those show that no sample stands for is reported as lost.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "capture/ptrace/account.h"
+#include "capture/ptrace/channel.h"
+#include "capture/ptrace/remainder.h"
+
+enum hold {
+    HOLD_NONE,
+    HOLD_INTERRUPTED, /* we are attached, and it is on its way to a stop */
+    HOLD_ENTERING,    /* on its way into a call for its `remainder` */
+    HOLD_CALLING,
+    HOLD_REPEATING_EXEC,
+};
+
+struct thread {
+    struct task_files files;
+    struct traced_process *process;
+    struct account account;
+    struct task_times times;
+    struct task_status status;    /* as of the last tick at which it had run */
+    struct task_stat stat;        /* as of its last sample */
+    struct task_times seen_times; /* likewise */
+    int64_t seen_at;
+    int64_t arrival_offset; /* arrivals less departures, while it is off the CPU */
+    int64_t active_at, free_since;
+    bool is_active; /* it is in `tasks.active` */
+    bool may_have_just_woken;
+    uint64_t thread_pointer, walker_hint;
+
+    enum hold hold;
+    int64_t held_at;
+    struct task_times held_times;
+    struct registers registers;
+    struct remainder remainder;
+};
+
+/* A run of executable memory that Smolder has been told of. */
+struct told_mapping {
+    uint64_t start, end, identity;
+};
+
+struct program {
+    uint64_t image, code_start;
+    uint64_t code_size; /* when `mappings` were read */
+    VECTOR(struct told_mapping) mappings;
+    int64_t read_at, read_cost;
+    bool has_faulted; /* since then */
+    int32_t goroutine_slot;
+    struct kept_walker walker;
+};
+
+struct traced_process {
+    uint32_t pid;
+    struct traced_process *parent; /* whose count of children our time will go to; or NULL */
+    clockid_t clock;
+    VECTOR(struct thread *) threads;
+    struct program program;
+    bool has_ended;     /* though it may not have been reaped */
+    int64_t refused_at; /* when we last could not attach; or 0 */
+    bool was_refused_aloud;
+
+    /* What the kernel has accounted; and how much of that is sampled, lost or before our time. */
+    int64_t own_time, own_settled;
+    int64_t children_time, children_settled;
+    int64_t searched_time; /* `own_time` when its threads and children were last listed */
+};
+
+struct tasks {
+    int proc;
+    const struct channel *channel;
+    int64_t period;
+    bool children, everything;
+    bool is_running;
+    uint32_t smolder; /* never a target */
+
+    struct map processes, threads;  /* by id */
+    VECTOR(struct thread *) active; /* those that ran lately, or are held */
+    VECTOR(struct thread *) all;
+    size_t next_idle; /* in `all` */
+    /* The command's parent, which gets its orphans too. It has no threads. */
+    struct traced_process host;
+    uint32_t command;
+
+    int last_id_file;
+    uint32_t last_id;
+    u32_vector unborn; /* ids that were given out, but did not show yet */
+    int64_t searched_at;
+    uint64_t random;
+};
+
+void tasks_init(struct tasks *tasks);
+/* From 0 up to `limit`. */
+int64_t tasks_random(struct tasks *tasks, int64_t limit);
+
+/* Makes a running process a target, whether or not we may trace it. NULL if there is none. */
+struct traced_process *tasks_add(struct tasks *tasks, uint32_t pid);
+/* Finds or adds it. NULL if the process has no such thread. */
+struct thread *tasks_add_thread(struct tasks *tasks, struct traced_process *process, uint32_t tid);
+/* Finds the threads and processes that have begun since the last call. */
+void tasks_discover(struct tasks *tasks);
+/* Brings its times and balance up to date. False if it has gone, and then it is freed. */
+bool tasks_update_thread(struct tasks *tasks, struct thread *thread);
+void tasks_activate(struct tasks *tasks, struct thread *thread);
+void tasks_remove_thread(struct tasks *tasks, struct thread *thread);
+/* Notes that samples, or a report of their loss, stand for `count` periods of the thread's. */
+void tasks_credit(const struct tasks *tasks, struct thread *thread, uint64_t count);
+
+enum settlement {
+    SETTLE_ROUTINE, /* reports what is too much to be noise */
+    SETTLE_ALL,     /* at the end of a recording */
+    SETTLE_FORGIVE, /* at the start of one: nothing so far is owed */
+};
+
+/* Compares the books with the kernel's, and forgets the processes that have been reaped. */
+void tasks_settle(struct tasks *tasks, enum settlement settlement);
