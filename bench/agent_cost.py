@@ -63,7 +63,7 @@ class Host:
         self.server = server
         self.services: dict[int, str] = {}
         self.agent = namespace.start([SMOLDER, "agent", f"--server=http://{server}", "--spool=spool",
-                                      "--metrics-listen=127.0.0.1:0"], "agent", "agent.log")
+                                      "--metrics-listen=127.0.0.1:0"], log="agent.log")
         time.sleep(2)
         self.metrics = re.findall(r"http://(\S+)/metrics", Path("agent.log").read_text())[0]
 

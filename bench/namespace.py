@@ -23,7 +23,7 @@ class Namespace:
         print(f"{line}\necho", file=self.shell.stdin, flush=True)
         self.shell.stdout.readline()
 
-    def start(self, command: Command, service: str, log: str = os.devnull) -> int:
+    def start(self, command: Command, service: str = "", log: str = os.devnull) -> int:
         """Returns the process's id in our namespace."""
         before = children_of(self.first)
         self.tell(f"SMOLDER_SERVICE={service} {shlex.join(map(str, command))} >{log} 2>&1 &")
