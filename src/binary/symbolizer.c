@@ -79,6 +79,7 @@ static void load_symbols(struct symbolizer *symbolizer)
     }
     native->symbols = symbol_table_create(binary, native->debug_file);
     native->plt = plt_create(binary);
+    binary_release_pages(binary);
 }
 
 static void load_dwarf(struct symbolizer *symbolizer)

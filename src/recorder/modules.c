@@ -93,6 +93,9 @@ static struct module *add(struct module_cache *cache, uint64_t key, const char *
 {
     struct module *module = module_create(ARCH_NATIVE, path, binary);
     runtime_recognise(module);
+    /* Finding a layout reads much that is not needed again. */
+    if (module->runtime)
+        binary_release_pages(binary);
     map_put(&cache->modules, key)->pointer = module;
     return module;
 }

@@ -2,8 +2,11 @@
 
 #include <malloc.h>
 
+#include "base/clock.h"
 #include "base/resident.h"
 #include "binary/allowance.h"
+
+#define CHECK_INTERVAL (500 * MICROSECOND)
 
 enum {
     /* In one window. Tables that are pushed out by their own growth would never stop loading. */
@@ -13,7 +16,7 @@ enum {
 struct cached {
     struct module *module;
     struct native_names names;
-    uint64_t last_used; /* its tables, by the cache's clock */
+    int64_t last_used; /* its tables */
     int overflows;
 };
 
@@ -103,10 +106,14 @@ static void make_room(struct name_cache *cache, struct cached *in_use)
     cache->next_mark = MAX(cache->mark, size + allowance_get() / 2);
 }
 
+/* Only a lookup that reads much can take much memory, and reading much takes time. */
 static void note_lookup(struct name_cache *cache, struct cached *cached)
 {
-    cached->last_used = ++cache->clock;
-    if (cache->mark && resident_size() > cache->next_mark)
+    cached->last_used = clock_monotonic();
+    if (!cache->mark || cached->last_used - cache->checked_at < CHECK_INTERVAL)
+        return;
+    cache->checked_at = cached->last_used;
+    if (resident_size() > cache->next_mark)
         make_room(cache, cached);
 }
 

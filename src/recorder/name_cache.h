@@ -15,7 +15,7 @@ struct name_cache {
     uint64_t unloads;
 
     struct map by_module; /* each entry counts as a user of its module */
-    uint64_t clock;
+    int64_t checked_at;
     size_t next_mark; /* higher than `mark` if unloading did not reach that */
 };
 

@@ -2,18 +2,32 @@
 
 #include <inttypes.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "binary/symbol_name.h"
 #include "runtimes/runtime.h"
 
+/* The kernel's modules and BPF programs come and go, and others take their addresses. */
+#define KERNEL_NAME_LIFE (60 * SECOND)
+
+static void forget_kernel_names(struct namer *namer)
+{
+    map_deinit(&namer->kernel);
+    interner_deinit(&namer->kernel_names);
+    namer->kernel_since = clock_monotonic();
+}
+
 void namer_deinit(struct namer *namer)
 {
+    forget_kernel_names(namer);
     name_cache_deinit(&namer->native);
 }
 
 void namer_prepare(struct namer *namer, const struct tally *tally)
 {
     name_cache_prepare(&namer->native, tally);
+    if (clock_monotonic() - namer->kernel_since > KERNEL_NAME_LIFE)
+        forget_kernel_names(namer);
 }
 
 /* What a place or a node of the tally became in the profile. */
@@ -128,11 +142,21 @@ static void name_unread(struct naming *naming, enum frame_kind kind)
     add_frame(naming, (struct frame){.kind = kind}, name);
 }
 
+static struct span find_kernel_name(struct namer *namer, uint64_t address)
+{
+    struct map_entry *known = map_find(&namer->kernel, address);
+    if (!known) {
+        CLEANUP(strbuf_deinit) struct strbuf name = {0};
+        symbol_name_add(&name, namer->sampler->type->name_kernel_address(namer->sampler, address));
+        known = map_put(&namer->kernel, address);
+        known->value = interner_add(&namer->kernel_names, strbuf_span(&name));
+    }
+    return interner_get(&namer->kernel_names, (uint32_t)known->value);
+}
+
 static bool name_kernel(struct naming *naming, uint64_t address)
 {
-    struct sampler *sampler = naming->namer->sampler;
-    CLEANUP(strbuf_deinit) struct strbuf name = {0};
-    symbol_name_add(&name, sampler->type->name_kernel_address(sampler, address));
+    struct span name = find_kernel_name(naming->namer, address);
     struct frame frame = {.module = profile_add_text(naming->profile, MODULE_KERNEL),
                           .kind = FRAME_KERNEL};
     add_frame(naming, frame, name.length ? name.data : MODULE_KERNEL);

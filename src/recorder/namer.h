@@ -9,6 +9,9 @@
 struct namer {
     struct sampler *sampler; /* borrowed; set it, and leave the rest zero */
     struct name_cache native;
+    struct map kernel; /* ids in `kernel_names`, by address */
+    struct interner kernel_names;
+    int64_t kernel_since;
 };
 
 /* These two change the users of modules, so they need the recorder's lock. */

@@ -49,6 +49,7 @@ struct process_table {
     struct module_cache modules;
     uint64_t event_losses;
     uint32_t last_token;
+    int64_t compiler_begun_at; /* when a process last loaded a runtime that generates code */
 };
 
 void process_join_cohort(struct process *process, struct cohort *cohort);

@@ -12,16 +12,11 @@
 #include "binary/allowance.h"
 #include "capture/procfs.h"
 #include "recorder/collector.h"
+#include "recorder/haste.h"
 #include "recorder/namer.h"
 
-/* The longest that a snapshot waits in the ring. */
-#define DRAIN_INTERVAL (100 * MILLISECOND)
-/* The same, for a while after a runtime's snapshot that needed the live process. */
-#define URGENT_INTERVAL (20 * MILLISECOND)
-#define LEARNING_TIME (500 * MILLISECOND)
-/* And after one that came too late even so. */
-#define HURRIED_INTERVAL (2 * MILLISECOND)
-#define HURRIED_TIME (5 * SECOND)
+#define FIRST_WAIT (20 * MILLISECOND)
+#define SLACK_MEMORY MiB(8)
 #define SWEEP_INTERVAL SECOND
 
 struct recorder {
@@ -29,6 +24,7 @@ struct recorder {
     int64_t period;
     int64_t longest_period; /* in this window; comparisons judge noise by it */
     size_t max_memory;
+    size_t released_size; /* resident, after pages were last released */
     struct namer namer;
     /* Of the window that the next take covers; `stopped` is 0 while it is still open. */
     int64_t started, stopped; /* monotonic, so that setting the clock changes no duration */
@@ -38,6 +34,7 @@ struct recorder {
     pthread_mutex_t lock; /* guards what follows */
     struct sampler *sampler;
     struct collector collector;
+    struct haste haste;
     bool closing;
 };
 
@@ -51,27 +48,25 @@ static void unlockp(struct recorder **recorder)
     pthread_mutex_lock(&(recorder)->lock); \
     CLEANUP(unlockp) UNUSED struct recorder *locked_ = (recorder)
 
-static int64_t choose_interval(const struct tracer *tracer)
+static int64_t choose_wait(struct recorder *recorder)
 {
-    int64_t now = clock_monotonic();
-    if (tracer->trace.late_at && now - tracer->trace.late_at < HURRIED_TIME)
-        return HURRIED_INTERVAL;
-    if (tracer->trace.learnt_at && now - tracer->trace.learnt_at < LEARNING_TIME)
-        return URGENT_INTERVAL;
-    return DRAIN_INTERVAL;
+    const struct trace *trace = &recorder->collector.tracer.trace;
+    struct haste_signs signs = {trace->late_at, trace->learnt_at,
+                                recorder->collector.processes.compiler_begun_at};
+    return haste_choose_wait(&recorder->haste, signs, clock_monotonic());
 }
 
 static void *run_collector(void *context)
 {
     struct recorder *recorder = context;
     struct sampler *sampler = recorder->sampler;
-    for (int64_t swept = clock_monotonic(), interval = URGENT_INTERVAL;;) {
+    for (int64_t swept = clock_monotonic(), interval = FIRST_WAIT;;) {
         sampler->type->wait(sampler, interval);
         LOCK(recorder);
         if (recorder->closing)
             return NULL;
         sampler->type->drain(sampler);
-        interval = choose_interval(&recorder->collector.tracer);
+        interval = choose_wait(recorder);
         if (clock_monotonic() - swept >= SWEEP_INTERVAL) {
             process_table_sweep(&recorder->collector.processes);
             swept = clock_monotonic();
@@ -109,6 +104,7 @@ static void add_everything(struct recorder *recorder)
 static struct error *set_up(struct recorder *recorder, const struct recorder_options *options)
 {
     raise_file_limit();
+    recorder->haste.is_thrifty = options->is_thrifty;
     limit_memory(recorder, options->max_memory);
     TRY(procfs_open(&recorder->proc));
     struct sampler_options sampling = {
@@ -315,26 +311,27 @@ static void take(struct recorder *recorder, service_profile_vector *profiles, ar
     recorder->namer.native.unloads = 0;
 }
 
-/* The pages of mapped files are the cheapest to get back, and are often enough. */
-static bool needs_evictions(struct recorder *recorder)
+/* The pages of mapped files are the cheapest to get back, and most are read only once. */
+static void release_pages(struct recorder *recorder)
 {
-    if (!recorder_is_short_of_memory(recorder))
-        return false;
     LOCK(recorder);
     module_cache_release_pages(&recorder->collector.processes.modules);
     malloc_trim(0);
-    return recorder_is_short_of_memory(recorder);
+    recorder->released_size = resident_size();
 }
 
 void recorder_take(struct recorder *recorder, service_profile_vector *profiles)
 {
     CLEANUP(vector_deinit) arena_vector retired = {0};
-    bool evicts = needs_evictions(recorder);
+    if (recorder_is_short_of_memory(recorder))
+        release_pages(recorder);
+    bool evicts = recorder_is_short_of_memory(recorder);
     take(recorder, profiles, evicts ? &retired : NULL);
     vector_for_each(arena, &retired)
         arena_deinit(arena);
-    if (evicts)
-        malloc_trim(0);
+    if (evicts ||
+        (recorder->max_memory && resident_size() > recorder->released_size + SLACK_MEMORY))
+        release_pages(recorder);
 }
 
 struct recorder_counts recorder_counts(struct recorder *recorder)

@@ -21,6 +21,7 @@ struct recorder_options {
     bool everything;         /* every process in our PID namespace is a target */
     bool label_ids;          /* label samples with `pid` and `tid` as well as with names */
     bool interpreter_frames; /* keep the native frames that are only a runtime's machinery */
+    bool is_thrifty;         /* it runs for good, so its cost matters most; see haste.h */
     size_t max_memory; /* caches are emptied to keep the whole process below it; 0 for no limit */
 
     /*

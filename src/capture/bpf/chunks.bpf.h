@@ -10,6 +10,7 @@
 enum {
     LINKS_PER_CHUNK = 64,
     MAX_LINK_CHUNKS = STACK_MAX_LINKS / LINKS_PER_CHUNK,
+    HOLED_SLOTS = 256,
     RING_FULL = -2,
     UNREADABLE = -1,
 };
@@ -55,28 +56,41 @@ __noinline int copy_chunk(__u64 address, __u64 size)
     return UNREADABLE;
 }
 
-/* Copies from `start` to the end of its page, or to `end`, if that page is in memory. */
-__noinline int copy_page(__u64 start, __u64 end)
+/* Copies the run of pages from `*run` up to `at`, if the page at `at` ends it by being unreadable.
+ */
+__noinline int end_run_at_hole(__u64 *run, __u64 at)
 {
-    __u64 page_end = (start | (ARCH_PAGE_SIZE - 1)) + 1;
     char byte;
-    if (bpf_probe_read_user(&byte, 1, (void *)start))
+    if (!run || !bpf_probe_read_user(&byte, 1, (void *)at))
         return 0;
-    return copy_chunk(start, (page_end < end ? page_end : end) - start) > 0;
+    __u64 start = *run;
+    *run = (at | (ARCH_PAGE_SIZE - 1)) + 1;
+    return start < at && copy_chunk(start, at - start) > 0;
 }
 
-/* One untouched page fails a whole read, so then take the pages one by one. */
+/* The stacks that lately had a hole, by their ends. Only a hint. */
+__u32 holed[HOLED_SLOTS];
+
+/* One untouched page fails a whole read, which costs more than trying a byte of each page first. */
 __noinline int copy_piece(__u64 start, __u64 end)
 {
-    int result = copy_chunk(start, end - start);
-    if (result != UNREADABLE)
-        return result > 0;
+    __u64 hash = end * 0x9e3779b97f4a7c15;
+    __u32 *hint = &holed[(hash >> 48) % HOLED_SLOTS];
+    __u32 signature = hash >> 16;
+    if (*hint != signature) {
+        int result = copy_chunk(start, end - start);
+        if (result != UNREADABLE)
+            return result > 0;
+    }
+    __u64 first = start;
+    __u64 run = start;
     int chunks = 0;
     for (int i = 0; i <= WIRE_MAX_CHUNK / ARCH_PAGE_SIZE && start < end; i++) {
-        chunks += copy_page(start, end);
+        chunks += end_run_at_hole(&run, start);
         start = (start | (ARCH_PAGE_SIZE - 1)) + 1;
     }
-    return chunks;
+    *hint = run == first ? 0 : signature;
+    return chunks + (run < end && copy_chunk(run, end - run) > 0);
 }
 
 /* Copies from just below `sp` up to `top`, or as much of that as the limit allows. */
