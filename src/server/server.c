@@ -202,6 +202,25 @@ static void count_answer(struct server *server, struct exchange *exchange)
     server->answer_bytes += exchange->answer_bytes;
 }
 
+/* Agents keep their connections between uploads, and a large fleet must not hold every one. */
+static bool is_upload_in_crowd(const struct server *server, const struct exchange *exchange,
+                               int64_t percent_in_use)
+{
+    return exchange->route && exchange->route->kind == ROUTE_UPLOAD &&
+           server->main_door.connections >
+               server->options.limits.connections * percent_in_use / 100;
+}
+
+static unsigned whole_seconds(int64_t duration)
+{
+    return (unsigned)((duration + SECOND - 1) / SECOND);
+}
+
+static void set_idle_time(struct MHD_Connection *connection, int64_t time)
+{
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, whole_seconds(time));
+}
+
 static enum MHD_Result reply(struct server *server, struct exchange *exchange)
 {
     if (!exchange->error)
@@ -213,10 +232,7 @@ static enum MHD_Result reply(struct server *server, struct exchange *exchange)
         response_set_error(&exchange->response, exchange->error);
     if (exchange->error && exchange->route && exchange->route->reword)
         exchange->route->reword(&exchange->request, exchange->error, &exchange->response);
-    /* Agents keep their connections, and a large fleet must not hold every one. */
-    exchange->response.ends_connection =
-        exchange->route && exchange->route->kind == ROUTE_UPLOAD &&
-        server->main_door.connections > server->options.limits.connections / 2;
+    exchange->response.ends_connection = is_upload_in_crowd(server, exchange, 75);
     count_answer(server, exchange);
     return response_send(&exchange->response, &exchange->request) ? MHD_YES : MHD_NO;
 }
@@ -236,6 +252,7 @@ static struct exchange *exchange_create(struct server *server, struct MHD_Connec
         .metrics = server->metrics,
         .stopping = server->stopping,
     };
+    set_idle_time(connection, server->options.limits.idle_time);
     exchange->start = clock_monotonic();
     server->exchanges++;
     return exchange;
@@ -279,13 +296,16 @@ static void return_free_memory(struct server *server)
         malloc_trim(0);
 }
 
-static void on_request_ended(void *context, struct MHD_Connection *connection UNUSED, void **state,
+static void on_request_ended(void *context, struct MHD_Connection *connection, void **state,
                              enum MHD_RequestTerminationCode reason UNUSED)
 {
     struct server *server = context;
     struct exchange *exchange = MOVE(*state);
     if (!exchange)
         return;
+    /* Long enough for the rest of an interval's profiles. */
+    if (is_upload_in_crowd(server, exchange, 50))
+        set_idle_time(connection, SECOND);
     drop_body(server, exchange);
     server->answer_bytes -= exchange->answer_bytes;
     error_destroy(exchange->error);
@@ -306,7 +326,7 @@ static void on_connection(void *context, struct MHD_Connection *connection UNUSE
 static struct error *open_door(struct door *door, int listener, const struct tls_identity *tls,
                                int64_t connections)
 {
-    int64_t idle_seconds = (door->server->options.limits.idle_time + SECOND - 1) / SECOND;
+    int64_t idle_seconds = whole_seconds(door->server->options.limits.idle_time);
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, connections, NULL},

@@ -81,16 +81,28 @@ def test_connections_are_limited(flags, limit):
 
 
 def test_uploaders_may_keep_only_half_of_the_connections():
-    with Server("--max-connections", 32) as server, ExitStack() as connections:
-        kept = []
-        for _ in range(40):
-            connection = connections.enter_context(closing(server.connect()))
+    with Server("--max-connections=64", "--idle-timeout=1h") as server, ExitStack() as stack:
+        def upload(connection):
             connection.request("POST", "/api/v1/profiles?service=cart", ONE)
             response = connection.getresponse()
             assert response.status == 200 and response.read()
-            kept.append(not response.will_close)
-        assert kept == [True] * 16 + [False] * 24
-        assert server.total() == 40 * PERIOD
+            return "closed" if response.will_close else "kept"
+
+        def connect():
+            connection = stack.enter_context(closing(server.connect()))
+            connection.connect()
+            return connection
+
+        half = [connect() for _ in range(32)]
+        assert {upload(connection) for connection in half} == {"kept"}
+        brief = connect()
+        assert upload(brief) == "kept"
+        assert brief.sock.recv(1) == b""
+        for _ in range(16):
+            connect()
+        assert upload(connect()) == "closed"
+        half[0].request("GET", "/healthz")
+        assert half[0].getresponse().status == 200
 
 
 def test_other_hosts_and_origins_are_refused():
