@@ -188,7 +188,7 @@ static bool reply_has(const struct reply *reply, const char *member)
 /* Takes `error`. */
 static struct error *advise(struct error *error, enum error_kind kind, const char *advice)
 {
-    struct error *advised = error_create(kind, "%s; %s", error->message, advice);
+    struct error *advised = error_create(kind, "%s (%s)", error->message, advice);
     error_destroy(error);
     return advised;
 }

@@ -95,6 +95,15 @@ static void exempt_loopback_from_proxy(CURL *easy)
     curl.easy_setopt(easy, CURLOPT_NOPROXY, hosts);
 }
 
+/*
+ * libcurl parses the system's whole bundle for each new connection, which costs ten times the
+ * handshake. The system's folder usually has the same authorities, and only the needed one is read.
+ */
+static bool skips_bundle(const struct transfer *transfer)
+{
+    return !transfer->trusted && transfer->connection && !transfer->connection->needs_bundle;
+}
+
 static void configure(struct exchange *exchange)
 {
     const struct transfer *transfer = exchange->transfer;
@@ -119,6 +128,8 @@ static void configure(struct exchange *exchange)
         curl.easy_setopt(easy, CURLOPT_CAINFO, transfer->trusted);
         curl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
+    if (skips_bundle(transfer))
+        curl.easy_setopt(easy, CURLOPT_CAINFO, NULL);
     if (transfer->body) {
         curl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)transfer->body->length);
         curl.easy_setopt(easy, CURLOPT_POSTFIELDS, transfer->body->data);
@@ -165,13 +176,8 @@ static struct error *perform(struct exchange *exchange)
     return error_create(ERROR_SYSTEM, "libcurl failed with code %d", (int)code);
 }
 
-struct error *transfer_run(const struct transfer *transfer, struct reply *reply)
+static struct error *exchange_once(const struct transfer *transfer, struct reply *reply)
 {
-    TRY(url_parse(transfer->url, &(struct url){0}));
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_curl);
-    if (!curl.is_loaded)
-        return error_create(ERROR_UNSUPPORTED, "cannot load " LIBRARY "; install libcurl4");
     CLEANUP(connection_close) struct connection own = {0};
     struct connection *connection = transfer->connection ? transfer->connection : &own;
     if (!connection->pool)
@@ -185,6 +191,21 @@ struct error *transfer_run(const struct transfer *transfer, struct reply *reply)
     curl.easy_getinfo(exchange.easy, CURLINFO_RETRY_AFTER, &seconds);
     reply->retry_after = seconds > 0 ? MIN(seconds, INT32_MAX) * SECOND : 0;
     return NULL;
+}
+
+struct error *transfer_run(const struct transfer *transfer, struct reply *reply)
+{
+    TRY(url_parse(transfer->url, &(struct url){0}));
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_curl);
+    if (!curl.is_loaded)
+        return error_create(ERROR_UNSUPPORTED, "cannot load " LIBRARY "; install libcurl4");
+    struct error *error = exchange_once(transfer, reply);
+    if (!error || error->kind != ERROR_PERMISSION || !skips_bundle(transfer))
+        return error;
+    error_destroy(error);
+    transfer->connection->needs_bundle = true;
+    return exchange_once(transfer, reply);
 }
 
 struct error *url_parse(const char *text, struct url *url)

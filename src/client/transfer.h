@@ -12,6 +12,7 @@
  */
 struct connection {
     void *pool;
+    bool needs_bundle; /* the system's folder of authorities was not enough */
 };
 
 /* Leaves it usable. */

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from recording import build, started
 from serving import TIMEOUT, Server, environment
 from spooling import Proxy, spool_files, spooled, wait_until, write_spool_file
 
-# With its language given, a new service's first profiles are not held back to learn it.
-AGENT = ["agent", "-F", "999", "--upload-interval=100ms", "--service=cart", "--label=language=c"]
+# With language and version given, a new service's first profiles are not held back to learn them.
+AGENT = ["agent", "-F", "999", "--upload-interval=100ms", "--service=cart", "--label=language=c",
+         "--label=version=1"]
 NOW = int(time.time())
 
 
@@ -63,6 +65,19 @@ def taken_and_lost(log):
     return [int(count.replace(",", "")) for count in counts]
 
 
+def make_certificate():
+    subprocess.run(
+        [need_program("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt",
+         "ec_paramgen_curve:prime256v1", "-subj", "/CN=test", "-addext",
+         "subjectAltName=IP:127.0.0.1", "-keyout", "own.key", "-out", "own.crt"],
+        check=True, capture_output=True)
+
+
+def exactly(milliseconds):
+    seconds, rest = divmod(milliseconds, 1000)
+    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{rest:03}Z", time.gmtime(seconds))
+
+
 def cpu_time(pid):
     return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
 
@@ -97,10 +112,11 @@ def test_an_outage_with_a_kill_in_mid_upload_loses_only_the_open_interval_and_re
             log = finish(agent)
             assert least * 0.95 < server.total('{service="cart"}') < most * 1.05
             # Each is there once, the one that was stored unbeknown too, and at its own time.
+            by_millisecond = Counter()
             for parcel in waiting:
-                around = {"from_": f"{parcel.time / 1e9 - 0.001:.3f}",
-                          "to": f"{parcel.time / 1e9 + 0.001:.3f}"}
-                assert samples(server, **around) == parcel.samples
+                by_millisecond[parcel.time // 10**6] += parcel.samples
+            for start, count in by_millisecond.items():
+                assert samples(server, from_=exactly(start), to=exactly(start + 1)) == count
     assert log.count("cannot connect") == log.count("profiles are delivered again") == 1
 
 
@@ -134,11 +150,7 @@ def test_a_hanging_server_holds_up_neither_signals_nor_the_end():
 
 
 def test_wrong_settings_are_said_once_and_their_correction_loses_nothing():
-    subprocess.run(
-        [need_program("openssl"), "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt",
-         "ec_paramgen_curve:prime256v1", "-subj", "/CN=test", "-addext",
-         "subjectAltName=IP:127.0.0.1", "-keyout", "own.key", "-out", "own.crt"],
-        check=True, capture_output=True)
+    make_certificate()
     key = smolder("keys", "create", "--role=ingest", "--data=data").stdout.strip()
     right = {"SMOLDER_API_KEY": key, "SMOLDER_SERVER_CA": "own.crt"}
     taken = 0
@@ -150,8 +162,8 @@ def test_wrong_settings_are_said_once_and_their_correction_loses_nothing():
             (server.url, {"SMOLDER_SERVER_CA": "missing"}, "check --server and --server-ca"),
             (server.url + "/smolder", {}, "check --server"),
             (server.url.replace("https", "http"), {}, "check --server"),
-            (site.url, {}, "not as Smolder does; check --server"),
-            (other.url, {}, "not as Smolder does; check --server"),
+            (site.url, {}, "not as Smolder does (check --server"),
+            (other.url, {}, "not as Smolder does (check --server"),
         ]:
             log = run_agent(url, command=burn(0.12), **{**right, **wrong})
             assert log.count(advice) == 1 and len(log.splitlines()) == 3, log
@@ -227,6 +239,17 @@ def test_a_full_disk_is_said_once_and_profiles_still_arrive():
                                "--server", server.url, "--", *burn(0.25)).stderr
         assert [samples(server), 0] == taken_and_lost(log)
     assert log.count("is full") == log.count("wait in memory") == 1 and log.count("\n") == 2
+
+
+@pytest.mark.parametrize("name", ["ca-certificates.crt", "$(openssl x509 -hash -noout <own.crt).0"])
+def test_the_systems_authorities_may_be_in_its_bundle_or_its_folder(name):
+    make_certificate()
+    write_spool_file(1, [NOW])
+    script = f"""mount -t tmpfs none /etc/ssl/certs && cp own.crt /etc/ssl/certs/{name} &&
+                 "$@" --spool=spool -- true"""
+    with Server("--tls-cert=own.crt", "--tls-key=own.key") as server:
+        log = with_own_var_lib(script, SMOLDER, *AGENT, "--server", server.url).stderr
+    assert "wait" not in log and not spool_files()
 
 
 def test_an_empty_path_is_refused():
