@@ -21,3 +21,4 @@ def guest(request, tmp_path_factory):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SMOLDER_SPOOL", str(tmp_path / "spool"))

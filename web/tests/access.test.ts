@@ -128,6 +128,7 @@ test(
       PATH: [folder, path.dirname(SMOLDER), process.env.PATH].join(":"),
       NODE_PATH: path.join(ROOT, "tests/clients/node_modules"),
       SMOLDER_DATA: data,
+      SMOLDER_SPOOL: scratchFolder(),
     };
 
     await visit(
