@@ -14,6 +14,7 @@
 /* An idle module holds a descriptor, and perhaps the disk space of a deleted file. */
 #define IDLE_TIME (30 * SECOND)
 #define IDLE_MODULES 256
+#define TRUST_TIME MILLISECOND
 
 static void close_module(struct module *module)
 {
@@ -81,7 +82,14 @@ static uint64_t key_of(const char *path, const void *identity, size_t size)
 static struct module *find_intact(struct module_cache *cache, uint64_t key)
 {
     struct module *module = map_get(&cache->modules, key);
-    if (!module || !module->binary || binary_is_intact(module->binary))
+    if (!module || !module->binary)
+        return module;
+    /* A burst of processes maps the same few libraries again and again. */
+    int64_t now = clock_monotonic();
+    if (now - module->checked_at < TRUST_TIME)
+        return module;
+    module->checked_at = now;
+    if (binary_is_intact(module->binary))
         return module;
     map_remove(&cache->modules, key);
     map_put(&cache->modules, (uintptr_t)module)->pointer = module;

@@ -63,8 +63,8 @@ struct module {
     struct map inferred; /* rows, or NULL, by pc and whether that is a return address */
     struct arena site_memory;
     struct interner rows;
-    int64_t last_used; /* for whoever caches it */
-    size_t users;      /* counted by whoever holds on to it */
+    int64_t last_used, checked_at; /* for whoever caches it */
+    size_t users;                  /* counted by whoever holds on to it */
 };
 
 /* Takes `binary`, which may be NULL. */

@@ -391,12 +391,23 @@ static struct span sampler_name_kernel_address(struct sampler *base, uint64_t ad
     return (struct span){name, strcspn(name, " ")};
 }
 
+static int64_t sum_times(const struct bpf_sampler *sampler)
+{
+    int cpus = MAX(libbpf_num_possible_cpus(), 1);
+    CLEANUP(freep) int64_t *times = xcalloc((size_t)cpus, sizeof(*times));
+    bpf_map_lookup_elem(bpf_map__fd(sampler->program->maps.times), &(uint32_t){0}, times);
+    int64_t sum = 0;
+    for (int i = 0; i < cpus; i++)
+        sum += times[i];
+    return sum;
+}
+
 static struct sampler_counts sampler_counts(const struct sampler *base)
 {
     const struct bpf_sampler *sampler = (const struct bpf_sampler *)base;
     const struct sampler_bpf__bss *shared = sampler->program->bss;
-    return (struct sampler_counts){(int64_t)shared->kernel_time,
-                                   sampler->bytes + sampler->walkers.bytes, shared->unfollowed};
+    return (struct sampler_counts){sum_times(sampler), sampler->bytes + sampler->walkers.bytes,
+                                   shared->unfollowed};
 }
 
 const struct sampler_type bpf_sampler_type = {

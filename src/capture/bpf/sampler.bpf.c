@@ -9,7 +9,6 @@ char program_license[] SEC("license") = "Dual MIT/GPL";
 /* Set before loading: user space is woken once this many bytes wait in the ring. */
 const volatile __u64 wake_level;
 
-__u64 kernel_time;
 __u64 lost;
 
 enum {
@@ -114,8 +113,7 @@ static __always_inline __u32 *find_interpreter(struct task_struct *task, __u32 *
  * A walker must be set before a process's first sample, or a short one would have few whole stacks.
  * So user space is woken by the exec of any program that is likely to need one.
  */
-SEC("raw_tp/sched_process_exec")
-int on_exec(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
+TIMED_TRACEPOINT("sched_process_exec", on_exec)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = number_of(task);
@@ -125,11 +123,10 @@ int on_exec(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
         *target = (struct wire_target){0};
     __u32 signature;
     if (!pid || !(target || follow_everything) || *find_interpreter(task, &signature) != signature)
-        return 0;
+        return;
     watchful_until = bpf_ktime_get_ns() + LOADING_TIME;
     struct wire_header nothing = {WIRE_WAKE};
     bpf_ringbuf_output(&ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
-    return 0;
 }
 
 static __always_inline bool prepare_walk(struct task_struct *task, struct tick *tick)
@@ -149,15 +146,14 @@ static __always_inline bool prepare_walk(struct task_struct *task, struct tick *
 SEC("perf_event")
 int on_tick(void *context)
 {
+    __u64 start = bpf_ktime_get_ns();
     struct task_struct *task = bpf_get_current_task_btf();
     struct wire_target target = {0};
     __u32 pid = find_target(task, &target);
     struct tick *tick = pid ? value_of(&ticks) : 0;
-    if (!tick)
-        return 0;
-    tick->start = bpf_ktime_get_ns();
-    if (!admit_target(task, pid, &tick->cgroups))
-        return 0;
+    if (!tick || !admit_target(task, pid, &tick->cgroups))
+        return charge_since(start);
+    tick->start = start;
     tick->pid = pid;
     tick->target = target;
     tick->stack = (struct stack_hint){0};
@@ -179,7 +175,7 @@ int take_snapshot(struct arch_registers *interrupted)
     struct wire_sample *sample = tick->dropped ? 0 : bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
     if (!sample) {
         count_lost(tick->pid);
-        return 0;
+        return charge_since(tick->start);
     }
     /* Read after reserving, so that a record not yet in the ring is later than any time so far. */
     sample->time = bpf_ktime_get_ns();
@@ -197,6 +193,5 @@ int take_snapshot(struct arch_registers *interrupted)
     bool wake = is_new_code(sample) || (tick->faulted && may_wake(sample->time)) ||
                 bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_level;
     bpf_ringbuf_submit(sample, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
-    __sync_fetch_and_add(&kernel_time, bpf_ktime_get_ns() - tick->start);
-    return 0;
+    return charge_since(tick->start);
 }

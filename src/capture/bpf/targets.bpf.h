@@ -3,6 +3,7 @@
 
 #include "capture/bpf/cgroups.bpf.h"
 #include "capture/bpf/task_numbers.bpf.h"
+#include "capture/bpf/timing.bpf.h"
 #include "capture/bpf/wire.h"
 
 /* Set before loading. */
@@ -97,34 +98,31 @@ static __always_inline void inherit_ignoring(__u64 parent, __u64 child)
         bpf_map_delete_elem(&ignored, &child);
 }
 
-SEC("raw_tp/sched_process_fork")
-int on_fork(struct bpf_raw_tracepoint_args *context)
+TIMED_TRACEPOINT("sched_process_fork", on_fork)
 {
     struct task_struct *child = (void *)context->args[1];
     if (!(follow_children || follow_everything) ||
         BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
-        return 0;
+        return;
     __u32 parent_pid = number_of(bpf_get_current_task_btf()->group_leader);
     if (may_ignore && parent_pid)
         inherit_ignoring(parent_pid, number_of(child));
     struct wire_target *parent = bpf_map_lookup_elem(&targets, &parent_pid);
     if (!parent)
-        return 0;
+        return;
     __u32 pid = number_of(child);
     if (pid && bpf_map_update_elem(&targets, &pid, parent, BPF_ANY) && !follow_everything)
         __sync_fetch_and_add(&unfollowed, 1);
-    return 0;
 }
 
-SEC("raw_tp/sched_process_exit")
-int on_exit(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
+TIMED_TRACEPOINT("sched_process_exit", on_exit)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     if (task->signal->live.counter)
-        return 0;
+        return;
     __u32 pid = number_of(task->group_leader);
     if (!bpf_map_lookup_elem(&targets, &pid))
-        return 0;
+        return;
     struct ended_target gone;
     __builtin_memset(&gone, 0, sizeof(gone));
     gone.start_time = task->group_leader->start_time;
@@ -132,5 +130,4 @@ int on_exit(struct bpf_raw_tracepoint_args *context __attribute__((unused)))
     __u32 tgid = task->tgid;
     bpf_map_update_elem(&ended, &tgid, &gone, BPF_ANY);
     bpf_map_delete_elem(&targets, &pid);
-    return 0;
 }
