@@ -166,11 +166,12 @@ __noinline int describe_step(__u32 slot)
             return 1;
         draft->last_leaf = leaf;
     }
+    /* Read first: across a call the length is spilled, and Linux 6.1 forgets its bound. */
+    const char *name = BPF_CORE_READ(cgroup, kn, name);
     __u64 length = draft->length;
     if (length > sizeof(draft->names) - WIRE_CGROUP_NAME)
         return 0;
-    long size = bpf_probe_read_kernel_str(draft->names + length, WIRE_CGROUP_NAME,
-                                          BPF_CORE_READ(cgroup, kn, name));
+    long size = bpf_probe_read_kernel_str(draft->names + length, WIRE_CGROUP_NAME, name);
     if (size <= 0 || size > WIRE_CGROUP_NAME)
         return 0;
     cgroup = parent_of(cgroup);
