@@ -148,7 +148,7 @@ struct error *access_check_undebugged(int proc, uint32_t pid)
 }
 
 /* A command that was cut would not work, so one that is too long is left to the reader. */
-static void add_command(int proc, uint32_t pid, struct strbuf *out)
+void access_add_command(int proc, uint32_t pid, struct strbuf *out)
 {
     CLEANUP(strbuf_deinit) struct strbuf words = {0};
     error_destroy(procfs_read(proc, pid, "cmdline", &words));
@@ -173,7 +173,7 @@ struct error *access_refuse(struct error *error, int proc, uint32_t pid)
         return error_wrap(error, "cannot attach to process %u", pid);
     CLEANUP(error_destroyp) struct error *cause = error;
     CLEANUP(strbuf_deinit) struct strbuf command = {0};
-    add_command(proc, pid, &command);
+    access_add_command(proc, pid, &command);
     /* It would only make itself so again. */
     bool needs_root = strstr(cause->message, "not dumpable") || strstr(cause->message, "capabilit");
     return error_create(ERROR_PERMISSION,

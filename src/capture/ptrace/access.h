@@ -24,3 +24,5 @@ RETURNS_ERROR struct error *access_describe_debugger(int proc, uint32_t tracer);
  * COMMAND` that would work. Takes `error`, which may be NULL.
  */
 MUST_USE struct error *access_refuse(struct error *error, int proc, uint32_t pid);
+/* Appends the words that started the process, for a shell, each after a space. */
+void access_add_command(int proc, uint32_t pid, struct strbuf *out);
