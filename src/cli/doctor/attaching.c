@@ -1,18 +1,10 @@
 /* Whether one process can be sampled, and by which sampler. */
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/file.h"
-#include "base/text.h"
 #include "capture/procfs.h"
+#include "capture/ptrace/access.h"
 #include "cli/doctor/checks.h"
 #include "recorder/recorder.h"
-
-enum {
-    MAX_COMMAND_LINE = 4096,
-};
 
 static bool works(const struct findings *findings, const char *sampler)
 {
@@ -23,69 +15,40 @@ static bool works(const struct findings *findings, const char *sampler)
     return false;
 }
 
-/* A sampler may always trace its own child. */
-static void offer_restart(const struct machine *machine, uint32_t pid, struct finding *finding)
+/* Whether only Yama stands in the way, which it does not for reading a process's files. */
+static bool is_kept_by_yama(int proc, uint32_t pid)
 {
-    CLEANUP(strbuf_deinit) struct strbuf words = {0};
-    CLEANUP(strbuf_deinit) struct strbuf command = {0};
-    error_destroy(procfs_read(machine->proc, pid, "cmdline", &words));
-    for (struct span word, rest = strbuf_span(&words); span_split(&rest, '\0', &word);) {
-        strbuf_add_char(&command, ' ');
-        text_add_shell_word(&command, word);
+    CLEANUP(error_destroyp) struct error *error = recorder_check_process(pid);
+    return !error && access_is_for_descendants(proc);
+}
+
+/* False if we may trace the process and read its memory. */
+static bool explain_refusal(const struct machine *machine, uint32_t pid, struct finding *finding)
+{
+    CLEANUP(error_destroyp) struct error *refusal = access_check_process(machine->proc, pid);
+    if (!refusal || refusal->kind != ERROR_PERMISSION)
+        return false;
+    finding_explain(finding, "Its memory cannot be read, because %s.", refusal->message);
+    if (is_kept_by_yama(machine->proc, pid)) {
+        CLEANUP(strbuf_deinit) struct strbuf command = {0};
+        access_add_command(machine->proc, pid, &command);
+        finding_add_fix(finding, "Start it under Smolder", "%s record --%s", machine->program,
+                        command.data);
+        finding_add_fix(finding, "Or let each user trace their own processes",
+                        "sudo sysctl kernel.yama.ptrace_scope=0");
     }
-    bool fits = command.length && command.length <= MAX_COMMAND_LINE;
-    finding_add_fix(finding, "Start it under Smolder", "%s record --%s", machine->program,
-                    fits ? command.data : " COMMAND");
-}
-
-/* The kernel gives the files of such a process to root. */
-static bool refuses_readers(int proc, uint32_t pid)
-{
-    CLEANUP(freep) char *path = xasprintf("%u/environ", pid);
-    struct stat status;
-    return fstatat(proc, path, &status, 0) == 0 && status.st_uid != geteuid();
-}
-
-/* False if we have every right to the process. */
-static bool explain_ownership(const struct machine *machine, uint32_t pid, struct finding *finding)
-{
-    CLEANUP(strbuf_deinit) struct strbuf file = {0};
-    error_destroy(procfs_read(machine->proc, pid, "status", &file));
-    const char *status = strbuf_text(&file);
-    uint64_t user = status_number(status, "Uid", 10);
-    if (!file.length || machine_holds(machine, CAP_SYS_PTRACE))
-        return false;
-    if (user != geteuid() || status_number(status, "Gid", 10) != getegid())
-        finding_explain(finding, "It belongs to user %" PRIu64 " and group %" PRIu64 ".", user,
-                        status_number(status, "Gid", 10));
-    else if (status_number(status, "CapPrm", 16) & ~machine->effective)
-        finding_explain(finding, "It has capabilities that we do not.");
-    else if (refuses_readers(machine->proc, pid))
-        finding_explain(finding, "It changed its user, or asked not to be read.");
-    else
-        return false;
     machine_explain_capabilities(machine, CAPABILITY(CAP_SYS_PTRACE), finding);
     return true;
 }
 
-static void explain_tracing(const struct machine *machine, uint32_t pid, struct finding *finding)
+static bool explain_debugger(int proc, uint32_t pid, struct finding *finding)
 {
-    CLEANUP(strbuf_deinit) struct strbuf status = {0};
-    error_destroy(procfs_read(machine->proc, pid, "status", &status));
-    uint64_t tracer = status_number(strbuf_text(&status), "TracerPid", 10);
-    if (tracer) {
-        finding_explain(finding, "Process %" PRIu64 " traces it, and it can have only one tracer.",
-                        tracer);
-        finding_add_advice(finding,
-                           "Detach that one, or mend the bpf sampler, which does not mind");
-    } else if (machine_setting(machine, "yama/ptrace_scope") == 1 &&
-               !machine_holds(machine, CAP_SYS_PTRACE)) {
-        finding_explain(finding, "kernel.yama.ptrace_scope is 1, and Smolder did not start it.");
-        offer_restart(machine, pid, finding);
-        finding_add_fix(finding, "Or let each user trace their own processes",
-                        "sudo sysctl kernel.yama.ptrace_scope=0");
-        machine_explain_capabilities(machine, CAPABILITY(CAP_SYS_PTRACE), finding);
-    }
+    CLEANUP(error_destroyp) struct error *error = access_check_undebugged(proc, pid);
+    if (!error)
+        return false;
+    finding_explain(finding, "A process has one tracer, and %s.", error->message);
+    finding_add_advice(finding, "Detach that one, or mend the bpf sampler, which does not mind");
+    return true;
 }
 
 static void report_unreadable(const struct machine *machine, uint32_t pid,
@@ -93,7 +56,7 @@ static void report_unreadable(const struct machine *machine, uint32_t pid,
 {
     struct finding *finding =
         findings_add(findings, "attaching", VERDICT_FAILED, "Process %u cannot be sampled.", pid);
-    if (error->kind == ERROR_PERMISSION && explain_ownership(machine, pid, finding))
+    if (error->kind == ERROR_PERMISSION && explain_refusal(machine, pid, finding))
         return;
     finding_explain(finding, "The cause given is: %s.", error->message);
     if (machine_hides_processes(machine)) {
@@ -114,6 +77,9 @@ static void report_stacks(const struct machine *machine, uint32_t pid, const str
         result->stacks, result->stacks == 1 ? "" : "s", pid, status.name);
     if (result->truncated)
         finding_explain(finding, "Truncated stacks: %" PRIu64 ".", result->truncated);
+    /* BPF copies stacks without that, but the runtimes that compile are read afterwards. */
+    if (explain_refusal(machine, pid, finding))
+        finding->verdict = VERDICT_WARNING;
 }
 
 bool check_attaching(const struct machine *machine, uint32_t pid, struct findings *findings,
@@ -143,9 +109,8 @@ bool check_attaching(const struct machine *machine, uint32_t pid, struct finding
     struct finding *finding =
         findings_add(findings, "attaching", VERDICT_FAILED,
                      "The %s sampler cannot sample process %u.", sampler, pid);
-    if (!explain_ownership(machine, pid, finding) && strcmp(sampler, "ptrace") == 0)
-        explain_tracing(machine, pid, finding);
-    if (!finding->fixes.count)
+    if (!explain_refusal(machine, pid, finding) &&
+        !(strcmp(sampler, "ptrace") == 0 && explain_debugger(machine->proc, pid, finding)))
         finding_explain(finding, "The cause given is: %s.", trial->result.fault);
     return true;
 }

@@ -80,6 +80,11 @@ static void add_word_once(struct strbuf *list, const char *word)
     strbuf_printf(list, " %s", word);
 }
 
+static bool is_libc(const struct module *module)
+{
+    return module->binary && span_starts_with(span_of(path_basename(module->path)), "libc.so");
+}
+
 static void offer_debug_file(const struct module *module, struct finding *finding)
 {
     struct span id = binary_build_id(module->binary);
@@ -102,7 +107,7 @@ static void offer_symbols(const struct inspection *inspection, const module_vect
     vector_for_each(module, modules)
         vector_push(&paths, (*module)->path);
     CLEANUP(freep) char **packages = xcalloc(paths.count, sizeof(*packages));
-    find_debug_packages(inspection->root, &paths, packages);
+    bool has_dpkg = find_debug_packages(inspection->root, &paths, packages);
 
     CLEANUP(strbuf_deinit) struct strbuf usual = {0};
     CLEANUP(strbuf_deinit) struct strbuf archived = {0};
@@ -128,10 +133,12 @@ static void offer_symbols(const struct inspection *inspection, const module_vect
     const char *asked = getenv("DEBUGINFOD_URLS");
     if (asked && *asked)
         finding_explain(finding, "A recording will ask the servers in DEBUGINFOD_URLS.");
-    else if (server && (usual.length || archived.length || !strstr(server, "debian")))
-        finding_add_fix(finding, "Or download the distribution's as they are needed",
+    else if (server && (usual.length || archived.length || !has_dpkg))
+        finding_add_fix(finding, "To download the distribution's as they are needed",
                         "export DEBUGINFOD_URLS=%s", server);
-    if (unpackaged)
+    if (!has_dpkg)
+        finding_add_advice(finding, "Install the distribution's debug packages for its own files");
+    if (unpackaged && (has_dpkg || !is_libc(unpackaged)))
         offer_debug_file(unpackaged, finding);
 }
 
@@ -278,11 +285,6 @@ void check_binaries(const struct machine *machine, uint32_t pid, const struct tr
     check_files(&inspection, findings);
     check_symbols(&inspection, findings);
     check_unwind_tables(&inspection, findings);
-}
-
-static bool is_libc(const struct module *module)
-{
-    return module->binary && span_starts_with(span_of(path_basename(module->path)), "libc.so");
 }
 
 void check_libc(const struct machine *machine, struct findings *findings)

@@ -65,7 +65,8 @@ static char *quote_own_path(int proc)
     return strbuf_detach(&quoted);
 }
 
-uint64_t status_number(const char *status, const char *key, int base)
+/* The number after "KEY:"; 0 if there is none. */
+static uint64_t status_number(const char *status, const char *key, int base)
 {
     CLEANUP(freep) char *prefix = xasprintf("\n%s:", key);
     const char *line = strstr(status, prefix);
@@ -80,7 +81,7 @@ void machine_init(struct machine *machine, int proc, uint32_t pid)
     bool in_user_namespace = !is_in_first_namespace(proc, "self/ns/user", FIRST_USER_NAMESPACE);
     *machine = (struct machine){
         .proc = proc,
-        .effective = in_user_namespace ? 0 : status_number(status, "CapEff", 16),
+        .effective = in_user_namespace ? 0 : capabilities_effective(),
         .bounding = status_number(status, "CapBnd", 16),
         .in_user_namespace = in_user_namespace,
         .has_seccomp_filter = status_number(status, "Seccomp", 10) != 0,

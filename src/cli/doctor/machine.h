@@ -1,11 +1,9 @@
 /* The rights that we hold and the settings that confine us, which explain why a trial failed. */
 #pragma once
 
-#include <linux/capability.h>
-
+#include "base/capabilities.h"
 #include "cli/doctor/findings.h"
 
-#define CAPABILITY(number) ((uint64_t)1 << (number))
 /* The value of a setting that this kernel does not have. */
 #define NO_SETTING INT64_MIN
 
@@ -35,8 +33,6 @@ void machine_deinit(struct machine *machine);
 
 /* `name` is under /proc/sys/kernel. */
 int64_t machine_setting(const struct machine *machine, const char *name);
-/* The number after "KEY:" in a status file of /proc; 0 if there is none. */
-uint64_t status_number(const char *status, const char *key, int base);
 
 static inline bool machine_holds(const struct machine *machine, int capability)
 {

@@ -72,13 +72,13 @@ static void search_list(struct span list, const char *package, const text_vector
     }
 }
 
-void find_debug_packages(int root, const text_vector *paths, char **packages)
+bool find_debug_packages(int root, const text_vector *paths, char **packages)
 {
     int fd = openat(root, DPKG_LISTS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     if (!folder) {
         closep(&fd);
-        return;
+        return false;
     }
     CLEANUP(strbuf_deinit) struct strbuf list = {0};
     for (const struct dirent *entry; (entry = readdir(folder));) {
@@ -95,4 +95,5 @@ void find_debug_packages(int root, const text_vector *paths, char **packages)
         search_list(strbuf_span(&list), package, paths, packages);
     }
     closedir(folder);
+    return true;
 }

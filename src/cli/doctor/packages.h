@@ -10,5 +10,6 @@ const char *distribution_debuginfod(int root);
 /*
  * Sets `packages[i]` to the Debian package that has the symbols of `paths[i]`, which the caller
  * frees; or leaves it NULL, if dpkg did not install that file. The names are safe in a command.
+ * False if that root has no dpkg.
  */
-void find_debug_packages(int root, const text_vector *paths, char **packages);
+bool find_debug_packages(int root, const text_vector *paths, char **packages);

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "capture/bpf/kernel_check.h"
+#include "capture/ptrace/access.h"
 #include "cli/doctor/checks.h"
 #include "cli/targets.h"
 
@@ -114,7 +115,7 @@ static void explain_ptrace(const struct machine *machine, struct finding *findin
 {
     static const struct system_call calls[] = {{SYS_ptrace, "ptrace"},
                                                {SYS_process_vm_readv, "process_vm_readv"}};
-    int64_t scope = machine_setting(machine, "yama/ptrace_scope");
+    int scope = access_yama_scope(machine->proc);
     if (scope >= 3) {
         finding_explain(finding, "kernel.yama.ptrace_scope is 3, which forbids all tracing.");
         finding_add_advice(finding, "Lower it in /etc/sysctl.d and reboot, since nothing else can");
@@ -180,14 +181,29 @@ static void check_kernel_names(const struct machine *machine, const struct trial
 
 static void check_scope(const struct machine *machine, struct finding *finding)
 {
-    if (machine_setting(machine, "yama/ptrace_scope") != 1 ||
-        machine_holds(machine, CAP_SYS_PTRACE))
+    if (!access_is_for_descendants(machine->proc))
         return;
     finding->verdict = VERDICT_WARNING;
     finding_explain(finding, "kernel.yama.ptrace_scope is 1, so it can sample a command that it "
                              "starts, but cannot attach with -p.");
     finding_add_fix(finding, "Let each user trace their own processes",
                     "sudo sysctl kernel.yama.ptrace_scope=0");
+}
+
+static void check_auto(const struct machine *machine, const struct trial_result *bpf,
+                       struct findings *findings)
+{
+    if (!findings->sampler)
+        findings_add(findings, "auto", VERDICT_FAILED, "No sampler works here.");
+    else if (bpf->was_killed)
+        finding_add_fix(
+            findings_add(findings, "auto", VERDICT_WARNING,
+                         "--sampler auto would be killed for trying bpf; give --sampler %s.",
+                         findings->sampler),
+            "For example", "%s record --sampler %s -- COMMAND", machine->program,
+            findings->sampler);
+    else
+        findings_add(findings, "auto", VERDICT_OK, "--sampler auto chooses %s.", findings->sampler);
 }
 
 void check_samplers(const struct machine *machine, struct findings *findings)
@@ -203,8 +219,5 @@ void check_samplers(const struct machine *machine, struct findings *findings)
     if (finding->verdict == VERDICT_OK)
         check_scope(machine, finding);
 
-    if (findings->sampler)
-        findings_add(findings, "auto", VERDICT_OK, "--sampler auto chooses %s.", findings->sampler);
-    else
-        findings_add(findings, "auto", VERDICT_FAILED, "No sampler works here.");
+    check_auto(machine, &bpf.result, findings);
 }

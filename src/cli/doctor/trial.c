@@ -154,9 +154,23 @@ static struct error *sample_child(const struct recorder_options *options,
     return result->stacks ? NULL : error_create(ERROR_SYSTEM, "it started, but took no samples");
 }
 
+/* A dump asks for less than a recording does: it puts up with a debugger. */
+static struct error *attach_briefly(const struct recorder_options *options, uint32_t pid)
+{
+    CLEANUP(recorder_destroyp) struct recorder *recorder = NULL;
+    TRY(recorder_create(options, &recorder));
+    return recorder_add(recorder, pid);
+}
+
 static struct error *sample_process(const struct recorder_options *options, uint32_t pid,
                                     struct trial_result *result)
 {
+    /* What it prints, the dump will print again. */
+    struct held_messages held = held_messages_begin();
+    struct error *error = attach_briefly(options, pid);
+    CLEANUP(strbuf_deinit) struct strbuf unwanted = {0};
+    held_messages_end(&held, &unwanted);
+    TRY(error);
     CLEANUP(dump_deinit) struct dump dump = {0};
     TRY(dump_take(options, &(u32_vector){&pid, 1}, &dump));
     count_frames(&dump.profile, result);
@@ -209,6 +223,7 @@ static struct error *run_and_wait(const struct recorder_options *options, uint32
         return NULL;
     if (WTERMSIG(status) == SIGALRM)
         return error_create(ERROR_SYSTEM, "it did not finish in %d seconds", TIME_LIMIT_SECONDS);
+    shared->was_killed = true;
     return error_create(ERROR_SYSTEM, "it was killed (%s)", strsignal(WTERMSIG(status)));
 }
 

@@ -9,6 +9,7 @@
 
 struct trial_result {
     char fault[1024]; /* empty if the sampler worked */
+    bool was_killed;
     uint64_t stacks;
     uint64_t truncated;
     uint64_t kernel_frames, named_kernel_frames;
