@@ -92,10 +92,8 @@ spec:
                 - SYS_PTRACE
                 - DAC_READ_SEARCH
                 - CHECKPOINT_RESTORE
-                - SYSLOG
                 - SYS_NICE
                 - IPC_LOCK
-                - SYS_RESOURCE
                 {{- if $agent.sysAdmin }}
                 - SYS_ADMIN
                 {{- end }}
