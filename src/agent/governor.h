@@ -7,7 +7,7 @@
 #include "agent/budget.h"
 #include "recorder/recorder.h"
 
-#define GOVERNOR_LEAST_MEMORY MiB(48)
+#define GOVERNOR_LEAST_MEMORY MiB(64)
 
 struct governor_options {
     double max_overhead; /* a share of the CPU that is watched */

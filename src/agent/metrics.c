@@ -7,7 +7,7 @@
 static void add_cost(const struct agent_figures *figures, struct strbuf *out)
 {
     ADD("cpu_seconds_total", "CPU time of the agent's threads.", (double)figures->cpu / SECOND);
-    ADD("bpf_seconds_total", "CPU time of its BPF programs.",
+    ADD("bpf_seconds_total", "CPU time of its BPF programs, or of its tracer.",
         (double)figures->recorded.kernel_time / SECOND);
     ADD("watched_cpus", "The CPUs that its budget is a share of.", figures->watched_cpus);
     ADD("overhead_ratio", "The share of those that it took, at the last review.",

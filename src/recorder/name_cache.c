@@ -71,12 +71,13 @@ void name_cache_prepare(struct name_cache *cache, const struct tally *tally)
     }
 }
 
-static struct cached *find_stalest(const struct name_cache *cache)
+static struct cached *find_stalest(const struct name_cache *cache, const struct cached *spared)
 {
     struct cached *stalest = NULL;
     map_for_each(entry, &cache->by_module) {
         struct cached *cached = entry->pointer;
-        if (cached->names.symbolizer && (!stalest || cached->last_used < stalest->last_used))
+        if (cached != spared && cached->names.symbolizer &&
+            (!stalest || cached->last_used < stalest->last_used))
             stalest = cached;
     }
     return stalest;
@@ -88,22 +89,32 @@ static size_t trimmed_size(void)
     return resident_size();
 }
 
+static size_t unload(struct name_cache *cache, struct cached *cached)
+{
+    native_names_unload(&cached->names);
+    cache->unloads++;
+    return trimmed_size();
+}
+
 static void make_room(struct name_cache *cache, struct cached *in_use)
 {
     /* A file's pages are the cheapest to get back. */
     map_for_each(entry, &cache->by_module)
         binary_release_pages(((struct cached *)entry->pointer)->module->binary);
     size_t size = trimmed_size();
-    for (struct cached *cached; size > cache->mark && (cached = find_stalest(cache));) {
-        if (cached == in_use && ++cached->overflows == MOST_OVERFLOWS) {
-            cached->names.symbols_only = true;
-            binary_say_too_large(cached->module->binary);
-        }
-        native_names_unload(&cached->names);
-        cache->unloads++;
-        size = trimmed_size();
+    for (struct cached *cached; size > cache->mark && (cached = find_stalest(cache, in_use));)
+        size = unload(cache, cached);
+    if (size > cache->mark + allowance_get() && !in_use->names.symbols_only) {
+        size_t before = size;
+        size = unload(cache, in_use);
+        /* If others took the memory, this one is not to blame. */
+        in_use->overflows += before > size + allowance_get() / 2;
     }
-    cache->next_mark = MAX(cache->mark, size + allowance_get() / 2);
+    if (in_use->overflows == MOST_OVERFLOWS) {
+        in_use->names.symbols_only = true;
+        binary_say_too_large(in_use->module->binary);
+    }
+    cache->next_mark = MAX(cache->mark, size + allowance_get() / 4);
 }
 
 /* Only a lookup that reads much can take much memory, and reading much takes time. */

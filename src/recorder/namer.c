@@ -114,10 +114,31 @@ static bool name_native(struct naming *naming, const struct site *site, bool hid
     return named;
 }
 
-static bool is_machinery(const struct naming *naming, const struct site *site)
+static bool is_machinery(struct namer *namer, const struct site *site)
 {
     const struct runtime_build *build = site->module->runtime;
-    return build->type->is_machinery(build, site, name_cache_symbol(&naming->namer->native, site));
+    return build->type->is_machinery(build, site, name_cache_symbol(&namer->native, site));
+}
+
+static int compare_modules(const void *a, const void *b)
+{
+    return COMPARE((uintptr_t)((const struct place *)a)->site->module,
+                   (uintptr_t)((const struct place *)b)->site->module);
+}
+
+void namer_look_up(struct namer *namer, const struct tally *tally)
+{
+    CLEANUP(vector_deinit) VECTOR(struct place) places = {0};
+    for (uint32_t id = 1; id < interner_count(&tally->places); id++) {
+        const struct place *place = tally_place(tally, id);
+        if (place->kind == PLACE_NATIVE && place->site->module->binary)
+            vector_push(&places, *place);
+    }
+    vector_sort(&places, compare_modules);
+    vector_for_each(place, &places) {
+        if (!place->address || !is_machinery(namer, place->site))
+            name_cache_frames(&namer->native, place->site);
+    }
 }
 
 static void name_managed(struct naming *naming, const struct place *place)
@@ -182,7 +203,7 @@ static bool name_place(struct naming *naming, uint32_t id)
     };
     switch (place->kind) {
     case PLACE_NATIVE:
-        return (place->address && is_machinery(naming, place->site)) ||
+        return (place->address && is_machinery(naming->namer, place->site)) ||
                name_native(naming, place->site, place->address);
     case PLACE_MANAGED:
         name_managed(naming, place);

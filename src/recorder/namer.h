@@ -19,6 +19,12 @@ void namer_deinit(struct namer *namer);
 /* Holds the modules that `tally` needs, and lets go of those that no process maps any more. */
 void namer_prepare(struct namer *namer, const struct tally *tally);
 
+/*
+ * Optional, after the prepare and without the lock. It looks up native names a module at a time, so
+ * that if memory is short no two modules' tables push each other out again and again.
+ */
+void namer_look_up(struct namer *namer, const struct tally *tally);
+
 /* Gives an empty profile the types of a recording. */
 void namer_begin_profile(struct profile *profile, int64_t period);
 /*

@@ -294,6 +294,8 @@ static void take(struct recorder *recorder, service_profile_vector *profiles, ar
 {
     struct division division = {0};
     struct tally tally = take_tally(recorder, &division, retired);
+    if (recorder->max_memory)
+        namer_look_up(&recorder->namer, &tally);
     uint64_t unnamed = 0;
     for (uint32_t i = 0; i < division.portions.count; i++) {
         struct portion *portion = &division.portions.items[i];

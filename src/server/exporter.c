@@ -59,10 +59,10 @@ struct error *exporter_create(int listener, struct metrics_source source,
     sigset_t previous;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    created->daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, on_request, created,
-        MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+    created->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
+                                       on_request, created, MHD_OPTION_LISTEN_SOCKET, listener,
+                                       MHD_OPTION_CONNECTION_LIMIT, MAX_CONNECTIONS,
+                                       MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     if (!created->daemon)
         return error_create(ERROR_SYSTEM, "cannot start serving metrics");
