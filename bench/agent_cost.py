@@ -62,8 +62,8 @@ class Host:
         self.namespace = namespace
         self.server = server
         self.services: dict[int, str] = {}
-        self.agent = namespace.start([SMOLDER, "agent", f"--server=http://{server}", "--spool=spool",
-                                      "--metrics-listen=127.0.0.1:0"], log="agent.log")
+        flags = [f"--server=http://{server}", "--spool=spool", "--metrics-listen=127.0.0.1:0"]
+        self.agent = namespace.start([SMOLDER, "agent", *flags], log="agent.log")
         time.sleep(2)
         self.metrics = re.findall(r"http://(\S+)/metrics", Path("agent.log").read_text())[0]
 

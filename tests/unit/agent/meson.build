@@ -1,3 +1,4 @@
 unit_tests += ['agent/environment']
 unit_tests += ['agent/notices', 'agent/outbox', 'agent/pacing', 'agent/spool', 'agent/spool_faults',
                'agent/spool_format']
+unit_tests += ['agent/budget', 'agent/privileges']

@@ -1,1 +1,2 @@
 unit_tests += ['capture/host']
+unit_tests += ['capture/pace']

@@ -1,1 +1,2 @@
 unit_tests += ['recorder/cohorts', 'recorder/replay']
+unit_tests += ['recorder/haste']
