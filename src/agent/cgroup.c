@@ -109,13 +109,15 @@ bool cgroup_is_outside(const struct cgroup *cgroup, struct span lines)
 {
     char number[16];
     snprintf(number, sizeof(number), "%u", cgroup->hierarchy);
-    /* The way down from above our namespace's root is not shown, so only the kernel can tell. */
-    if (span_ends_with(span_of(cgroup->path), "/.."))
-        return false;
+    /* An ancestor of our namespace's root also holds all that is reached by fewer steps up. */
+    bool is_ancestor = span_ends_with(span_of(cgroup->path), "/..");
     struct span rest;
     for (struct cgroup_line line; cgroup_next_line(&lines, &line);) {
-        if (span_is(line.hierarchy, number))
-            return !is_beneath(line.path, cgroup->path, &rest);
+        if (!span_is(line.hierarchy, number))
+            continue;
+        if (is_ancestor && !span_starts_with(line.path, cgroup->path))
+            return false;
+        return !is_beneath(line.path, cgroup->path, &rest);
     }
     return false;
 }

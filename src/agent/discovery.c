@@ -69,7 +69,9 @@ static void locate(struct judge *judge, int proc, struct span cgroups, struct sp
     if (!found.length)
         return;
     CLEANUP(freep) char *id = xstrdup(found.data);
-    labels_add(place, FACT_SHORT_ID, (struct span){id, SHORT_ID_LENGTH});
+    /* Where we share a pod's container with the service, its program's name says more. */
+    if (!memmem(own.data, own.length, id, found.length))
+        labels_add(place, FACT_SHORT_ID, (struct span){id, SHORT_ID_LENGTH});
     /* If we are in a container ourselves, the first process that we see still has the host's. */
     CLEANUP(closep) int root = procfs_open_root(proc, 1);
     container_describe(root, id, place);
@@ -158,7 +160,7 @@ static enum ruling decide(struct judge *judge, struct span known, bool may_wait,
                           !labels_find(discovery->given, PROCESS_LANGUAGE).data;
     if (lacks_language)
         unknown[count++] = PROCESS_LANGUAGE;
-    if (labels_find(facts, FACT_UNREAD).data)
+    if (labels_find(facts, FACT_UNREAD).data && !labels_find(facts, PROCESS_VERSION).data)
         unknown[count++] = PROCESS_VERSION;
     if (is_ruled_out(discovery, facts, strbuf_span(labels), unknown))
         return RULING_EXCLUDE;

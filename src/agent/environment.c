@@ -86,11 +86,14 @@ static bool is_overwritten(struct span environment)
 
 bool environment_find_labels(int proc, uint32_t pid, struct strbuf *labels)
 {
-    /* An environment reads as empty in mid-exec and mid-exit, so ask before and after. */
-    if (!procfs_has_environment(proc, pid))
-        return false;
     CLEANUP(strbuf_deinit) struct strbuf environment = {0};
     error_destroy(procfs_read(proc, pid, "environ", &environment));
+    /* It reads as empty in mid-exec and mid-exit too, so read it again between two checks. */
+    if (!environment.length) {
+        if (!procfs_has_environment(proc, pid))
+            return false;
+        error_destroy(procfs_read(proc, pid, "environ", &environment));
+    }
     size_t before = labels->length;
     environment_add_labels(strbuf_span(&environment), labels);
     bool known =

@@ -94,7 +94,8 @@ static bool is_made_up(struct span unit)
 {
     if (!span_starts_with(unit, "run-") || unit.length < 6 || !strchr("rup", unit.data[4]))
         return false;
-    return end_made_of(unit, HEX "-i").length == unit.length - 5;
+    return isxdigit((unsigned char)unit.data[5]) &&
+           end_made_of(unit, HEX "-i").length == unit.length - 5;
 }
 
 static void add_unit(struct span unit, struct strbuf *facts)

@@ -12,6 +12,9 @@
 /* A class path can be long. */
 #define MAX_COMMAND_LINE KiB(256)
 
+/* As in -W0 and -0777, which more letters may follow. */
+#define OCTAL "-0 -1 -2 -3 -4 -5 -6 -7"
+
 /*
  * Each member is a list of words. One that ends in `*` stands for all that begin with it. A flag
  * that is in no list may have a value, so after it only a word with a known ending is a script.
@@ -28,17 +31,17 @@ static const struct interpreter {
     {"python pypy", ".py .pyc .pyz .zip", "-b -B -d -E -i -I -O -P -q -R -s -S -t -u -v -x",
      "-W -X --check-hash-based-pycs", "-m", "-c", true},
     {"ruby", ".rb .ru",
-     "-a -c -d -l -n -p -s -S -v -w -0* -F* -i* -K* -W* -x* --yjit* --jit* --zjit* --disable-* "
-     "--enable-* --verbose --debug",
-     "-C -E -I -r -X --enable --disable --encoding", "", "-e", true},
+     "-a -c -d -l -n -p -s -S -v -w -W -:* -F* -i* -x* --yjit* --jit* --zjit* --disable-* "
+     "--enable-* --verbose --debug " OCTAL,
+     "-C -E -I -K -r -X --enable --disable --encoding", "", "-e", true},
     {"perl", ".pl",
-     "-a -c -f -n -p -s -S -t -T -u -U -w -W -X -l -0 -1 -2 -3 -4 -5 -6 -7 -C* -d* -D* -F* -i* -m* "
-     "-M* -x*",
-     "-I", "", "-e -E", true},
+     "-a -c -d -f -l -n -p -s -S -t -T -u -U -w -W -X -:* -C* -F* -i* -m* -M* -x* " OCTAL, "-I", "",
+     "-e -E", true},
     {"php", ".php .phar", "-C -e -H -n -q", "-c -d -S -t -z --define --php-ini --server --docroot",
      "-f -F --file", "-- -a -r -R -B -E --run --process-*", true},
     {"node nodejs", ".js .mjs .cjs .ts .mts .cts",
-     "--no-* --expose-gc --enable-source-maps --inspect --inspect-brk --trace-* --watch --jitless "
+     "--no-* --expose-gc --enable-source-maps --inspect --inspect-brk --trace-warnings --watch "
+     "--jitless "
      "--perf-*",
      "-r -C --require --import --loader --experimental-loader --conditions --env-file --title", "",
      "-e -p -pe --eval --print --run"},
@@ -200,7 +203,7 @@ static bool is_name(struct span word)
         if ((unsigned char)name.data[i] <= ' ' || name.data[i] == '=')
             return false;
     }
-    return name.length && name.length <= NAME_MAX && !look_up(". ..", name) &&
+    return name.length && name.length <= NAME_MAX && !look_up(". .. +* -*", name) &&
            !look_up("/dev/stdin /dev/fd/* /proc/*", word);
 }
 

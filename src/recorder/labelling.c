@@ -1,5 +1,6 @@
 #include "recorder/labelling.h"
 
+#include <limits.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -208,6 +209,8 @@ static enum ruling ask_judge(struct labelling *labelling, struct process *proces
     strbuf_add_span(facts, strbuf_span(&identity->script));
     strbuf_add_span(facts, strbuf_span(&identity->place));
     labels_add(facts, FACT_PROGRAM, span_of(name));
+    if (!identity->has_program)
+        labels_add(facts, FACT_UNREAD, span_of("1"));
     if (*identity->build.hex)
         labels_add(facts, FACT_BUILD, span_of(identity->build.hex));
     if (process->presence.is_sure)
@@ -289,12 +292,15 @@ static bool admit(struct labelling *labelling, struct process *process,
     if (UNLIKELY(identity->is_place_excluded || identity->is_excluded))
         return false;
     if (UNLIKELY(process->shelved)) {
-        process->shelved = false;
+        process->shelved = identity->has_program = false;
+        strbuf_deinit(&identity->script);
+        leave_cohort(process);
         process_table_resolve(labelling->processes, snapshot);
     }
     if (UNLIKELY(!process->presence.is_sure) && (process->image || snapshot->kernel_thread))
         weigh_language(process, snapshot->weight);
-    if (LIKELY(process->cohort) && identity->was_sure == process->presence.is_sure)
+    if (LIKELY(process->cohort && identity->has_program) &&
+        identity->was_sure == process->presence.is_sure)
         return true;
     if (!process->name && snapshot->kernel_thread)
         process->name = xstrdup(snapshot->thread_name);
@@ -319,8 +325,11 @@ bool labelling_take(struct labelling *labelling, struct process *process,
         cohort_note(cohort, (struct presence){process->presence.from, process->presence.to,
                                               LANGUAGE_NATIVE});
         task->build = note_build(process, process->name ? process->name : "", tally);
-        cohort->users--;
-        process->cohort = NULL;
+        /* But a ruling that waits for the language must hear of it. */
+        if (!cohort->is_provisional) {
+            cohort->users--;
+            process->cohort = NULL;
+        }
         identity_forget_program(&process->identity);
         return true;
     }
@@ -339,6 +348,19 @@ static bool look_at_place(struct labelling *labelling, struct process *process)
     return place;
 }
 
+static void find_script_unread(struct labelling *labelling, struct process *process,
+                               const char *name)
+{
+    int proc = labelling->processes->proc;
+    char link[32];
+    char file[PATH_MAX] = {0};
+    snprintf(link, sizeof(link), "%u/exe", process->pid);
+    if (readlinkat(proc, link, file, sizeof(file) - 1) > 0)
+        file[mapping_path_clean(span_of(file)).length] = '\0';
+    labelling->options->judge->find_script(proc, process->pid, name, path_basename(file),
+                                           &process->identity.script);
+}
+
 /* Adds a process that was there before us, unread, if it is plainly excluded. */
 static bool shelve_found(struct labelling *labelling, uint32_t pid)
 {
@@ -347,14 +369,15 @@ static bool shelve_found(struct labelling *labelling, uint32_t pid)
     struct error *error = procfs_status(labelling->processes->proc, pid, &status);
     struct process trial = {pid};
     struct identity *identity = &trial.identity;
-    bool is_there = !error && look_at_place(labelling, &trial);
+    /* A kernel thread has no files, and is named only by its snapshots. */
+    bool is_there = !error && procfs_has_environment(labelling->processes->proc, pid) &&
+                    look_at_place(labelling, &trial);
     /* A name that long may have been cut, and only its mappings have all of it. */
     if (is_there && !identity->is_place_excluded && strlen(status.name) < TASK_NAME_SIZE - 1) {
-        learn_program(labelling, &trial, &(struct snapshot){0}, status.name);
+        find_declared(labelling, &trial);
+        find_script_unread(labelling, &trial, status.name);
         CLEANUP(strbuf_deinit) struct strbuf facts = {0};
         CLEANUP(strbuf_deinit) struct strbuf labels = {0};
-        /* A rule on `version` may need the build id. */
-        labels_add(&facts, FACT_UNREAD, span_of("1"));
         identity->is_excluded =
             ask_judge(labelling, &trial, status.name, &facts, &labels) == RULING_EXCLUDE;
     }
@@ -391,12 +414,13 @@ static void review(struct labelling *labelling, struct process *process)
 {
     struct judge *judge = labelling->options->judge;
     struct identity *identity = &process->identity;
+    bool was_judged = process->cohort || identity->is_excluded;
     identity->is_excluded = false;
     identity->is_place_excluded = identity->has_place && judge->may_exclude &&
                                   judge->excludes_place(judge, strbuf_span(&identity->place));
     if (identity->is_place_excluded || !process->name)
         leave_cohort(process);
-    else if (process->cohort)
+    else if (was_judged && identity->has_declared)
         assign(labelling, process, process->name);
 }
 

@@ -18,7 +18,7 @@ def hierarchy(wanted):
     """Where "v2" is mounted, or the v1 hierarchy that has that option."""
     for line in Path("/proc/self/mounts").read_text().splitlines():
         _, folder, kind, options = line.split()[:4]
-        if kind == "cgroup2" if wanted == "v2" else kind == "cgroup" and wanted in options.split(","):
+        if wanted in {"cgroup2": ["v2"], "cgroup": options.split(",")}.get(kind, []):
             return Path(folder)
     pytest.skip(f"this machine has no {wanted} hierarchy of cgroups")
 

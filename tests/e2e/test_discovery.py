@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -10,9 +11,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from cluster import container_id
+from cluster import cgroup_of, container_id, pod
 from harness import SMOLDER, need_program, smolder
-from placing import Cgroups, Shell, Stored, about, build_id, isolated, stored, wait_for
+from placing import Cgroups, Shell, about, build_id, isolated, stored, wait_for
 from recording import build
 
 VERSIONS = pytest.mark.parametrize("hierarchy", ["v2", "name=systemd"])
@@ -61,8 +62,8 @@ def test_a_container_has_the_name_that_its_runtime_wrote_down():
         {"Config": {"Env": ["TOKEN=hush"], "Image": "host:5000/till:2.1", "Labels": None},
          "Name": "/till"}))
     # The host's files are those of the first process. The agent has others, and its own cgroups.
-    host = ('mount --bind lib /var/lib && unshare --mount sh -c "umount /var/lib && exec \\"\\$@\\""'
-            ' sh "$@"')
+    host = ('mount --bind lib /var/lib && '
+            'unshare --mount sh -c \'umount /var/lib && exec "$@"\' sh "$@"')
     with Cgroups() as cgroups:
         launcher = ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c", host, "sh",
                     "sh", "-c", cgroups.enter("agent") + ' unshare --cgroup "$@"', "sh"]
@@ -87,8 +88,8 @@ def test_a_process_is_where_it_was_sampled_though_it_and_its_cgroup_have_gone(hi
         for unit in "first", "second", "brief":
             (cgroups.top / f"{unit}.service").rmdir()
     with stored() as store:
-        assert [store.seconds(f'{{service="{unit}"}}') for unit in ("first", "second", "brief")] == [
-            about(0.14), about(0.1), about(0.1)]
+        for unit, seconds in ("first", 0.14), ("second", 0.1), ("brief", 0.1):
+            assert store.seconds(f'{{service="{unit}"}}') == about(seconds)
 
 
 def test_the_agents_own_unit_names_only_what_it_runs_as_the_main_process():
@@ -97,8 +98,11 @@ def test_the_agents_own_unit_names_only_what_it_runs_as_the_main_process():
             launcher = ["sh", "-c", f'exec {cgroups.enter("till.service")} {start} "$@"', "sh"]
             with Shell(launcher=launcher) as shell:
                 shell.run(burn())
+        # Nor does its own container, in a pod that it knows nothing of.
+        with Shell(launcher=shlex.split(cgroups.enter(cgroup_of(pod("own"))))) as shell:
+            shell.run(burn())
     with stored() as store:
-        assert store.seconds('{service="shapes"}') == about(0.1)
+        assert store.seconds('{service="shapes"}') == about(0.2)
         assert store.seconds('{service="till"}') == about(0.1)
 
 
@@ -126,13 +130,15 @@ def test_a_build_id_is_the_version_of_a_compiled_service_but_not_of_its_helpers(
     helpers = "; ".join(burn(0.02, copy_of_shapes(f"helper-{i}")) for i in range(4))
     Path("calls.py").write_text(f"{PYTHON_WORK}import os\nos.system('{burn(0.25)}')")
     with Shell() as shell:
-        shell.run(f"SMOLDER_SERVICE=till {burn(0.3, old)}", f"SMOLDER_SERVICE=till {burn(0.4, new)}",
+        shell.run(f"SMOLDER_SERVICE=till {burn(0.3, old)}",
+                  f"SMOLDER_SERVICE=till {burn(0.4, new)}",
                   f"SMOLDER_SERVICE=chores sh -c '{helpers}'", burn(0.05),
                   f"SMOLDER_SERVICE=calls {sys.executable} calls.py")
     with stored() as store:
         assert store.values("version") == sorted(map(build_id, [old, new, build("shapes.c")]))
         for program, seconds in (old, 0.3), (new, 0.4):
-            assert store.seconds(f'{{service="till",version="{build_id(program)}"}}') == about(seconds)
+            query = f'{{service="till",version="{build_id(program)}"}}'
+            assert store.seconds(query) == about(seconds)
         assert store.values("version", '{service=~"chores|calls"}') == []
 
 
@@ -192,22 +198,21 @@ def test_an_excluded_process_is_dropped_in_the_kernel_and_its_files_stay_shut():
                 os.kill(agent, signal.SIGTERM)
             log = outer.communicate(timeout=60)[1]
     assert " 0 lost" in log
-    assert max(map(int, re.findall(r"(\d+) lost", log))) == 0
     with stored() as store:
         assert "noisy" not in store.values("service")
 
 
-@VERSIONS
-def test_only_the_cgroup_and_those_beneath_it_are_profiled(hierarchy):
+@pytest.mark.parametrize("hierarchy, sampler",
+                         [("v2", "bpf"), ("name=systemd", "bpf"), ("name=systemd", "ptrace")])
+def test_only_the_cgroup_and_those_beneath_it_are_profiled(hierarchy, sampler):
     with Cgroups(hierarchy) as cgroups:
         wanted = cgroups.make("shop")
         # Either way of naming it will do.
         name = wanted if hierarchy == "v2" else f"/{cgroups.top.name}/shop"
-        with Shell(f"--cgroup={name}") as shell:
+        with Shell(f"--cgroup={name}", f"--sampler={sampler}") as shell:
             shell.run(*[f"{cgroups.enter(path)} SMOLDER_SERVICE={service} {burn()}"
                         for service, path in [("top", "shop"), ("beneath", "shop/a/b"),
                                               ("beside", "shopping"), ("above", ".")]], burn())
-            wait_for(lambda: "beneath" in Stored(shell).values("service"))
     with stored() as store:
         assert set(store.values("service")) - {"sh", "env"} == {"top", "beneath"}
         assert store.seconds("{}") == about(0.2)

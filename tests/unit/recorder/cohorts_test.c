@@ -40,6 +40,27 @@ static void note(struct cohort *cohort, int64_t from, int64_t to, uint32_t langu
                                           language, is_sure});
 }
 
+static void sample_build(struct cohort *cohort, const char *program, const char *build,
+                         bool is_proven)
+{
+    struct proven_build proven = {.program = (uint64_t)*program};
+    snprintf(proven.id.hex, sizeof(proven.id.hex), "%s", build);
+    if (is_proven)
+        builds_prove(&cohort->builds, &proven);
+    struct task task = {cohort->id, .build = interner_add(&tally.names, span_of(build)) + 1};
+    tally_add_task(&tally, task, program, "thread");
+}
+
+/* What the judge says, while it may wait. */
+static enum ruling ruling;
+
+static enum ruling decide(struct judge *judge UNUSED, struct span facts UNUSED, bool may_wait,
+                          struct strbuf *labels)
+{
+    labels_add(labels, "service", span_of(ruling == RULING_WAIT ? "unknown" : "cart"));
+    return ruling == RULING_WAIT && !may_wait ? RULING_KEEP : ruling;
+}
+
 static void sample(const struct cohort *cohort, uint32_t language)
 {
     tally_add_task(&tally, (struct task){cohort->id, language}, "process", "thread");
@@ -52,6 +73,7 @@ static const char *take(bool is_last)
     now = window.to;
     struct division division = {0};
     CLEANUP(service_profiles_deinit) service_profile_vector profiles = {0};
+    cohort_table_judge(&table, &window, &(struct judge){.decide = decide}, NONE);
     cohort_table_divide(&table, &window, &tally, &division);
     cohort_table_collect(&table, &division, &profiles);
     tally_deinit(&tally);
@@ -141,6 +163,73 @@ TEST(beyond_the_limit_there_is_one_more_until_room_is_made)
     assert_string_equal(join(NONE, LIST("version=new"))->labels.data, "version=new");
 }
 
+TEST(only_a_proven_build_is_a_version_and_helpers_share_it)
+{
+    struct cohort *cart = join(NONE, LIST("service=cart"));
+    sample_build(cart, "sed", "51", false);
+    sample_build(cart, "cart", "c1", false);
+    note(cart, 0, 1000, LANGUAGE_NATIVE, false);
+    assert_string_equal(take(false), "");
+    sample_build(cart, "cart", "c1", true);
+    note(cart, 0, 2000, LANGUAGE_NATIVE, true);
+    assert_string_equal(take(false), "cart c1 native 0+1000;cart c1 native 1000+1000;");
+    sample_build(cart, "cart", "c1", true);
+    sample_build(cart, "cart", "c2", true);
+    note(cart, 0, 3000, LANGUAGE_NATIVE, true);
+    assert_string_equal(take(false), "cart c1 native 2000+1000;cart c2 native 2000+1000;");
+    note(cart, 0, 4000, LANGUAGE_NATIVE, true);
+    assert_string_equal(take(false), "cart c2 native 3000+1000;");
+}
+
+TEST(a_collection_of_programs_has_no_version_but_many_builds_of_one_do)
+{
+    struct cohort *jobs = join(NONE, LIST("service=jobs"));
+    for (char build[] = "a"; *build <= 'z'; build[0]++)
+        sample_build(jobs, "cc", build, true);
+    assert_string_equal(builds_choose(&jobs->builds, "y"), "y");
+    sample_build(jobs, "ld", "1", true);
+    sample_build(jobs, "xz", "2", true);
+    note(jobs, 0, 1000, LANGUAGE_NATIVE, true);
+    assert_string_equal(take(false), "jobs native 0+1000;");
+}
+
+static void sample_provisional(struct span facts, int64_t to)
+{
+    struct cohort *cohort = cohort_table_find_provisional(&table, NONE, facts);
+    cohort->created = origin;
+    sample(cohort, PYTHON);
+    note(cohort, 0, to, PYTHON, true);
+}
+
+TEST(samples_that_waited_for_a_ruling_count_their_time_once)
+{
+    ruling = RULING_WAIT;
+    sample_provisional(LIST("program=a"), 1000);
+    sample_provisional(LIST("program=b"), 600);
+    assert_string_equal(take(false), "");
+    ruling = RULING_KEEP;
+    sample_provisional(LIST("program=a"), 2000);
+    sample_provisional(LIST("program=c"), 1500);
+    assert_string_equal(take(false), "cart python 0+1000;cart python 1000+1000;");
+    assert_int_equal(table.by_labels.count, 0);
+}
+
+TEST(they_are_dropped_if_excluded_and_wait_only_so_long)
+{
+    ruling = RULING_WAIT;
+    sample_provisional(LIST("program=a"), 1000);
+    assert_string_equal(take(false), "");
+    ruling = RULING_EXCLUDE;
+    sample_provisional(LIST("program=a"), 2000);
+    assert_string_equal(take(false), "");
+    assert_int_equal(table.by_labels.count, 0);
+    ruling = RULING_WAIT;
+    sample_provisional(LIST("program=a"), 3000);
+    while (now + SECOND < origin + RULING_PATIENCE)
+        assert_string_equal(take(false), "");
+    assert_string_equal(take(false), "unknown python 2000+1000;");
+}
+
 #define FRESH(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -152,6 +241,10 @@ int main(void)
         FRESH(they_wait_neither_for_long_nor_past_the_end),
         FRESH(proven_languages_are_kept_apart_unless_one_is_given),
         FRESH(beyond_the_limit_there_is_one_more_until_room_is_made),
+        FRESH(only_a_proven_build_is_a_version_and_helpers_share_it),
+        FRESH(a_collection_of_programs_has_no_version_but_many_builds_of_one_do),
+        FRESH(samples_that_waited_for_a_ruling_count_their_time_once),
+        FRESH(they_are_dropped_if_excluded_and_wait_only_so_long),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
