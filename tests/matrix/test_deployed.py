@@ -88,8 +88,8 @@ def prepare_guest(root):
     (folder / "etc/systemd/system/deployed.service").write_text(UNIT)
     shutil.copy(Path(__file__).with_name("deployed.sh"), folder)
     # A unit's sandbox cannot be built on the kernel's own root, so another is moved over it.
-    (folder / "init").write_text("#!/bin/sh\nmount --bind / /mnt && cd /mnt &&\n"
-                                 "mount --move . / && exec /usr/sbin/chroot . /lib/systemd/systemd\n")
+    (folder / "init").write_text("#!/bin/sh -e\nmount --bind / /mnt; cd /mnt; mount --move . /\n"
+                                 "exec /usr/sbin/chroot . /lib/systemd/systemd\n")
     (folder / "init").chmod(0o755)
 
 

@@ -175,7 +175,8 @@ static bool lacks_unwind_tables(const struct module *module)
         struct cfi_row row;
         uncovered += cfi_find(module->cfi, text->sh_addr + i * step, &range, &row) ? 0 : step;
     }
-    return uncovered > FORGIVEN_BYTES && uncovered > text->sh_size / 2;
+    /* A library of assembly may lack a quarter; a static program has only those of its libc. */
+    return uncovered > FORGIVEN_BYTES && uncovered > text->sh_size / 3;
 }
 
 static module_vector select_modules(const struct inspection *inspection,
@@ -232,7 +233,7 @@ static void check_unwind_tables(const struct inspection *inspection, struct find
     struct finding *finding =
         findings_add(findings, "unwind tables", VERDICT_WARNING,
                      "Rules must be inferred from the instructions, and stacks may be truncated, "
-                     "in most of:");
+                     "in much of:");
     explain_names(&bare, finding);
     finding_add_fix(finding, "Install their debug symbols, or build them again with",
                     "export CFLAGS=\"$CFLAGS -fasynchronous-unwind-tables\"");

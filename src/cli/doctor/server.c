@@ -54,21 +54,21 @@ static char *read_member(struct span document, const char *name)
     return xasprintf("%.*s", (int)MIN(text.length, 64), text.length ? text.data : "");
 }
 
-void check_server(const struct machine *machine, const struct client *given,
+void check_server(const struct machine *machine, const struct client *client,
                   struct findings *findings)
 {
-    struct client client = *given;
-    client.time_limit = TIME_LIMIT;
+    struct client brief = *client;
+    brief.time_limit = TIME_LIMIT;
     CLEANUP(strbuf_deinit) struct strbuf reply = {0};
     /* This route takes no key, so a refusal here is about the certificate. */
-    CLEANUP(error_destroyp) struct error *error = client_get(&client, "/readyz", &reply);
+    CLEANUP(error_destroyp) struct error *error = client_get(&brief, "/readyz", &reply);
     if (error) {
         report_failure(machine, error, findings);
         return;
     }
-    error = client_get(&client, "/api/v1/about", &reply);
+    error = client_get(&brief, "/api/v1/about", &reply);
     if (error && error->kind == ERROR_PERMISSION) {
-        check_upload_key(&client, findings);
+        check_upload_key(&brief, findings);
         return;
     }
     CLEANUP(freep) char *version = read_member(strbuf_span(&reply), "version");

@@ -15,7 +15,7 @@
 #include "base/file.h"
 #include "recorder/dump.h"
 
-#define POLL_INTERVAL (5 * MILLISECOND)
+#define POLL_INTERVAL (15 * MILLISECOND)
 /* A sampler that has taken nothing after this many of the child's periods does not work. */
 #define PATIENCE_PERIODS 500
 
@@ -143,14 +143,15 @@ static struct error *sample_child(const struct recorder_options *options,
     /* By its CPU time, so that a busy machine is not taken for a broken sampler. */
     int64_t period = SECOND / options->frequency;
     int64_t end = clock_read(clock) + MIN(PATIENCE_PERIODS * period, 3 * SECOND);
-    while (recorder_counts(recorder).samples < ENOUGH_SAMPLES && clock_read(clock) < end)
+    while (result->stacks < ENOUGH_SAMPLES && clock_read(clock) < end) {
         nanosleep(&(struct timespec){0, POLL_INTERVAL}, NULL);
+        CLEANUP(service_profiles_deinit) service_profile_vector profiles = {0};
+        recorder_take(recorder, &profiles);
+        vector_for_each(taken, &profiles)
+            count_frames(&taken->profile, result);
+        count_stacks(recorder_counts(recorder), result);
+    }
     recorder_stop(recorder);
-    CLEANUP(service_profiles_deinit) service_profile_vector profiles = {0};
-    recorder_take(recorder, &profiles);
-    vector_for_each(taken, &profiles)
-        count_frames(&taken->profile, result);
-    count_stacks(recorder_counts(recorder), result);
     return result->stacks ? NULL : error_create(ERROR_SYSTEM, "it started, but took no samples");
 }
 

@@ -69,17 +69,8 @@ TEST(jansson_reads_any_bytes_back_as_repaired_utf8)
 TEST(bash_reads_a_shell_word_back_whole)
 {
     static const char *const words[] = {
-        "",
-        "plain/path-1.0",
-        "a b",
-        "it's",
-        "$(true)`true`;*",
-        "~",
-        "=a",
-        "\x1b[2J\n",
-        "\xff"
-        "a",
-        "é",
+        "",   "plain/path-1.0", "a b",   "it's", "$(true)`true`;*", "~",
+        "=a", "\x1b[2J\n",      "\377a", "é",
     };
     for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
         CLEANUP(strbuf_deinit) struct strbuf word = {0};
