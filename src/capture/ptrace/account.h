@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "base/macros.h"
+#include "base/clock.h"
 
 struct account {
     int64_t balance; /* what the kernel has accounted, less what samples stand for */
@@ -17,19 +17,26 @@ struct account {
 };
 
 enum {
-    ACCOUNT_SLACK = 4,      /* periods, either way */
-    ACCOUNT_MOST_OWED = 16, /* beyond that, samples will not catch up */
+    ACCOUNT_SLACK = 4,      /* steps, either way */
+    ACCOUNT_MOST_OWED = 24, /* beyond that, samples will not catch up */
 };
+
+/* A period; but the scheduler is no finer than this, however often we look. */
+static inline int64_t account_step(int64_t period)
+{
+    return MAX(period, MILLISECOND);
+}
 
 /* It was found ready to run, `elapsed` after it could last have been. */
 static inline void account_see(struct account *account, int64_t period, int64_t elapsed,
                                bool is_on_cpu)
 {
+    int64_t slack = ACCOUNT_SLACK * account_step(period);
     int64_t unclaimed = account->balance - account->due + period / 2;
-    int64_t arrears = unclaimed - elapsed - ACCOUNT_SLACK * period;
+    int64_t arrears = unclaimed - elapsed - slack;
     int64_t wanted = elapsed + MAX(MIN(arrears, elapsed), 0);
     /* One that waits for a CPU may have waited all along. */
-    int64_t most = unclaimed + (is_on_cpu ? ACCOUNT_SLACK * period : period / 2);
+    int64_t most = unclaimed + (is_on_cpu ? slack : period / 2);
     account->due += MAX(MIN(wanted, most), 0);
 }
 
@@ -44,6 +51,6 @@ static inline uint64_t account_take(struct account *account, int64_t period)
 /* Gives up on what samples will not catch up with. */
 static inline void account_write_off(struct account *account, int64_t period)
 {
-    if (account->balance > ACCOUNT_MOST_OWED * period)
+    if (account->balance > ACCOUNT_MOST_OWED * account_step(period))
         account->balance = 0;
 }

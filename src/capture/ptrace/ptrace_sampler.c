@@ -14,10 +14,6 @@
 #include "capture/ptrace/tracer.h"
 #include "capture/walker.h"
 
-enum {
-    MAX_FREQUENCY = 10000,
-};
-
 _Static_assert(sizeof(((struct kept_walker *)0)->layout) >= WALKER_LAYOUT_SIZE, "it fits");
 
 struct ptrace_sampler {
@@ -87,10 +83,6 @@ static struct error *begin(struct ptrace_sampler *sampler)
 
 static struct error *sampler_open(const struct sampler_options *options, struct sampler **created)
 {
-    if (options->period < SECOND / MAX_FREQUENCY)
-        return error_create(ERROR_UNSUPPORTED,
-                            "ptrace can take at most %d samples a second; ask for fewer with -F",
-                            MAX_FREQUENCY);
     if (options->everything && access_is_for_descendants(options->proc))
         return error_create(ERROR_PERMISSION, "kernel.yama.ptrace_scope is 1, so ptrace can sample "
                                               "only a command; give one after --");
@@ -179,8 +171,8 @@ static void sampler_set_running(struct sampler *base, bool running)
 
 static void sampler_set_period(struct sampler *base, int64_t period)
 {
-    unwrap(base)->options.period = MAX(period, SECOND / MAX_FREQUENCY);
-    tell(base, (struct request){REQUEST_PERIOD, .value = unwrap(base)->options.period});
+    unwrap(base)->options.period = period;
+    tell(base, (struct request){REQUEST_PERIOD, .value = period});
 }
 
 static void sampler_wait(struct sampler *base, int64_t timeout)

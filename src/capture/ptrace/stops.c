@@ -339,6 +339,9 @@ static void on_remainder(struct tasks *tasks, struct camera *camera, struct thre
 /* The thread now has the first one's id, which `tid` is. */
 static void on_exec(struct tasks *tasks, struct camera *camera, uint32_t tid)
 {
+    /* The kernel obeys us for the new id only once this stop is reaped. It carries no signal. */
+    siginfo_t reaped;
+    waitid(P_PID, tid, &reaped, WSTOPPED | WNOHANG | __WALL);
     struct traced_process *process = map_get(&tasks->processes, tid);
     struct thread *thread = process ? tasks_add_thread(tasks, process, tid) : NULL;
     if (!thread) {

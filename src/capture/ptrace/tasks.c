@@ -17,7 +17,7 @@ enum {
     MAX_THREADS = 65536,
     /* On a machine that gives out more between two ticks, listing is the cheaper way. */
     MAX_NEW_IDS = 256,
-    NOISE_PERIODS = 8,
+    NOISE_STEPS = 8,
 };
 
 int64_t tasks_random(struct tasks *tasks, int64_t limit)
@@ -172,12 +172,12 @@ static void read_children_time(const struct tasks *tasks, struct traced_process 
         process->children_time = stat.children_time;
 }
 
-/* Reports `unsettled` time as lost, if it comes to `least` periods. Returns how much that was. */
+/* Reports `unsettled` time as lost, if it comes to `least`. Returns how much that was. */
 static int64_t report_lost(const struct tasks *tasks, const struct traced_process *process,
                            int64_t unsettled, int64_t least)
 {
     int64_t count = unsettled / tasks->period;
-    if (count < least || !tasks->is_running)
+    if (count < 1 || unsettled < least || !tasks->is_running)
         return 0;
     channel_put_lost(tasks->channel, process == &tasks->host ? tasks->command : process->pid,
                      (uint64_t)count, count * tasks->period);
@@ -218,7 +218,7 @@ static void remove_process(struct tasks *tasks, struct traced_process *process)
     if (process->parent && tasks->children)
         process->parent->children_settled += settled;
     else
-        report_lost(tasks, process, process->own_time + process->children_time - settled, 1);
+        report_lost(tasks, process, process->own_time + process->children_time - settled, 0);
     while (process->threads.count)
         free_thread(tasks, vector_last(&process->threads));
     note_end(tasks, process);
@@ -365,6 +365,11 @@ void tasks_discover(struct tasks *tasks)
         search(tasks);
 }
 
+static int64_t noise(const struct tasks *tasks)
+{
+    return NOISE_STEPS * account_step(tasks->period);
+}
+
 static int64_t find_unsettled(const struct traced_process *process)
 {
     int64_t unsettled = process->own_time - process->own_settled;
@@ -375,13 +380,13 @@ static int64_t find_unsettled(const struct traced_process *process)
 
 static void settle_own(struct tasks *tasks, struct traced_process *process)
 {
-    if (find_unsettled(process) < NOISE_PERIODS * tasks->period)
+    if (find_unsettled(process) < noise(tasks))
         return;
     /* It may be a thread that we have not looked at for a while, or not found. */
     list_threads(tasks, process);
     for (size_t i = process->threads.count; i--;)
         tasks_update_thread(tasks, process->threads.items[i]);
-    process->own_settled += report_lost(tasks, process, find_unsettled(process), NOISE_PERIODS);
+    process->own_settled += report_lost(tasks, process, find_unsettled(process), noise(tasks));
 }
 
 static void settle_process(struct tasks *tasks, struct traced_process *process,
@@ -393,10 +398,10 @@ static void settle_process(struct tasks *tasks, struct traced_process *process,
     }
     int64_t children = process->children_time - process->children_settled;
     process->children_settled +=
-        report_lost(tasks, process, children, settlement == SETTLE_ALL ? 1 : NOISE_PERIODS);
+        report_lost(tasks, process, children, settlement == SETTLE_ALL ? 0 : noise(tasks));
     if (settlement == SETTLE_ALL)
         process->own_settled +=
-            report_lost(tasks, process, process->own_time - process->own_settled, 1);
+            report_lost(tasks, process, process->own_time - process->own_settled, 0);
     else if (tasks->is_running)
         settle_own(tasks, process);
 }
