@@ -6,11 +6,10 @@ import os
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 from harness import skip_outside_ci
-from recording import BUILT, PROGRAMS
+from recording import PROGRAMS, new_folder
 from releases import install
 
 SOURCES = PROGRAMS / "dotnet"
@@ -46,7 +45,7 @@ class Sdk:
     @functools.cache
     def compile(self, source, *flags, name=None, framework="NETCore"):
         """The path of the assembly, which is built once for each set of flags."""
-        output = Path(tempfile.mkdtemp(dir=BUILT.name)) / f"{name or source}.dll"
+        output = new_folder() / f"{name or source}.dll"
         packs = [list(self.home.glob(f"packs/Microsoft.{pack}.App.Ref/{self.major}.*"))
                  for pack in {"NETCore", framework}]
         if not all(packs):

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import need_bpf, smolder_json
+from harness import smolder_json
 from recording import started
 
 
@@ -33,7 +33,6 @@ def settle(pid, busy=0):
 @contextmanager
 def stuck(*command, busy=0, **options):
     """The process, once it has said that it is stuck and all but `busy` threads are."""
-    need_bpf()
     with started(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options) as process:
         assert process.stdout.readline() == b"stuck\n"
         if busy is not None:

@@ -10,13 +10,26 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SMOLDER = Path(os.environ.get("SMOLDER_BINARY", ROOT / "build" / "smolder"))
+NOBODY = 65534
+
+
+class Runner:
+    """Who runs Smolder and its targets: we do, unless the fixture `unprivileged` says otherwise."""
+
+    prefix = []
+    options = {}
+
+    @classmethod
+    def is_root(cls):
+        return os.geteuid() == 0 and not cls.prefix and not cls.options
 
 
 def smolder(*arguments, status=0, **options):
     """Runs smolder, checks its exit status, and returns the finished process."""
     options.setdefault("text", True)
     options.setdefault("timeout", 120)
-    done = subprocess.run([SMOLDER, *map(str, arguments)], capture_output=True, **options)
+    done = subprocess.run([*Runner.prefix, SMOLDER, *map(str, arguments)], capture_output=True,
+                          **Runner.options | options)
     assert done.returncode == status, done.stderr
     return done
 
@@ -45,6 +58,23 @@ def need_program(name):
     return path
 
 
-def need_bpf():
+def need_root(reason):
     if os.geteuid() != 0:
-        skip_outside_ci("sampling with BPF needs root")
+        skip_outside_ci(f"{reason} needs root")
+    if not Runner.is_root():
+        pytest.skip(f"{reason} needs root")
+
+
+def need_bpf():
+    """For what only that sampler does. Other tests take whichever works."""
+    need_root("sampling with BPF")
+
+
+def unshare(*arguments):
+    """The command. An ordinary user makes namespaces inside a user namespace."""
+    command = [need_program("unshare")]
+    if not Runner.is_root():
+        command.append("--map-root-user")
+        if subprocess.run([*Runner.prefix, *command, "true"], **Runner.options).returncode:
+            pytest.skip("an ordinary user may not make namespaces here")
+    return [*command, *arguments]

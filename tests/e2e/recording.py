@@ -1,5 +1,6 @@
 """Builds the programs in tests/programs, records them, and reads the stacks back."""
 
+import ctypes
 import functools
 import os
 import subprocess
@@ -8,13 +9,14 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import ROOT, SMOLDER, need_bpf, need_program, smolder
+from harness import ROOT, SMOLDER, Runner, need_program, smolder
 
 PROGRAMS = ROOT / "tests" / "programs"
 # Readable by all, since some tests run the programs as another user.
 BUILT = tempfile.TemporaryDirectory(prefix="smolder-programs-")
 os.chmod(BUILT.name, 0o755)
 
+YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 NATIVE = ["-O2", "-g", "-fomit-frame-pointer", "-pthread"]
 COMPILERS = {
     ".c": ["gcc", *NATIVE],
@@ -24,13 +26,19 @@ COMPILERS = {
 }
 
 
+def new_folder():
+    """For something that is built once, for all the tests."""
+    folder = Path(tempfile.mkdtemp(dir=BUILT.name))
+    folder.chmod(0o755)
+    return folder
+
+
 @functools.cache
 def build(source, *flags, compiler=None):
     """The path of the program, which is built once for each set of flags."""
     path = PROGRAMS / source
     usual, *usual_flags = COMPILERS[path.suffix]
-    output = Path(tempfile.mkdtemp(dir=BUILT.name)) / path.stem
-    output.parent.chmod(0o755)
+    output = new_folder() / path.stem
     subprocess.run([need_program(compiler or usual), *usual_flags, *flags, "-o", output, path],
                    check=True)
     return output
@@ -72,15 +80,23 @@ class Stacks:
 
 
 def record(*command, flags=(), **options):
-    need_bpf()
     smolder("record", *flags, "--", *command, **options)
     return Stacks()
+
+
+def allow_any_tracer():
+    """Yama may otherwise keep an ordinary user from attaching."""
+    pr_set_ptracer = 0x59616d61
+    ctypes.CDLL(None).prctl(pr_set_ptracer, ctypes.c_ulong(-1), 0, 0, 0)
 
 
 @contextmanager
 def started(*command, **options):
     """A process that is killed, if need be, at the end of the block."""
-    with subprocess.Popen(list(map(str, command)), **options) as process:
+    if YAMA.exists() and not Runner.is_root():
+        options.setdefault("preexec_fn", allow_any_tracer)
+    with subprocess.Popen([*Runner.prefix, *map(str, command)],
+                          **Runner.options | options) as process:
         try:
             yield process
         finally:
@@ -103,5 +119,4 @@ def release(process):
 
 def recorder(*arguments, **options):
     """`smolder record` in the background."""
-    need_bpf()
     return started(SMOLDER, "record", *arguments, stderr=subprocess.PIPE, text=True, **options)

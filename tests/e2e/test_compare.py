@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SMOLDER, need_bpf, need_program, smolder, smolder_json
+from harness import ROOT, SMOLDER, need_program, smolder, smolder_json
 from serving import PERIOD, Server, cpu_profile, pprof
 
 SHOP = {"main;parse": 3000, "main;parse;hash": 1000, "main;price": 2000, "main;price;hash": 1000,
@@ -114,7 +114,6 @@ def test_addresses_that_moved_raise_no_alarm():
 
 
 def test_unnamed_functions_are_pooled_only_across_builds():
-    need_bpf()
     for name, alignment in [("old", 16), ("new", 512)]:
         subprocess.run([need_program("gcc"), "-O2", "-s", f"-falign-functions={alignment}",
                         "-Wl,--build-id", "-o", "app", ROOT / "bench" / "fixed_work.c"], check=True)

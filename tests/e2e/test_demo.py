@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SMOLDER, need_bpf, smolder
+from harness import ROOT, SMOLDER, smolder
 from serving import Client
 
 OLD, NEW = '{service="checkout",version="1.4.0"}', '{service="checkout",version="1.5.0"}'
@@ -45,7 +45,6 @@ def address_of(server):
 
 
 def demo(**settings):
-    need_bpf()
     return running(ROOT / "scripts/demo", SMOLDER_DATA=Path("data").resolve(),
                    SMOLDER_LISTEN="127.0.0.1:0", **settings)
 
@@ -145,7 +144,6 @@ def test_the_shop_ends_with_up_and_leaves_out_a_node_that_cannot_be_read(ending,
 
 
 def test_the_demo_picks_another_port_when_its_own_is_taken():
-    need_bpf()
     with socket.socket() as squatter:
         with contextlib.suppress(OSError):  # taken already, which serves as well
             squatter.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

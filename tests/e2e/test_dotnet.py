@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from dotnet_sdk import ENVIRONMENT, SOURCES, usual_sdk
 from dumping import dump, find, names, stuck
-from harness import need_bpf, need_program, smolder, smolder_json
+from harness import smolder, smolder_json, unshare
 from interpreters import Cases, in_order, line_of
 from recording import Stacks, record, recorder, started
 
@@ -93,7 +93,6 @@ class DotnetCases(Cases):
         """In a process that was running, and had compiled its code, before we came."""
         with started(*run("split", 60), stdout=subprocess.PIPE) as target:
             assert target.stdout.readline() == b"running\n"
-            need_bpf()
             smolder("record", "-F", "2999", "-p", target.pid, "-d", "1.5")
         self.check_split()
 
@@ -237,8 +236,7 @@ class DotnetCases(Cases):
         hidden = sdk.compile("cases").parent
         script = f"mount --bind {app.parent} inside && mount -t tmpfs none {hidden} && " \
                  f"mount -t tmpfs none {tmp_path / 'published'} && exec inside/app split 1"
-        unshare = need_program("unshare")
-        self.record([unshare, "--pid", "--fork", "--mount-proc", "sh", "-c", script])
+        self.record(unshare("--pid", "--fork", "--mount-proc", "sh", "-c", script))
         self.check_split()
         self.check_lines()
         shutil.rmtree(tmp_path / "published")
@@ -249,7 +247,6 @@ class DotnetCases(Cases):
         mark = f"@(#)Version {sdk.major}".encode()
         later = "9" * len(str(sdk.major)) if sdk.major > 9 else "7"
         library.write_bytes(library.read_bytes().replace(mark, b"@(#)Version " + later.encode()))
-        need_bpf()
         done = smolder("record", "-F", "2999", "--", app, "split", 0.2)
         assert len(re.findall(rf"\.NET {later}\.0\.\d+ is not supported", done.stderr)) == 1
         assert "[jit]" in Stacks().names() and "Cases.Spin" not in Stacks().names()

@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 from dumping import dump, find, has_run, names, settle, source_at, stuck, switches, threads_of
-from harness import SMOLDER, need_bpf, need_program, smolder, smolder_json
+from harness import SMOLDER, need_program, need_root, smolder, smolder_json
 from php_cases import Php
 from recording import BUILT, PROGRAMS, build, release, started, waiting
 from test_python_applications import gunicorn
@@ -60,7 +60,6 @@ def test_the_text_has_the_innermost_frame_first_and_no_escapes():
 
 
 def test_a_thread_that_stays_on_its_cpu_is_found_by_the_tick():
-    need_bpf()
     with waiting(build("shapes.c"), "burn", 600) as target:
         release(target)
         for _ in range(3):
@@ -251,7 +250,8 @@ class PhpDumps:
             [thread] = dump(target)
         assert has_run(thread, "{main:stuck.php}", "array_map", "work", "Queue::take", "fgets")
         assert "the wait" in source_at(thread, "Queue::take")
-        assert thread["state"] == "sleeping" and "vfs_read" in names(thread, "kernel")
+        assert thread["state"] == "sleeping" and any(
+            name.endswith("sys_read") for name in names(thread, "kernel"))
 
 
 @pytest.fixture
@@ -264,7 +264,6 @@ class TestPhp(PhpDumps):
 
 
 def test_a_gunicorn_master_stands_for_its_workers():
-    need_bpf()
     with gunicorn() as (master, _):
         settle(master.pid)
         first, *workers = dump(master)
@@ -293,7 +292,6 @@ def test_a_thread_is_not_a_process():
 
 
 def test_a_target_that_ends_at_any_moment_gives_a_dump_or_says_so():
-    need_bpf()
     outcomes = set()
     for life in (0, 0.02, 0.05, 0.1, 0.2, 30):
         with started("sleep", life) as target:
@@ -313,19 +311,18 @@ def as_nobody(capabilities, *arguments):
 
 
 def test_no_permission():
+    need_root("changing user")
     with stuck_c("polling") as target:
         done = as_nobody("-all", "dump", "-p", target.pid)
         assert (done.returncode, done.stdout) == (1, "")
-        assert f"no permission to read process {target.pid}; run as root" in done.stderr
+        assert f"attach to process {target.pid}: it runs as another user. Run as" in done.stderr
         # This allows sampling, but not reading the memory of another user's process.
         done = as_nobody("+sys_admin", "dump", "-p", target.pid)
-        assert done.returncode == 1 and "no permission to read" in done.stderr
-    with stuck_c("polling", user=65534, group=65534, extra_groups=[]) as target:
-        done = as_nobody("-all", "dump", "-p", target.pid)
-        assert done.returncode == 1 and "no permission to sample" in done.stderr
+        assert done.returncode == 1 and "as another user" in done.stderr
 
 
 def test_a_child_that_may_not_be_read_is_listed_with_the_reason():
+    need_root("changing user")
     with stuck_c("secretive", user=65534, group=65534, extra_groups=[]) as target:
         done = as_nobody("+sys_admin", "dump", "-p", target.pid)
     assert done.returncode == 0 and "of 2 threads: 1 not read" in done.stderr

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need_bpf, smolder, smolder_json
+from harness import smolder, smolder_json
 from recording import build
 from serving import Server, _message, environment, pprof, view
 
@@ -282,7 +282,6 @@ def test_the_api_gives_the_terminals_numbers_but_by_default_reads_no_file():
 
 
 def test_a_recording_of_a_deep_recursion():
-    need_bpf()
     smolder("record", "--", build("split.c"), 0.3, 500)
     tree = smolder("tree", "--hide-kernel", "--path", "main").stdout
     assert "descend (recursive)" in tree and len(tree.splitlines()) < 20

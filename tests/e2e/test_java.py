@@ -3,16 +3,15 @@
 import functools
 import re
 import subprocess
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 import pytest
 from dumping import dump, find, has_run, names, stuck
-from harness import need_bpf, need_program, smolder, smolder_json
+from harness import need_program, smolder, smolder_json, unshare
 from interpreters import Cases, in_order, line_of
 from pprof_samples import read_samples
-from recording import BUILT, PROGRAMS, Stacks, build, record
+from recording import PROGRAMS, Stacks, build, new_folder, record
 from releases import install
 
 SOURCE = PROGRAMS / "java" / "Cases.java"
@@ -48,7 +47,7 @@ YIELDING = {
 
 @functools.cache
 def classes():
-    folder = tempfile.mkdtemp(dir=BUILT.name)
+    folder = new_folder()
     subprocess.run([need_program("javac"), "--release", "17", "-d", folder,
                     *SOURCE.parent.glob("*.java")], check=True)
     return folder
@@ -354,9 +353,8 @@ class TestInstalled(JavaCases):
         return installed_home()
 
     def in_namespaces(self, script, *command):
-        need_bpf()
-        return [need_program("unshare"), "--mount", "--pid", "--fork", "--mount-proc",
-                "--kill-child", "sh", "-ec", f'{script}; exec "$@"', "sh", *command]
+        return unshare("--mount", "--pid", "--fork", "--mount-proc", "--kill-child",
+                       "sh", "-ec", f'{script}; exec "$@"', "sh", *command)
 
     def test_a_running_process_in_other_namespaces_is_read(self, run, home):
         """Its JVM is at a path where we have nothing."""

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import need_bpf, need_program, smolder, smolder_json
+from harness import need_program, smolder, smolder_json, unshare
 from interpreters import in_order
 from node_cases import GC, SOURCE, NodeCases, has_maglev, is_named
 from recording import Stacks, record
@@ -63,7 +63,7 @@ def test_a_target_in_its_own_pid_and_mount_namespaces(node):
                                        "mappings": "AAAA" + ";AACA" * lines}))
     script = ('mount -t tmpfs none private && cp "$1" private/in.js && cp map private/in.js.map && '
               '"$0" private/in.js split 0.6 && true')
-    record("unshare", "--pid", "--fork", "--mount", "sh", "-c", script, node, SOURCE, flags=FAST)
+    record(*unshare("--pid", "--fork", "--mount", "sh", "-c", script, node, SOURCE), flags=FAST)
     check_split()
     files = {line["file"] for line in smolder_json("lines", "--function", "sixty")["lines"]}
     assert files == {str(Path("private/written.ts").resolve())}
@@ -83,7 +83,6 @@ def test_a_stripped_program(node):
 
 
 def test_an_unknown_version_gives_native_frames_and_one_message(node):
-    need_bpf()
     # V8 would notice another number, so its two variables only trade names.
     program = re.sub(rb"(?<=8internal7Version6m)(aj|in)",
                      lambda found: b"ajin".replace(found[0], b""),
@@ -96,7 +95,6 @@ def test_an_unknown_version_gives_native_frames_and_one_message(node):
 
 
 def test_a_wrong_layout_gives_no_names_and_one_message(node):
-    need_bpf()
     program = patched(node, "v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE", 999)
     done = smolder("record", *FAST, "--", program, SOURCE, "split", 0.4)
     assert done.stderr.count("is not laid out as we expect") == 1
@@ -104,7 +102,6 @@ def test_a_wrong_layout_gives_no_names_and_one_message(node):
 
 
 def test_a_damaged_source_map_leaves_the_scripts_own_lines(node):
-    need_bpf()
     script = Path(shutil.copy(SOURCE, "cases.js")).resolve()
     Path("cases.js.map").write_text('{"version": 3, "sources": ["a.ts"], "mappings": "!')
     done = smolder("record", *FAST, "--", node, script, "split", 0.3)
@@ -131,7 +128,6 @@ WORK = "function work(){for(const e=Date.now()+150;Date.now()<e;);}"
 
 
 def test_a_map_is_not_used_once_its_script_has_changed(node):
-    need_bpf()
     write_mapped(f"// größe\n{WORK}")
     script = ("const source = fs.readFileSync('app.js', 'utf8'); fs.writeFileSync('app.js', '');"
               "vm.runInThisContext(source, path.resolve('app.js')); work()")

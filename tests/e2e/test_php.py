@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import need_bpf, need_program, skip_outside_ci, smolder, smolder_json
+from harness import need_program, skip_outside_ci, smolder, smolder_json
 from php_cases import SOURCE, InterpreterCases, Php, PhpCases
 from recording import Stacks, record
 
@@ -38,7 +38,6 @@ def test_php_is_known_by_its_contents(php):
 
 
 def test_an_unknown_version_gives_native_frames_and_one_message(php):
-    need_bpf()
     Path("php").write_bytes(re.sub(rb"(?<=X-Powered-By: PHP/)8", b"9", php.program.read_bytes()))
     Path("php").chmod(0o755)
     done = smolder("record", "--", "./php", "-n", SOURCE, "split", 0.2)

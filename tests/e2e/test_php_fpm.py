@@ -47,6 +47,7 @@ def recorded_pool(*flags, max_requests=0):
     version = subprocess.check_output([need_program("php-config"), "--version"], text=True)
     program = need_program(f"/usr/sbin/php-fpm{version.rsplit('.', 1)[0]}")
     with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
+        os.chmod(folder, 0o777)
         path = f"{folder}/socket"
         Path("pool.conf").write_text(
             f"[global]\nerror_log = {folder}/log\n[pool]\nlisten = {path}\npm = static\n"

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import need_bpf, smolder, smolder_json
+from harness import smolder, smolder_json
 from interpreters import Cases, in_order
 from recording import NATIVE, PROGRAMS, Stacks, build, record
 
@@ -95,7 +95,6 @@ class PythonCases(Cases):
             stack, *["descend"] * 400, "work", "spin")) > 0.8, stacks
 
     def test_c_on_a_stack_of_its_own_is_marked_and_keeps_its_callers(self, python):
-        need_bpf()
         library = build("coroutine.c", "-shared", "-fPIC")
         said = smolder("record", "--", python, SHAPES, "coroutine_in_c", 0, library).stderr
         assert "only its native frames" not in said
@@ -181,7 +180,6 @@ def patched(change):
     (13, "this build of CPython 3.13 describes itself in a way that we do not know"),
 ])
 def test_another_layout_gives_native_frames_and_one_message(minor, message):
-    need_bpf()
     program = patched(lambda version: version & ~0xff0000 | minor << 16)
     twice = f"{program} {PythonCases.source} split 0.3; " * 2
     said = smolder("record", "--", "sh", "-c", twice).stderr

@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import SMOLDER, need_bpf, smolder, smolder_json
+from harness import SMOLDER, smolder, smolder_json
 from recording import BUILT, Stacks, build, record, recorder, started
 
 
@@ -54,8 +54,7 @@ def test_no_permission():
         program = shutil.copy(SMOLDER, BUILT.name)
         options = {"user": 65534, "group": 65534, "extra_groups": []}
     done = subprocess.run([program, "record", "--sampler=bpf", "-o", "/dev/null", "echo", "ran"],
-                          cwd="/",
-                          capture_output=True, text=True, **options)
+                          cwd="/", capture_output=True, text=True, **options)
     assert (done.returncode, done.stdout) == (125, "")
     assert "no permission to sample; run as root" in done.stderr
 
@@ -66,7 +65,6 @@ def test_no_permission():
     ("./plain", 126, "Permission denied"),
 ])
 def test_a_command_that_cannot_run_leaves_the_last_profile(command, status, message):
-    need_bpf()
     Path("plain").touch()
     Path("smolder.pb.gz").write_text("earlier")
     assert message in smolder("record", "--", command, status=status).stderr
@@ -75,13 +73,11 @@ def test_a_command_that_cannot_run_leaves_the_last_profile(command, status, mess
 
 @pytest.mark.parametrize("script, status", [("exit 0", 0), ("exit 7", 7), ("kill -9 $$", 137)])
 def test_the_status_is_the_commands(script, status):
-    need_bpf()
     smolder("record", "--", "sh", "-c", script, status=status)
     assert smolder_json("top")["type"] == "cpu"
 
 
 def test_the_command_inherits_nothing_of_ours():
-    need_bpf()
     script = "cat; ls /proc/self/fd; ulimit -n; nice; exec grep -E 'Sig(Blk|Ign)' /proc/self/status"
     plain = subprocess.run(["sh", "-c", script], input="in\n", capture_output=True, text=True)
     assert smolder("record", "sh", "-c", script, input="in\n").stdout == plain.stdout
@@ -97,7 +93,6 @@ def test_frequency_labels_and_names():
 
 
 def test_the_extension_picks_the_format():
-    need_bpf()
     smolder("record", "-o", "out.folded", "--", build("shapes.c"), "burn", 0.1)
     assert ";main;burn;leaf " in Path("out.folded").read_text()
 
@@ -128,7 +123,6 @@ def test_a_signal_reaches_the_command_and_the_profile_is_written(number):
 
 
 def test_a_terminal_shows_progress_and_ctrl_c_writes_the_profile():
-    need_bpf()
     shapes = build("shapes.c")
     pid, terminal = pty.fork()
     if pid == 0:
@@ -151,7 +145,6 @@ def test_a_terminal_shows_progress_and_ctrl_c_writes_the_profile():
 
 
 def test_a_full_disk_is_our_failure_and_not_the_commands():
-    need_bpf()
     done = smolder("record", "-o", "/dev/full", "--", "echo", "ran", status=125)
     assert done.stdout == "ran\n"
     assert "cannot write /dev/full: No space left" in done.stderr

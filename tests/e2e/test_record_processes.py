@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import SMOLDER, need_bpf, smolder, smolder_json
+from harness import SMOLDER, need_bpf, smolder, smolder_json, unshare
 from recording import Stacks, build, record, recorder, release, started, waiting
 
 BURNING = ("main", "burn", "leaf")
@@ -60,7 +60,6 @@ def test_attaching_covers_the_threads_and_children_that_exist():
         child = int(shell.stdout.readline())
         try:
             wait_until(lambda: len(os.listdir(f"/proc/{child}/task")) == 3)
-            need_bpf()
             smolder("record", "-p", shell.pid, "-d", "500ms")
             assert Stacks().through("shop::thread_main") > 0.99
             for tid in set(os.listdir(f"/proc/{child}/task")) - {str(child)}:
@@ -140,14 +139,14 @@ def test_a_target_in_its_own_pid_and_mount_namespaces():
     os.mkdir("private")
     script = ('mount -t tmpfs none private && cp "$0" private/inside && cd private && '
               'mount --no-canonicalize -t tmpfs none /tmp && ./inside jit 0.25 && true')
-    stacks = record("unshare", "--pid", "--fork", "--mount", "sh", "-c", script, build("shapes.c"))
+    stacks = record(*unshare("--pid", "--fork", "--mount", "sh", "-c", script, build("shapes.c")))
     assert stacks.through("jit", "run_generated", "compiled <on> the fly") > 0.8
 
 
 def test_a_target_in_a_chroot():
     os.mkdir("root")
     shutil.copy(build("shapes.c", "-static"), "root/inside")
-    assert record("chroot", "root", "/inside", "burn", 0.25).through(*BURNING) > 0.85
+    assert record(*unshare("chroot", "root", "/inside", "burn", 0.25)).through(*BURNING) > 0.85
 
 
 def test_a_set_user_id_program_and_its_child():

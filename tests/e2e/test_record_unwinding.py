@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import need_bpf, need_program, smolder
+from harness import need_program, smolder
 from recording import Stacks, build, record
 
 NO_RULES = ("-g0", "-fno-asynchronous-unwind-tables")
@@ -63,7 +63,6 @@ def test_2048_frames_and_512_kib_are_whole(name):
 
 @pytest.mark.parametrize("argument", ["20000x16", "100x20000"])
 def test_a_deeper_stack_keeps_its_leaf_under_a_truncated_root(argument):
-    need_bpf()
     summary = smolder("record", "--", build("shapes.c"), "deep", 0.25, argument).stderr
     stacks = Stacks()
     cut = stacks.count(lambda stack: stack[0] == "[truncated]")
@@ -115,7 +114,6 @@ def test_a_garbage_stack_is_marked(noise, flags):
 
 
 def record_generated(argument, seconds=0.25):
-    need_bpf()
     paths = smolder("record", build("shapes.c"), "jit", seconds, argument).stdout.split()
     Path(paths[0]).unlink(missing_ok=True)
     return Stacks()
@@ -147,7 +145,6 @@ def test_assembly_that_keeps_its_frame_address_in_a_scratch_register():
 def test_the_perf_map_of_an_earlier_process_is_ignored():
     script = ('echo "0 7fffffffffff stale" >/tmp/perf-$$.map; touch -d "1 minute ago" '
               '/tmp/perf-$$.map; exec "$0" jit 0.25 unnamed')
-    need_bpf()
     Path(smolder("record", "sh", "-c", script, build("shapes.c")).stdout.strip()).unlink()
     assert Stacks().through("main", "jit", "run_generated", "[jit]") > 0.85
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from dumping import dump, find, has_run, names, source_at, stuck
-from harness import ROOT, need_bpf, need_program, smolder, smolder_json
+from harness import ROOT, need_program, smolder, smolder_json
 from interpreters import Cases, in_order
 from recording import PROGRAMS, Stacks, build, record
 
@@ -263,7 +263,6 @@ def test_an_unlisted_patch_release_takes_the_nearest_row(ruby, monkeypatch):
     ("4.0.0", "this build of CRuby 4.0.0 is not laid out as we expect"),
 ])
 def test_another_layout_gives_native_frames_and_one_message(ruby, monkeypatch, version, message):
-    need_bpf()
     pretend(ruby, version, monkeypatch)
     twice = f"{' '.join(ruby)} {RubyCases.source} split 0.15; " * 2
     said = smolder("record", "-F", 2999, "--", "sh", "-c", twice).stderr

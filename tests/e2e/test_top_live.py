@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import SMOLDER, need_bpf, need_program, smolder
+from harness import SMOLDER, need_program, smolder
 from recording import build, release, started, waiting
 
 HOSTILE = "\033]2;owned\007\033[2J漢字" + "wide界" * 30
@@ -27,7 +27,6 @@ def eventually(probe, explain=lambda: ""):
 
 
 def live(*arguments):
-    need_bpf()
     return started(SMOLDER, "top", "-i", "100ms", *arguments, stdout=subprocess.PIPE,
                    stderr=subprocess.PIPE, text=True)
 
@@ -80,7 +79,6 @@ def test_the_flags_of_the_analysis_apply():
 
 @contextmanager
 def busy(*command):
-    need_bpf()
     with waiting(build("shapes.c"), *(command or ["burn", 600])) as target:
         release(target)
         yield target
@@ -88,7 +86,6 @@ def busy(*command):
 
 @pytest.mark.parametrize("flags", [[], ["--interpreter-frames"]])
 def test_an_interpreter_shows_its_own_functions(flags):
-    need_bpf()
     code = "def count():\n    print(flush=True)\n    while True: pass\ncount()"
     with started("/usr/bin/python3", "-c", code, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
@@ -151,7 +148,6 @@ class Terminal:
     """dash in a tmux of our own. Unlike bash, it does not mend a terminal that a job has left."""
 
     def __init__(self):
-        need_bpf()
         self.command = [need_program("tmux"), "-u", "-f", "/dev/null", "-S", "socket"]
         self.tmux("new-session", "-d", "-x", 100, "-y", 20, "env PS1='$ ' dash -i")
         self.wait_for(r"\$")
@@ -306,7 +302,6 @@ def test_it_ends_when_the_terminal_goes(terminal):
 
 
 def test_names_cannot_steer_the_terminal(terminal):
-    need_bpf()
     program = Path("\033[31m")
     subprocess.run([need_program("objcopy"), "--strip-debug", f"--redefine-sym=leaf={HOSTILE}",
                     build("shapes.c"), program], check=True)

@@ -171,8 +171,8 @@ def test_the_command_runs_even_if_it_cannot_be_profiled():
         program = shutil.copy(SMOLDER, BUILT.name)
         options = {"user": 65534, "group": 65534, "extra_groups": []}
         os.chown(data, 65534, 65534)
-    done = subprocess.run([program, *UP, "--data", data, "--", "sh", "-c", "exit 4"], cwd="/",
-                          capture_output=True, text=True, **options)
+    done = subprocess.run([program, *UP, "--sampler=bpf", "--data", data, "sh", "-c", "exit 4"],
+                          cwd="/", capture_output=True, text=True, **options)
     assert done.returncode == 4
     assert "sh runs without being profiled: no permission" in done.stderr
 

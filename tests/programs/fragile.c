@@ -515,13 +515,17 @@ static void confined(void)
 
 int main(int argc, char **argv)
 {
-#define CASE(name) {#name, name}
+#define CASE(name)  \
+    {               \
+#name, name \
+    }
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(waits),         CASE(transfers), CASE(short_by_nature), CASE(signals),
-                 CASE(interruptions), CASE(execs),     CASE(privileged),      CASE(spawn_privileged),
-                 CASE(bursts),        CASE(mayflies),  CASE(secretive),       CASE(confined)};
+    } cases[] = {CASE(waits),      CASE(transfers),        CASE(short_by_nature),
+                 CASE(signals),    CASE(interruptions),    CASE(execs),
+                 CASE(privileged), CASE(spawn_privileged), CASE(bursts),
+                 CASE(mayflies),   CASE(secretive),        CASE(confined)};
     for (size_t i = 0; argc > 2 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             seconds = strtod(argv[2], NULL);

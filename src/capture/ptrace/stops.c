@@ -116,16 +116,16 @@ static void pass_over(struct tasks *tasks, struct thread *thread)
 /* Takes `cause`. */
 static void refuse(struct tasks *tasks, struct thread *thread, struct error *cause)
 {
-    static int said;
+    static struct map said; /* by name */
     struct traced_process *process = thread->process;
     if (cause && cause->kind != ERROR_NOT_FOUND) {
         process->refused_at = clock_monotonic();
-        if (!process->was_refused_aloud && said++ < MAX_REFUSALS_SAID)
+        uint64_t name = hash_bytes(thread->stat.name, TASK_NAME_SIZE);
+        if (said.count < MAX_REFUSALS_SAID && !map_put(&said, name)->value++)
             channel_put_message(
                 tasks->channel, "cannot sample %s (process %u): %s; its CPU time counts as lost%s",
                 thread->stat.name, process->pid, cause->message,
-                said == MAX_REFUSALS_SAID ? ", as will that of others like it" : "");
-        process->was_refused_aloud = true;
+                said.count == MAX_REFUSALS_SAID ? ", as will that of others like it" : "");
     }
     error_destroy(cause);
     pass_over(tasks, thread);

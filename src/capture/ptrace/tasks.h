@@ -66,7 +66,6 @@ struct traced_process {
     struct program program;
     bool has_ended;     /* though it may not have been reaped */
     int64_t refused_at; /* when we last could not attach; or 0 */
-    bool was_refused_aloud;
 
     /* What the kernel has accounted; and how much of that is sampled, lost or before our time. */
     int64_t own_time, own_settled;
