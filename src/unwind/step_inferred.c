@@ -8,6 +8,7 @@
 enum {
     /* With less than this between a frame and the start of the first stack, nothing called it. */
     ENTRY_FRAMES_SIZE = 96,
+    MOST_PUSHED = 64, /* bytes of arguments, for one call */
 };
 
 static bool is_at_return_address(const struct walk *walk)
@@ -139,4 +140,32 @@ enum step step_without_rules(struct walk *walk, const struct mapping *mapping)
         return STEP_ON;
     /* The entry points of musl and of the dynamic loader never return, and have no frames. */
     return height <= ENTRY_FRAMES_SIZE ? STEP_ROOT : STEP_STUCK;
+}
+
+void walk_find_frame_pointer(struct walk *walk, const struct site *site)
+{
+    const struct arch *arch = walk->arch;
+    const struct cfi_rule *cfa = &site->row->cfa;
+    uint64_t size;
+    if (walk->known & BIT(arch->fp) || cfa->kind != CFI_IS_REGISTER || cfa->source != arch->fp ||
+        !arch->measure_frame || !site->function_start ||
+        !arch->measure_frame(binary_segment_at(site->module->binary, site->address),
+                             site->function_start, site->address, &size))
+        return;
+    /* Arguments may have been pushed since. Then only a call of this very function is proof. */
+    for (uint64_t pushed = 0; pushed <= MOST_PUSHED; pushed += 2 * sizeof(uint64_t)) {
+        uint64_t fp = walk->sp + size + pushed;
+        struct return_point point = examine_slot(walk, fp + sizeof(fp));
+        bool is_own = point.call.kind == CALL_DIRECT && point.site->module == site->module &&
+                      point.call.target == site->function_start;
+        uint64_t callers = 0;
+        bool is_linked = walk_read(walk, fp, &callers) && callers > fp && callers - fp < MiB(1);
+        bool is_call = point.call.kind != CALL_NONE || (point.mapping && !point.site && is_linked);
+        if (is_own || (!pushed && is_call)) {
+            walk->registers[arch->fp] = fp;
+            walk->known |= BIT(arch->fp);
+            walk->deferred &= ~BIT(arch->fp);
+            return;
+        }
+    }
 }

@@ -7,6 +7,8 @@ static enum step step_from(struct walk *walk, const struct mapping *mapping,
         return step_in_generated_code(walk);
     switch (site->kind) {
     case SITE_RULES:
+        if (UNLIKELY(walk->snapshot->unknown_registers))
+            walk_find_frame_pointer(walk, site);
         return step_by_rules(walk, site->row);
     case SITE_ROOT:
         return STEP_ROOT;

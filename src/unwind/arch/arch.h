@@ -57,6 +57,11 @@ struct arch {
      * begins at `start` has set one by the call that returns to `pc`.
      */
     bool (*sets_frame_pointer)(struct region code, uint64_t start, uint64_t pc);
+    /*
+     * Optional. How far above the stack pointer the prologue at `start` leaves the frame pointer.
+     * False if that is not fixed, as far as the code before `pc` shows.
+     */
+    bool (*measure_frame)(struct region code, uint64_t start, uint64_t pc, uint64_t *size);
 };
 
 extern const struct arch arch_x86_64;

@@ -136,4 +136,5 @@ const struct arch arch_x86_64 = {
     .is_after_clone = is_after_clone,
     .infer_rules = x86_64_infer_rules,
     .find_goroutine_slot = find_goroutine_slot,
+    .measure_frame = x86_64_measure_frame,
 };

@@ -20,3 +20,4 @@ enum x86_64_register {
 #define PRESERVED (BIT(RBX) | BIT(RBP) | BIT(R12) | BIT(R13) | BIT(R14) | BIT(R15))
 
 bool x86_64_infer_rules(struct region code, struct bare_frame frame, struct cfi_row *row);
+bool x86_64_measure_frame(struct region code, uint64_t start, uint64_t pc, uint64_t *size);

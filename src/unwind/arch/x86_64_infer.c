@@ -346,3 +346,44 @@ bool x86_64_infer_rules(struct region code, struct bare_frame frame, struct cfi_
     *row = *arch_x86_64.frame_pointer_rules;
     return has_frame_pointer(code, frame);
 }
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister name)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == name;
+}
+
+bool x86_64_measure_frame(struct region code, uint64_t start, uint64_t pc, uint64_t *size)
+{
+    bool has_frame = false;
+    bool has_room = false; /* what is pushed after that is arguments */
+    struct instruction at;
+    *size = 0;
+    for (uint64_t address = start; address < pc; address = at.next) {
+        if (!x86_64_decode(code, address, &at))
+            return false;
+        ZydisMnemonic name = at.info.mnemonic;
+        const ZydisDecodedOperand *from = &at.operands[1];
+        bool sets_sp =
+            at.info.operand_count_visible && is_register(at.operands, ZYDIS_REGISTER_RSP);
+        if (!has_frame) {
+            has_frame = name == ZYDIS_MNEMONIC_MOV &&
+                        is_register(at.operands, ZYDIS_REGISTER_RBP) &&
+                        is_register(from, ZYDIS_REGISTER_RSP);
+        } else if (sets_sp &&
+                   (name == ZYDIS_MNEMONIC_AND ||
+                    (name != ZYDIS_MNEMONIC_CMP && from->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                     !is_register(from, ZYDIS_REGISTER_RBP)))) {
+            return false;
+        } else if (has_room) {
+            continue;
+        } else if (name == ZYDIS_MNEMONIC_PUSH) {
+            *size += sizeof(uint64_t);
+        } else if (sets_sp && (name == ZYDIS_MNEMONIC_SUB || name == ZYDIS_MNEMONIC_ADD)) {
+            *size += (uint64_t)llabs(from->imm.value.s);
+            has_room = true;
+        } else {
+            has_room = name == ZYDIS_MNEMONIC_CALL || name == ZYDIS_MNEMONIC_RET;
+        }
+    }
+    return has_frame;
+}
