@@ -12,6 +12,7 @@ import check_alarms
 import compiled_cost
 import interpreter_cost
 import page_cost
+import ptrace_cost
 import record_cost
 import server_cost
 import soak
@@ -26,6 +27,7 @@ BENCHMARKS = {
     "compiled": (compiled_cost.benchmark, True),
     "interpreters": (interpreter_cost.benchmark, True),
     "page": (page_cost.benchmark, False),
+    "ptrace": (ptrace_cost.benchmark, False),
     "record": (record_cost.benchmark, True),
     "server": (server_cost.benchmark, False),
     "soak": (soak.benchmark, False),
