@@ -11,7 +11,6 @@ import { deflateSync } from "node:zlib";
 const QUOTES_PER_SECOND = 45;
 const TIDE_SECONDS = 140;
 const MAX_BACKLOG_SECONDS = 2;
-const NOBODY = 65534;
 const MAX_ITEMS = 200;
 const PARCEL_GRAMS = 9000;
 const SECRET = randomBytes(32);
@@ -137,14 +136,6 @@ async function runShopper(port) {
   }
 }
 
-function giveUpRoot() {
-  if (process.geteuid?.() !== 0) return;
-  process.setgroups?.([]);
-  process.setgid?.(NOBODY);
-  process.setuid?.(NOBODY);
-}
-
-giveUpRoot();
 const server = http.createServer(handleRequest).listen(0, "127.0.0.1");
 await once(server, "listening");
 const address = server.address();

@@ -1,6 +1,5 @@
 #include <err.h>
 #include <errno.h>
-#include <grp.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,16 +10,8 @@
 #include "checkout.h"
 
 #define WORKER_COUNT 4
-#define NOBODY 65534
 
 atomic_bool stopping;
-
-/* The profiler that starts us needs root. We do not. */
-static void give_up_root(void)
-{
-    if (geteuid() == 0 && (setgroups(0, NULL) != 0 || setgid(NOBODY) != 0 || setuid(NOBODY) != 0))
-        err(1, "cannot give up root");
-}
 
 static int listen_on_loopback(struct sockaddr_in *address)
 {
@@ -52,7 +43,6 @@ int main(void)
     sigaddset(&endings, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &endings, NULL);
 
-    give_up_root();
     catalog_fill();
     warehouse_fill();
     struct sockaddr_in address;

@@ -5,7 +5,6 @@ import heapq
 import http.client
 import json
 import math
-import os
 import random
 import re
 import signal
@@ -21,7 +20,6 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 SEARCHES_PER_SECOND = 24
 TIDE_SECONDS = 170
 MAX_BACKLOG_SECONDS = 2
-NOBODY = 65534
 
 STYLES = "antique compact folding handmade modern nordic polished rustic slender woven".split()
 MATERIALS = "bamboo brass copper cotton glass granite leather linen marble oak slate wool".split()
@@ -145,18 +143,10 @@ def run_shopper(port: int) -> None:
         time.sleep(max(due - time.monotonic(), 0))
 
 
-def give_up_root() -> None:
-    if os.geteuid() == 0:
-        os.setgroups([])
-        os.setgid(NOBODY)
-        os.setuid(NOBODY)
-
-
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     with socketserver.TCPServer(("127.0.0.1", 0), SearchHandler) as server:
         port = server.socket.getsockname()[1]
-        give_up_root()
         print(f"search: taking queries on port {port}", file=sys.stderr)
         threading.Thread(target=run_shopper, args=[port], daemon=True).start()
         server.serve_forever()

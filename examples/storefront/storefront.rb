@@ -10,7 +10,6 @@ require "socket"
 PAGES_PER_SECOND = 30
 TIDE_SECONDS = 95
 MAX_BACKLOG_SECONDS = 2
-NOBODY = 65_534
 
 Review = Struct.new(:stars, :text)
 
@@ -143,16 +142,7 @@ class Visitor
   end
 end
 
-def give_up_root
-  return unless Process.euid.zero?
-
-  Process.groups = []
-  Process::Sys.setgid(NOBODY)
-  Process::Sys.setuid(NOBODY)
-end
-
 %w[INT TERM].each { |signal| trap(signal, "SYSTEM_DEFAULT") }
-give_up_root
 server = Server.new(EntityTags.new(Router.new(Catalog.new)))
 warn "storefront: serving pages on port #{server.port}"
 Thread.new { Visitor.new.browse(server.port) }.abort_on_exception = true

@@ -254,8 +254,8 @@ const struct command dump_command = {
     .summary = "Print the stack of every thread, blocked ones too",
     .operands = "-p PID,...",
     .details = "Shows where each thread of the processes and their descendants is now, the\n"
-               "innermost frame first. No thread is stopped or woken. It needs what \"record\"\n"
-               "does, and leave to read the processes' memory.",
+               "innermost frame first. No blocked thread is stopped or woken. It needs what\n"
+               "\"record\" does, and leave to read the processes' memory.",
     .options.groups =
         (const struct option_group[]){{target_options, FIELD(targets)}, {dump_options}, {0}},
     .settings_size = sizeof(struct dump_settings),

@@ -31,7 +31,7 @@ static const char closing[] =
     ".TP\n.B SMOLDER_DEBUG\nShows why the kernel refused the BPF program.\n"
     ".SH EXAMPLES\n"
     ".nf\n"
-    "sudo smolder record \\-\\- ./program\n"
+    "smolder record \\-\\- ./program\n"
     "smolder top\n"
     "smolder sandwich \\-\\-function malloc\n"
     "smolder export recording.jfr \\-o flame.html\n"

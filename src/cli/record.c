@@ -178,8 +178,9 @@ const struct command record_command = {
     .summary = "Profile a command, or running processes, into a file",
     .operands = "(-p PID,... | -- COMMAND...)",
     .details = "Samples the processes, their threads and their descendants, until they end, the\n"
-               "duration is over, or Ctrl-C. It needs root, or CAP_BPF and CAP_PERFMON; where\n"
-               "kernel.perf_event_paranoid is above 2, as on Debian, CAP_SYS_ADMIN.",
+               "duration is over, or Ctrl-C. As root it samples with BPF, which stops nothing\n"
+               "and shows the kernel's frames. Anyone else gets ptrace, which stops a running\n"
+               "thread of their own for a moment. \"smolder doctor\" says what works here.",
     .options = {(const struct option_group[]){{record_options},
                                               {target_options, FIELD(targets)},
                                               {sampling_options, FIELD(sampling)},

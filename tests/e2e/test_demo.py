@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SMOLDER, smolder
+from harness import ROOT, SMOLDER, Runner, smolder
 from serving import Client
 
 OLD, NEW = '{service="checkout",version="1.4.0"}', '{service="checkout",version="1.5.0"}'
@@ -29,8 +29,9 @@ http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 def running(*command, **settings):
     """Runs a command as a terminal would, in a process group of its own."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("SMOLDER_")}
-    with subprocess.Popen(command, env=inherited | settings, text=True, start_new_session=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with subprocess.Popen([*Runner.prefix, *command], env=inherited | settings, text=True,
+                          start_new_session=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                          **Runner.options) as process:
         try:
             yield process
         finally:
@@ -76,6 +77,8 @@ def wait_for_services(process):
         said += line
     for _ in range(5 if "cart is left out" in said else 6):
         line = process.stderr.readline()
+        if "sampling with ptrace" in line:
+            line = process.stderr.readline()
         assert " on port " in line, line
         services.add(line.split(":")[0])
     return services, said
@@ -96,12 +99,11 @@ def test_the_example_prices_an_order_and_ends_cleanly(version, ending):
         assert example.wait(30) == 0
 
 
-def test_the_demo_labels_its_services_and_keeps_their_regression_after_ctrl_c():
+def test_the_demo_labels_its_services_and_keeps_their_regression_after_ctrl_c(unprivileged):
     with demo() as process:
         live = Client(address_of(process))
         services, _ = wait_for_services(process)
-        # All but `up` and the script that started them.
-        assert list(members_of(process.pid).values()).count(0) == 2
+        assert 0 not in members_of(process.pid).values()
         wait_until(lambda: live.total(OLD) > 0.7e9)
         lines = live.api("lines", query=NEW, function="find_bin")["lines"]
         hottest = max(lines, key=lambda line: line["self"])
@@ -109,9 +111,6 @@ def test_the_demo_labels_its_services_and_keeps_their_regression_after_ctrl_c():
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(30) == 0, process.stderr.read()
         assert not members_of(process.pid)
-
-    # An ordinary user can delete root's files from their own folder, but not from root's folders.
-    assert not [path for path in Path("data").iterdir() if path.is_dir()]
 
     with running(SMOLDER, "serve", "--data=data", "--listen=127.0.0.1:0") as process:
         server = Client(address_of(process))

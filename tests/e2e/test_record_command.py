@@ -67,6 +67,7 @@ def test_no_permission():
 def test_a_command_that_cannot_run_leaves_the_last_profile(command, status, message):
     Path("plain").touch()
     Path("smolder.pb.gz").write_text("earlier")
+    Path("smolder.pb.gz").chmod(0o666)
     assert message in smolder("record", "--", command, status=status).stderr
     assert Path("smolder.pb.gz").read_text() == "earlier"
 
