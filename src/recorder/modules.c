@@ -164,6 +164,9 @@ static struct module *open_module(struct search *search, uint32_t pid, uint32_t 
     char name[80];
     snprintf(name, sizeof(name), "%u/map_files/%" PRIx64 "-%" PRIx64, pid, code->start, code->end);
     struct module *module = try_file(search, open_link(proc, name));
+    /* It is the very file, and a JIT compiler maps such a one again and again. */
+    if (search->is_not_elf && !code->build_id.length)
+        return NULL;
     if (!module && root >= 0)
         module = try_file(search, open_regular_file(root, code->path));
     /* /proc/PID/maps spells a path from our root where it can, as for a process in a chroot. */

@@ -16,7 +16,9 @@
 #include "recorder/namer.h"
 
 #define FIRST_WAIT (20 * MILLISECOND)
-#define SLACK_MEMORY MiB(8)
+/* Pages that were released are partly read again, so it is not done for little, or often. */
+#define SLACK_MEMORY MiB(16)
+#define RELEASE_INTERVAL (60 * SECOND)
 #define SWEEP_INTERVAL SECOND
 
 struct recorder {
@@ -24,6 +26,7 @@ struct recorder {
     int64_t period;
     int64_t longest_period; /* in this window; comparisons judge noise by it */
     size_t max_memory;
+    int64_t released_at;
     size_t released_size; /* resident, after pages were last released */
     struct namer namer;
     /* Of the window that the next take covers; `stopped` is 0 while it is still open. */
@@ -320,6 +323,13 @@ static void release_pages(struct recorder *recorder)
     module_cache_release_pages(&recorder->collector.processes.modules);
     malloc_trim(0);
     recorder->released_size = resident_size();
+    recorder->released_at = clock_monotonic();
+}
+
+static bool has_slack(const struct recorder *recorder)
+{
+    return recorder->max_memory && clock_monotonic() - recorder->released_at > RELEASE_INTERVAL &&
+           resident_size() > recorder->released_size + SLACK_MEMORY;
 }
 
 void recorder_take(struct recorder *recorder, service_profile_vector *profiles)
@@ -331,8 +341,7 @@ void recorder_take(struct recorder *recorder, service_profile_vector *profiles)
     take(recorder, profiles, evicts ? &retired : NULL);
     vector_for_each(arena, &retired)
         arena_deinit(arena);
-    if (evicts ||
-        (recorder->max_memory && resident_size() > recorder->released_size + SLACK_MEMORY))
+    if (evicts || has_slack(recorder))
         release_pages(recorder);
 }
 
