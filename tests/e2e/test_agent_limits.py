@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import SMOLDER, need_bpf, need_program, smolder
+from placing import Cgroups
 from prometheus_client.parser import text_string_to_metric_families
 from recording import PROGRAMS, build, started
 from serving import Client, Server, environment
@@ -119,6 +120,18 @@ def test_it_recovers_once_it_can():
         agent.finish()
         assert "within --max-overhead again, and samples at 9999 Hz" in agent.log
         assert server.total() / 1e9 == pytest.approx(spent, rel=0.05)
+
+
+def test_the_budget_is_a_share_of_a_containers_quota():
+    is_v1 = "cpu" in re.split("[ ,]", Path("/proc/self/mounts").read_text())
+    with Server() as server, Cgroups("cpu" if is_v1 else "v2") as cgroups:
+        (cgroups.top / ("cpu.cfs_quota_us" if is_v1 else "cpu.max")).write_text("75000")
+        inside = ["sh", "-c", cgroups.enter("inner") + ' "$@"', "sh"]
+        with agent_of(server, "--", "cat", launcher=inside) as agent:
+            assert agent.metric("watched_cpus") == 0.75
+            agent.finish()
+        with agent_of(server, "--cgroup", cgroups.make("inner")) as agent:
+            assert agent.metric("watched_cpus") == 0.75
 
 
 def test_metrics_agree_with_what_was_stored():
