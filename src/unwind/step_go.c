@@ -85,6 +85,16 @@ static enum step leave_borrowed_stack(struct walk *walk, const struct site *site
     return check_caller(walk, pop_frame(walk, site), site);
 }
 
+static enum step leave_replaced_stack(struct walk *walk, const struct site *site)
+{
+    enum step step = check_caller(walk, pop_frame(walk, site), site);
+    if (step != STEP_ON || !walk->arch->link)
+        return step;
+    /* The link register outlasts the stack, so see that the caller's frame is there too. */
+    uint64_t link;
+    return walk_read(walk, walk->sp, &link) && walk_examine(walk, link).site ? STEP_ON : STEP_STUCK;
+}
+
 enum step step_in_go(struct walk *walk, const struct site *site)
 {
     enum step step;
@@ -99,7 +109,7 @@ enum step step_in_go(struct walk *walk, const struct site *site)
     case GO_BORROWS_STACK:
         return leave_borrowed_stack(walk, site);
     case GO_REPLACES_STACK:
-        return check_caller(walk, pop_frame(walk, site), site);
+        return leave_replaced_stack(walk, site);
     case GO_CALLED_FROM_C:
         /* The C frames are on the system stack; going on here would leave them out unseen. */
         return STEP_STUCK;

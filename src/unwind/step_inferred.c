@@ -61,10 +61,11 @@ static bool find_stack_pointer(struct walk *walk)
     if (!walk_register(walk, arch->fp, &fp))
         return false;
     uint64_t sp = site->kind == SITE_GO ? fp + sizeof(fp) : 0;
-    for (uint32_t i = 0; site->kind == SITE_RULES && i < row->count; i++) {
+    for (uint32_t i = 0; row && i < row->count; i++) {
         const struct cfi_rule *rule = &row->rules[i];
         if (rule->target == arch->fp && rule->kind == CFI_AT_OFFSET &&
             row->cfa.kind == CFI_IS_REGISTER && row->cfa.source == arch->sp &&
+            site->kind == SITE_RULES &&
             arch->sets_frame_pointer(binary_segment_at(site->module->binary, site->address),
                                      site->function_start, pc))
             sp = fp - (uint64_t)rule->offset - (uint64_t)row->cfa.offset;
@@ -75,7 +76,7 @@ static bool find_stack_pointer(struct walk *walk)
     return true;
 }
 
-enum step step_by_frame_pointer(struct walk *walk)
+static enum step step_by_frame_pointer(struct walk *walk)
 {
     return step_by_rules(walk, walk->arch->frame_pointer_rules) == STEP_ON &&
                    find_stack_pointer(walk)
@@ -122,13 +123,6 @@ enum step step_in_generated_code(struct walk *walk)
     return STEP_ON;
 }
 
-static enum step step_by_inferred(struct walk *walk, const struct cfi_row *row)
-{
-    bool is_by_fp = walk->arch->sets_frame_pointer &&
-                    span_equal(cfi_row_bytes(row), cfi_row_bytes(walk->arch->frame_pointer_rules));
-    return is_by_fp ? step_by_frame_pointer(walk) : step_by_rules(walk, row);
-}
-
 enum step step_without_rules(struct walk *walk, const struct mapping *mapping)
 {
     uint64_t pc = walk->pc - mapping->bias;
@@ -136,7 +130,9 @@ enum step step_without_rules(struct walk *walk, const struct mapping *mapping)
         return STEP_ROOT;
     uint64_t height = walk->snapshot->image + walk->arch->return_address_size - walk->sp;
     const struct cfi_row *row = module_infer_rules(mapping->module, pc, !walk->exact);
-    if (row && step_by_inferred(walk, row) == STEP_ON && is_at_return_address(walk))
+    if (row && row->return_address.kind == CFI_UNDEFINED)
+        return STEP_ROOT;
+    if (row && step_by_rules(walk, row) == STEP_ON && is_at_return_address(walk))
         return STEP_ON;
     /* The entry points of musl and of the dynamic loader never return, and have no frames. */
     return height <= ENTRY_FRAMES_SIZE ? STEP_ROOT : STEP_STUCK;

@@ -121,6 +121,9 @@ bool unwind(const struct arch *arch, const struct address_space *space,
         if (UNLIKELY(!walk.pc) && !walk.exact && site && site->kind == SITE_RULES &&
             site->module->runtime)
             return true;
+        /* A program's first instruction has a null link register, whatever its rules say. */
+        if (UNLIKELY(!walk.pc) && arch->link && walk.sp == snapshot->image)
+            return true;
         address = walk.pc - !walk.exact;
     }
     return false;

@@ -93,8 +93,6 @@ struct return_point walk_examine(const struct walk *walk, uint64_t return_addres
 
 enum step step_by_rules(struct walk *walk, const struct cfi_row *row);
 enum step step_out_of_signal(struct walk *walk);
-/* Steps by the frame pointer, and works out the caller's stack pointer if that does not tell. */
-enum step step_by_frame_pointer(struct walk *walk);
 enum step step_without_rules(struct walk *walk, const struct mapping *mapping);
 /* For a snapshot that lacks the frame pointer: finds it, if the site's rules need it and we can. */
 void walk_find_frame_pointer(struct walk *walk, const struct site *site);

@@ -101,7 +101,8 @@ whole_guest() {
     OTEL_SERVICE_NAME=early split 600 3 &
     local early=$!
     mkfifo /tmp/ready
-    smolder up --listen=127.0.0.1:4747 --data=data -F 199 --upload-interval=2s >/tmp/ready &
+    smolder up --listen=127.0.0.1:4747 --data=data -F 199 --upload-interval=2s \
+        --max-overhead=50% >/tmp/ready &
     local up=$!
     read -r _ </tmp/ready
     sleep 0.5

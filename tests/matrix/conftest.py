@@ -18,6 +18,12 @@ def guest(request, tmp_path_factory):
     return Guest(machine, kernel, tmp_path_factory.mktemp(f"linux-{kernel.release}-"))
 
 
+def pytest_collection_modifyitems(items):
+    """Some cases run only on arm64."""
+    items[:] = [item for item in items if item.path.name != "test_guest_arm64.py" or
+                item.callspec.params["guest"].startswith("arm64")]
+
+
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 from harness import need_program
-from machines import ARM64, conda_release
+from machines import ARM64
 from recording import PROGRAMS as SOURCES, Stacks
+from releases import install
 
 HERE = Path(__file__).parent
 TIMEOUT = 1800
@@ -83,8 +84,8 @@ def add_for_arm64(image):
                        "usr/share/nodejs/acorn*/dist/*.js", "usr/share/nodejs/undici/*.js")
     image.add_program(next(ARM64.root.glob("usr/lib/php/*/opcache.so")), "/opcache.so")
     for version in ARM64_PYTHONS:
-        prefix = conda_release(f"python-{version}-arm64", "--platform=linux-aarch64",
-                               f"python={version}")
+        prefix = install(f"python-{version}-arm64", "--platform=linux-aarch64", "--no-deps",
+                         f"python={version}")
         image.add_program(prefix / "bin" / f"python{version}", f"/opt/bin/python{version}")
         image.add_matching(prefix, f"lib/python{version}/os.py",
                            f"lib/python{version}/encodings/*.py",

@@ -10,18 +10,13 @@ from pathlib import Path
 
 from harness import ROOT, SMOLDER, need_program, skip_outside_ci
 from recording import BUILT, NATIVE, PROGRAMS, build
+from releases import install
 
 ARM64_ROOT = ROOT / "scripts" / "arm64-root"
 
 
 def output_of(*command):
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-def conda_release(name, *packages):
-    need_program("micromamba")
-    return Path(output_of(ROOT / "scripts" / "install-release", name, "--no-deps",
-                          *packages).strip())
 
 
 class X86:
@@ -81,8 +76,6 @@ class Arm64:
         found = [(self.find(Path(path).name, "lib"), path)
                  for path in re.findall(r"interpreter: (\S+)\]", headers)]
         for name in re.findall(r"\(NEEDED\).*\[(.*)\]", headers):
-            if name == "libc.so":  # musl, which is its own loader
-                continue
             library = self.find(name, "lib/aarch64-linux-gnu", "usr/lib/aarch64-linux-gnu")
             found += [(library, f"/lib/aarch64-linux-gnu/{name}"), *self.needs_of(library)]
         return found
@@ -97,12 +90,11 @@ class Arm64:
             return ["clang", "--target=aarch64-linux-gnu", *NATIVE]
         if name == "musl-gcc":
             lib = self.root / "usr/lib/aarch64-linux-musl"
-            return [gcc, *NATIVE, "-nostdinc", "-nostartfiles", f"-L{lib}", lib / "Scrt1.o",
-                    "-isystem", self.root / "usr/include/aarch64-linux-musl",
-                    "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1"]
+            return [gcc, *NATIVE, "-nostdinc", "-nostartfiles", "-static", f"-L{lib}",
+                    lib / "crt1.o", "-isystem", self.root / "usr/include/aarch64-linux-musl"]
         if suffix == ".rs":
-            rust = conda_release("rust-arm64", "rust=1.90",
-                                 "rust-std-aarch64-unknown-linux-gnu=1.90")
+            rust = install("rust-arm64", "--no-deps", "rust=1.90",
+                           "rust-std-aarch64-unknown-linux-gnu=1.90")
             return [rust / "bin" / "rustc", "--edition=2021", "-O",
                     "--target=aarch64-unknown-linux-gnu", f"-Clinker={gcc}"]
         return {".c": [gcc, *NATIVE], ".cc": [need_program("aarch64-linux-gnu-g++"), *NATIVE],

@@ -2,9 +2,14 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
+from harness import ROOT
+from machines import ARM64
+from recording import Stacks
 from serving import Server
+from splits import assert_python_split, assert_split
 
 BURNING = ("main", "burn", "leaf")
 
@@ -29,27 +34,38 @@ def test_the_verifier_is_far_from_its_limit_of_a_million_instructions(guest):
 ])
 def test_a_known_split_is_reported_with_whole_stacks(guest, case, depth, main, descend, prefix):
     stacks = guest.stacks(case)
-    counts = {name: stacks.count(lambda stack: prefix + name in stack)
-              for name in ("sixty", "thirty", "ten")}
-    # Starting a program takes long under emulation, so the split is of the work alone.
-    work = sum(counts.values())
-    assert work >= 0.8 * stacks.total
-    shares = {name: count / work for name, count in counts.items()}
-    print(f"{shares}; whole {stacks.whole():.4f} of {stacks.total}")
-    assert shares == pytest.approx({"sixty": 0.6, "thirty": 0.3, "ten": 0.1}, abs=0.05)
-    assert stacks.whole() >= 0.99
+    assert_split(stacks, prefix)
     assert stacks.count(lambda stack: prefix + "sixty" in stack and
                         (main not in stack or stack.count(descend) != depth)) <= 2
 
 
-@pytest.mark.parametrize("case, caller, callee", [
-    ("python", "<module>", "outer"),
-    ("ruby", "<main>", "Object#outer"),
-    ("php", "{main:Command line code}", "outer"),
-    ("node", "caller", "outer"),
+def test_the_verifier_accepts_each_walker(guest):
+    walkers = (ROOT / "src" / "runtimes").glob("*/walker.bpf.c")
+    assert sorted(guest.output("walkers").splitlines()) == sorted(
+        f"loaded {path.parent.name}" for path in walkers)
+
+
+def test_python_has_its_split_on_both_threads(guest):
+    assert_python_split(guest.stacks("python"))
+
+
+@pytest.mark.parametrize("case, callers, prefix", [
+    ("ruby", ("<main>", "Array#each", "block in <main>", "Object#work"), "Object#"),
+    ("php", ("{main:split.php}", "array_map", "work"), ""),
 ])
-def test_the_verifier_accepts_each_walker(guest, case, caller, callee):
-    assert guest.stacks(case).through(caller, callee) >= 0.98, guest.output(case)
+def test_other_interpreters_have_their_split(guest, case, callers, prefix):
+    stacks = guest.stacks(case)
+    assert stacks.through(*callers) >= 0.97, stacks
+    assert_split(stacks, prefix)
+
+
+def test_node(guest):
+    if guest.machine is ARM64:
+        assert guest.output("node").count("is read on x86-64, but not on arm64") == 1
+        assert not {"caller", "outer"} & guest.stacks("node").names()
+        assert guest.stacks("node").share(lambda stack: "v8::Script::Run" in stack) >= 0.95
+    else:
+        assert guest.stacks("node").through("caller", "outer") >= 0.98, guest.output("node")
 
 
 def test_a_handler_on_an_alternate_stack_stands_on_what_it_interrupted(guest):
@@ -127,6 +143,26 @@ def share_of(server, service, function):
 ])
 def test_up_profiles_every_process(stored, service, function, least):
     assert share_of(stored, service, function) > least
+
+
+def stacks_of(server, service):
+    Path("service.pb.gz").write_bytes(fetch_profile(server, service))
+    return Stacks(path="service.pb.gz")
+
+
+def test_the_whole_guest_has_true_native_stacks(stored):
+    stacks = stacks_of(stored, "native")
+    assert_split(stacks)
+    assert stacks.count(lambda stack: "sixty" in stack and
+                        ("main" not in stack or stack.count("descend") != 40)) <= 2
+
+
+def test_the_whole_guest_has_true_python_stacks(stored):
+    assert_python_split(stacks_of(stored, "scripted"))
+
+
+def test_the_whole_guest_has_kernel_frames_on_user_stacks(stored):
+    assert stacks_of(stored, "reader").share(in_system_call) > 0.5
 
 
 def test_up_profiles_the_kernels_threads(stored):

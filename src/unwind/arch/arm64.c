@@ -84,11 +84,44 @@ static bool is_after_clone(struct region code, uint64_t pc)
     return is_clone(code, pc - STEP) || is_clone(code, pc - 2 * STEP);
 }
 
+/* musl's new thread calls its first function just after the clone, and has no caller itself. */
+static bool infer_rules(struct region code, struct bare_frame frame, struct cfi_row *row)
+{
+    for (uint64_t back = 4 * STEP; frame.in_call && back <= 8 * STEP; back += STEP) {
+        if (is_clone(code, frame.pc - back)) {
+            *row = (struct cfi_row){.return_address = {CFI_UNDEFINED, X30}};
+            return true;
+        }
+    }
+    return arm64_infer_rules(code, frame, row);
+}
+
+/* glibc's lazy binder leaves the two words that the PLT pushed out of its frame. */
+static bool mend_binder(struct region function, uint64_t address, struct cfi_row *row)
+{
+    enum {
+        PUSHED = 16,
+    };
+    /* stp x8,x9,[sp,#-208]! */
+    bool is_at_entry =
+        address == function.address && arm64_word_at(function, address + STEP) == 0xa9b327e8;
+    if (!is_at_entry &&
+        (row->return_address.kind != CFI_AT_OFFSET || row->return_address.offset != PUSHED / 2))
+        return false;
+    if (__builtin_add_overflow(row->cfa.offset, PUSHED, &row->cfa.offset))
+        return false;
+    row->return_address = (struct cfi_rule){CFI_AT_OFFSET, X30, .offset = -PUSHED / 2};
+    row->count = 0; /* it saves only arguments */
+    return true;
+}
+
 static bool mend_rules(struct region function, uint64_t address, struct cfi_row *row)
 {
     /* glibc's rules there are the parent's. */
     if (is_after_clone(function, (address + 1) & -STEP))
         return false;
+    if (mend_binder(function, address, row))
+        return true;
     /* Any other address is that of a call, where every compiler's rules are right. */
     if (address % STEP == 0)
         arm64_mend_rules(function, address, row);
@@ -167,7 +200,7 @@ const struct arch arch_arm64 = {
     .find_signal_return = find_signal_return,
     .find_call = find_call,
     .is_after_clone = is_after_clone,
-    .infer_rules = arm64_infer_rules,
+    .infer_rules = infer_rules,
     .find_goroutine_slot = find_goroutine_slot,
     .mend_rules = mend_rules,
     .sets_frame_pointer = sets_frame_pointer,

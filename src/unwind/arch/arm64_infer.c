@@ -1,6 +1,6 @@
 /*
  * Infers unwind rules from arm64 code, as x86_64_infer.c does: by running forwards to a return.
- * The vDSO and the PLT have no rules here, nor has musl.
+ * Failing that, it runs from the prologue. The vDSO and the PLT have no rules here, nor has musl.
  *
  * A call overwrites the link register. So a path that runs past a call which never returns, and on
  * into the next function, has no return address that we know, and concludes nothing.
@@ -10,6 +10,7 @@
 #include "unwind/arch/arm64_decode.h"
 
 #define STEP ((uint64_t)ARM64_INSTRUCTION_SIZE)
+#define PUSH_FOR_LINKER 0xa9bf7bf0 /* stp x16,x30,[sp,#-16]! */
 
 enum {
     WORD = 8,
@@ -19,7 +20,7 @@ enum {
     MAX_PROLOGUE = 24,
     MAX_STORES = 16,
     MAX_FUNCTION_SIZE = 64 << 10,
-    MAX_SETUPS = 4,
+    MAX_PROLOGUES = 4,
 };
 
 /* In terms of the registers and memory that the frame has now. */
@@ -260,88 +261,120 @@ static bool run_to_return(struct search search, struct path path, struct cfi_row
     return false;
 }
 
-/* Whether control gets from `start` to `pc` with the frame pointer as it was. */
-static bool keeps_frame_pointer(struct region code, uint64_t start, uint64_t pc)
-{
-    CLEANUP(vector_deinit) u64_vector pending = {0};
-    CLEANUP(map_deinit) struct map seen = {0};
-    vector_push(&pending, start);
-    while (pending.count && seen.count < MAX_INSTRUCTIONS) {
-        uint64_t at = pending.items[--pending.count];
-        if (at == pc)
-            return true;
-        struct arm64_instruction instruction = arm64_decode(code, at);
-        enum arm64_operation operation = instruction.operation;
-        /* Saving it again is the start of the next function. */
-        if (map_put(&seen, at)->value++ || instruction.written & BIT(X29) ||
-            (operation == ARM64_STORE && instruction.to == X29))
-            continue;
-        if (instruction.target && operation != ARM64_CALL)
-            vector_push(&pending, instruction.target);
-        if (operation != ARM64_JUMP && operation != ARM64_RETURN && operation != ARM64_TRAP)
-            vector_push(&pending, at + STEP);
-    }
-    return false;
-}
-
-static bool has_frame_pointer(struct region code, struct bare_frame frame)
-{
-    uint64_t floor = MAX(frame.floor, code.address);
-    int setups = 0;
-    for (uint64_t at = frame.pc; at > floor && frame.pc - at < MAX_FUNCTION_SIZE; at -= STEP) {
-        struct arm64_instruction setup = arm64_decode(code, at - STEP);
-        if (setup.operation != ARM64_ADD || setup.to != X29 || setup.from != ARM64_SP)
-            continue;
-        if (keeps_frame_pointer(code, at, frame.pc))
-            return true;
-        if (++setups == MAX_SETUPS)
-            break;
-    }
-    return false;
-}
-
-/*
- * Runs the straight stretch of code that leads to `pc`, as if the function had no frame before it.
- * False unless that lowers the stack pointer, and leaves the link register alone.
- */
-static bool run_prologue(struct region code, uint64_t pc, struct cfi_row *row)
+/* Where the straight stretch of code that leads to `pc` begins. */
+static uint64_t find_stretch(struct region code, uint64_t pc)
 {
     uint64_t start = pc;
     while (pc - start < MAX_PROLOGUE * STEP &&
            arm64_decode(code, start - STEP).operation < ARM64_CALL)
         start -= STEP;
-    struct path path = begin_path(start);
+    return start;
+}
+
+/* The rule for a register, given a path that began at the function's entry. */
+static struct cfi_rule describe_saved(const struct path *path, int number)
+{
+    struct value callers = {SUM, number};
+    struct value place = is_same(path->registers[number], callers) ? callers : (struct value){0};
+    for (size_t i = 0; i < path->store_count && !place.kind; i++) {
+        struct value address = path->stores[i].address;
+        if (is_same(path->stores[i].value, callers))
+            place = (struct value){LOADED, address.base, address.offset};
+    }
+    return describe_register(place, number, (struct value){SUM, ARM64_SP});
+}
+
+/* Makes rules of a path that began at the function's entry, if it has made a frame. */
+static bool conclude_from_entry(const struct path *path, struct cfi_row *row)
+{
+    uint8_t base = path->registers[ARM64_SP].kind == SUM ? ARM64_SP : X29;
+    struct value depth = path->registers[base];
+    struct cfi_rule return_address = describe_saved(path, X30);
+    if (depth.kind != SUM || depth.base != ARM64_SP || depth.offset >= 0 ||
+        depth.offset < -INT32_MAX || return_address.kind == CFI_UNDEFINED)
+        return false;
+    row->cfa = (struct cfi_rule){CFI_IS_REGISTER, .source = base, .offset = (int32_t)-depth.offset};
+    row->return_address = return_address;
+    row->signal_frame = row->count = 0;
+    for (int i = X19; i <= X29; i++) {
+        struct cfi_rule rule = describe_saved(path, i);
+        if (rule.kind != CFI_SAME)
+            row->rules[row->count++] = rule;
+    }
+    return true;
+}
+
+static bool saves_link(struct arm64_instruction instruction)
+{
+    return instruction.operation == ARM64_STORE && instruction.from == ARM64_SP &&
+           (instruction.to == X30 || instruction.second == X30);
+}
+
+/* Looks for a way to `frame` from the prologue that has the instruction at `save`. */
+static bool run_from_prologue(struct region code, uint64_t save, struct bare_frame frame,
+                              struct cfi_row *row)
+{
+    CLEANUP(vector_deinit) VECTOR(struct path) paths = {0};
+    CLEANUP(map_deinit) struct map seen = {0};
+    vector_push(&paths, begin_path(find_stretch(code, save)));
+    while (paths.count) {
+        struct path path = paths.items[--paths.count];
+        while (seen.count < MAX_INSTRUCTIONS && !map_put(&seen, path.pc)->value++) {
+            struct arm64_instruction instruction = arm64_decode(code, path.pc);
+            enum arm64_operation operation = instruction.operation;
+            if (path.pc == frame.pc - (frame.in_call ? STEP : 0)) {
+                if (frame.in_call)
+                    forget_at_call(&path);
+                return conclude_from_entry(&path, row);
+            }
+            /* Saving it again is the start of another function. */
+            if ((saves_link(instruction) && path.pc != save) || operation == ARM64_RETURN ||
+                operation == ARM64_TRAP)
+                break;
+            run(&path, &instruction);
+            if (operation == ARM64_JUMP)
+                path.pc = instruction.target;
+            if (operation == ARM64_BRANCH) {
+                vector_push(&paths, path);
+                vector_last(&paths).pc = instruction.target;
+            }
+        }
+    }
+    return false;
+}
+
+/* For a function that never returns. Its prologue is most likely the last one before it. */
+static bool run_from_entry(struct region code, struct bare_frame frame, struct cfi_row *row)
+{
+    uint64_t floor = MAX(frame.floor, code.address);
+    int prologues = 0;
+    for (uint64_t at = frame.pc; at > floor && frame.pc - at < MAX_FUNCTION_SIZE; at -= STEP) {
+        if (!saves_link(arm64_decode(code, at - STEP)))
+            continue;
+        if (run_from_prologue(code, at - STEP, frame, row))
+            return true;
+        if (++prologues == MAX_PROLOGUES)
+            break;
+    }
+    return false;
+}
+
+/* Runs the straight stretch of code that leads to `pc`, as if there were no frame before it. */
+static bool run_stretch(struct region code, uint64_t pc, struct cfi_row *row)
+{
+    struct path path = begin_path(find_stretch(code, pc));
     while (path.pc < pc) {
         struct arm64_instruction instruction = arm64_decode(code, path.pc);
         run(&path, &instruction);
     }
-    struct value sp = path.registers[ARM64_SP];
-    if (sp.kind != SUM || sp.base != ARM64_SP || sp.offset >= 0 || sp.offset < -INT32_MAX ||
-        !is_same(path.registers[X30], (struct value){SUM, X30}))
-        return false;
-    row->cfa =
-        (struct cfi_rule){CFI_IS_REGISTER, .source = ARM64_SP, .offset = (int32_t)-sp.offset};
-    row->return_address = (struct cfi_rule){CFI_SAME, X30};
-    row->signal_frame = row->count = 0;
-    for (int i = X19; i <= X29; i++) {
-        struct value callers = {SUM, i};
-        struct value place = {UNKNOWN};
-        for (size_t j = 0; j < path.store_count; j++) {
-            if (is_same(path.stores[j].value, callers))
-                place = (struct value){LOADED, path.stores[j].address.base,
-                                       path.stores[j].address.offset};
-        }
-        if (!is_same(path.registers[i], callers))
-            row->rules[row->count++] = describe_register(place, i, (struct value){SUM, ARM64_SP});
-    }
-    return true;
+    return conclude_from_entry(&path, row);
 }
 
 /* The PLT's first stub pushes two words for the dynamic linker, which pops them. */
 static bool is_binding_lazily(struct region code, uint64_t pc)
 {
     for (uint64_t back = STEP; back <= 4 * STEP; back += STEP) {
-        if (arm64_word_at(code, pc - back) == 0xa9bf7bf0) /* stp x16,x30,[sp,#-16]! */
+        if (arm64_word_at(code, pc - back) == PUSH_FOR_LINKER)
             return true;
     }
     return false;
@@ -352,14 +385,12 @@ bool arm64_infer_rules(struct region code, struct bare_frame frame, struct cfi_r
     struct path path = begin_path(frame.pc);
     if (frame.in_call)
         forget_at_call(&path);
-    if (!frame.in_call && arm64_word_at(code, frame.pc) == 0xa9bf7bf0)
+    if (!frame.in_call && arm64_word_at(code, frame.pc) == PUSH_FOR_LINKER)
         return conclude(&path, X30, row);
     if (!frame.in_call && is_binding_lazily(code, frame.pc))
-        return run_prologue(code, frame.pc, row);
-    if (run_to_return((struct search){code, MAX_INSTRUCTIONS, true}, path, row))
-        return true;
-    *row = *arch_arm64.frame_pointer_rules;
-    return has_frame_pointer(code, frame);
+        return run_stretch(code, frame.pc, row);
+    return run_to_return((struct search){code, MAX_INSTRUCTIONS, true}, path, row) ||
+           run_from_entry(code, frame, row);
 }
 
 /*
@@ -372,7 +403,7 @@ void arm64_mend_rules(struct region function, uint64_t pc, struct cfi_row *row)
     bool is_by_sp = row->cfa.kind == CFI_IS_REGISTER && row->cfa.source == ARM64_SP;
     bool claims_no_frame = is_by_sp && !row->cfa.offset && row->return_address.kind == CFI_SAME;
     struct search search = {function, MAX_MENDING_INSTRUCTIONS, false};
-    if (!(claims_no_frame && run_prologue(function, pc, &inferred)) &&
+    if (!(claims_no_frame && run_stretch(function, pc, &inferred)) &&
         !run_to_return(search, begin_path(pc), &inferred))
         return;
     if (!is_by_sp || inferred.cfa.source != ARM64_SP || inferred.cfa.offset != row->cfa.offset)

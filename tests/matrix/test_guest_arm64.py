@@ -1,0 +1,98 @@
+"""What is particular to arm64, or on x86-64 is tested without a guest. cases.sh has the commands."""
+
+import pytest
+from guest import ARM64_PYTHONS
+from splits import assert_python_split, assert_split
+
+
+def test_the_guest_signs_return_addresses(guest):
+    assert "paca" in guest.output("features").split()
+
+
+@pytest.mark.parametrize("case, main, descend, prefix", [
+    ("rust", "split::thread_main", "split::descend", "split::"),
+    ("signed", "main", "descend", ""),
+    ("bare", "main", "descend", ""),  # signed too, and without unwind rules
+])
+def test_a_known_split_is_reported_with_whole_stacks(guest, case, main, descend, prefix):
+    stacks = guest.stacks(case)
+    assert_split(stacks, prefix)
+    assert stacks.count(lambda stack: prefix + "sixty" in stack and
+                        (main not in stack or stack.count(descend) != 40)) <= 2
+
+
+@pytest.mark.parametrize("case, frames", [
+    ("shape-signal", ("__kernel_rt_sigreturn", "handler", "burn")),
+    ("shape-signal", ("main", "interrupted", "raise")),
+    ("shape-vdso", ("main", "vdso")),
+    ("shape-plt", ("main", "plt")),
+    ("shape-realigned", ("main", "realigned", "burn")),
+    ("shape-jit", ("main", "jit", "run_generated", "compiled <on> the fly")),
+    ("shape-frameless", ("main", "jit", "run_generated", "compiled <on> the fly")),
+    ("shape-bare", ("main", "bare", "bare_loop")),
+    ("shape-deep-thread", ("deep_in_thread", "deep", *["recurse"] * 300, "burn")),
+    ("musl-signal", ("main", "interrupted", "raise")),
+    ("musl-vdso", ("main", "vdso")),
+    ("ruby-gc", ("Object#collect", "GC.start", "[garbage collection]")),
+    ("php-fiber", ("Fiber::start", "spin")),
+], ids=lambda value: value if isinstance(value, str) else value[-1])
+def test_awkward_shapes(guest, case, frames):
+    stacks = guest.stacks(case)
+    assert stacks.through(*frames) > 0.8, stacks
+    assert stacks.whole() > 0.98, stacks
+
+
+def test_the_vdso_and_the_plt_are_named(guest):
+    assert guest.stacks("shape-vdso").through("clock_gettime", "__kernel_clock_gettime") > 0.2
+    assert guest.stacks("shape-plt").through("plt", "strlen@plt") > 0
+
+
+@pytest.mark.parametrize("case", ["shape-threads", "musl-threads"])
+def test_a_new_thread_does_not_stand_on_its_creator(guest, case):
+    stacks = guest.stacks(case)
+    assert stacks.whole() > 0.95, stacks
+    assert stacks.count(lambda stack: "ret_from_fork" in stack and "pthread_create" in stack) == 0
+
+
+@pytest.mark.parametrize("case", ["calls", "calls-clang"])
+def test_no_frame_is_skipped_on_the_way_in_or_out(guest, case):
+    stacks = guest.stacks(case)
+    chain = ("main", "first", "second", "third")
+    seen = {tuple(name for name in stack if name in chain) for stack in stacks.counts}
+    assert seen - {()} == {chain[:length] for length in range(1, 5)}
+    assert stacks.whole() > 0.99, stacks
+
+
+def test_go_calls_the_vdso_on_another_stack(guest):
+    stacks = guest.stacks("go-clock")
+    in_vdso = stacks.count(lambda stack: "__kernel_clock_gettime" in stack)
+    assert stacks.count(lambda stack: stack[0] == "runtime.goexit" and "main.readClock" in stack
+                        and "__kernel_clock_gettime" in stack) >= max(10, 0.8 * in_vdso)
+
+
+@pytest.mark.parametrize("work, caller, switch", [
+    ("allocate", "main.allocate", "runtime.systemstack"),
+    ("grow", "main.grow", "runtime.morestack"),
+])
+def test_go_runtime_work_stands_on_the_goroutine_that_asked(guest, work, caller, switch):
+    stacks = guest.stacks(f"go-{work}")
+    assert stacks.whole() > 0.97
+    assert stacks.count(lambda stack: stack[0] == "runtime.goexit" and caller in stack and
+                        switch in stack[:-1]) > 5
+
+
+def test_c_stands_on_the_go_that_called_it(guest):
+    stacks = guest.stacks("cgo")
+    in_c = stacks.count(lambda stack: "spin_in_c" in stack)
+    assert stacks.count(lambda stack: "spin_in_c" in stack and "main.callC" in stack) == in_c > 20
+
+
+@pytest.mark.parametrize("version", ARM64_PYTHONS)
+def test_other_releases_of_python(guest, version):
+    assert_python_split(guest.stacks(f"python{version}"))
+
+
+def test_php_with_its_compiler(guest):
+    stacks = guest.stacks("php-jit")
+    assert stacks.through("{main:split.php}", "array_map", "work") >= 0.97, stacks
+    assert_split(stacks)
