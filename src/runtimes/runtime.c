@@ -38,7 +38,8 @@ struct error *runtime_check_cpu(const struct module *module, const char *version
     /* Layouts and generated code differ from CPU to CPU, so these are only what has been run. */
     static const char *const on_arm64[] = {"CPython 3.9",  "CPython 3.10", "CPython 3.11",
                                            "CPython 3.12", "CPython 3.13", "CPython 3.14",
-                                           "CRuby 3.1",    "PHP 8.2"};
+                                           "CRuby 3.1",    "CRuby 3.3",    "PHP 8.2",
+                                           "PHP 8.4",      "V8 11.3"};
     if (module->arch != &arch_arm64)
         return NULL;
     for (size_t i = 0; i < ARRAY_SIZE(on_arm64); i++) {

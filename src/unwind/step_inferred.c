@@ -39,11 +39,7 @@ static bool has_called_compiled_code(const struct walk *walk)
            module_site(point.site->module, point.call.target)->kind == SITE_RULES;
 }
 
-/*
- * On arm64 a frame pointer says where two saved registers are, but not where the frame ends. The
- * caller's own then places the caller's frame, if it keeps one.
- */
-static bool find_stack_pointer(struct walk *walk)
+bool walk_find_stack_pointer(struct walk *walk)
 {
     const struct arch *arch = walk->arch;
     if (!arch->sets_frame_pointer)
@@ -79,7 +75,7 @@ static bool find_stack_pointer(struct walk *walk)
 static enum step step_by_frame_pointer(struct walk *walk)
 {
     return step_by_rules(walk, walk->arch->frame_pointer_rules) == STEP_ON &&
-                   find_stack_pointer(walk)
+                   walk_find_stack_pointer(walk)
                ? STEP_ON
                : STEP_STUCK;
 }
@@ -100,7 +96,7 @@ static bool step_by_link(struct walk *walk, enum step *step)
         *walk = by_fp;
         *step = STEP_ON;
     } else {
-        *step = find_stack_pointer(walk) ? STEP_ON : STEP_STUCK;
+        *step = walk_find_stack_pointer(walk) ? STEP_ON : STEP_STUCK;
     }
     return true;
 }

@@ -91,6 +91,12 @@ struct return_point {
 
 struct return_point walk_examine(const struct walk *walk, uint64_t return_address);
 
+/*
+ * On arm64 a frame pointer says where two saved registers are, but not where the frame ends. After
+ * a step by one, this places the caller's frame by the caller's own. False if it keeps none.
+ */
+bool walk_find_stack_pointer(struct walk *walk);
+
 enum step step_by_rules(struct walk *walk, const struct cfi_row *row);
 enum step step_out_of_signal(struct walk *walk);
 enum step step_without_rules(struct walk *walk, const struct mapping *mapping);

@@ -88,6 +88,20 @@ as_user() {
         --ambient-caps="$capabilities" "$@"
 }
 
+traced() {
+    as_user -all smolder record -F 199 "$@"
+}
+
+attach_as_user() {
+    as_user -all sh -c 'split 600 5 & sleep 1; smolder record -F 199 -p $! -d 2s; status=$?
+        kill $!; exit $status'
+}
+
+dump_as_user() {
+    as_user -all sh -c 'stuck mixed & sleep 2; smolder dump -p $! --json -o dump.json; status=$?
+        kill -9 $!; exit $status'
+}
+
 # The mount is in the command's own namespace, as a container's is.
 on_overlay() {
     insmod /overlay.ko && mkdir /lower /upper /merged && mount -t tmpfs none /lower &&
@@ -171,13 +185,26 @@ if [ "$(uname -m)" = aarch64 ]; then
     for python in /opt/bin/python*; do
         run "${python##*/}" record "$python" -IS /guest/split.py 3
     done
-    run ruby-gc interpret ruby --disable-gems -e 'def collect = GC.start
+    collect='def collect = GC.start
 Thread.new { puts; $stdout.flush; Fiber.new { loop { collect } }.resume }.join'
+    run ruby-gc interpret ruby --disable-gems -e "$collect"
     run php-fiber interpret php -n -r 'function spin() { echo "\n"; while (true); }
 (new Fiber("spin"))->start();'
     run php-jit interpret php -n -d zend_extension=/opcache.so -d opcache.enable_cli=1 \
         -d opcache.jit_buffer_size=8M -d opcache.memory_consumption=16 \
         -d opcache.file_update_protection=0 /guest/split.php
+
+    mkdir /newer/dev /newer/proc && mount -o bind /dev /newer/dev && mount -t proc none /newer/proc
+    run newer-ruby interpret chroot /newer ruby --disable-gems /guest/split.rb
+    run newer-ruby-jit interpret chroot /newer ruby --disable-gems --yjit /guest/split.rb
+    run newer-ruby-gc interpret chroot /newer ruby --disable-gems -e "$collect"
+    run newer-php interpret chroot /newer php -n /guest/split.php
+    run newer-node-ignition interpret chroot /newer node --max-opt=0 /guest/split.js
+    run newer-node-sparkplug interpret chroot /newer node --max-opt=1 /guest/split.js
+    run newer-node-turbofan interpret chroot /newer node /guest/split.js
+    for case in calls inlined deoptimized callback garbage regexp wasm workers; do
+        run newer-node-$case record chroot /newer node /node/cases.js $case 5
+    done
 fi
 
 run dump dump stuck mixed
@@ -187,8 +214,21 @@ run dump-nested dump unshare -pf stuck orphan
 run dump-inside-namespace unshare -pf --mount-proc sh -c \
     'stuck too-deep & sleep 1; smolder dump -p $! --json -o dump.json'
 
-run two-capabilities as_user +bpf,+perfmon smolder record -F 299 shapes kernel 1
+run two-capabilities as_user +bpf,+perfmon smolder record --sampler=bpf -F 299 shapes kernel 1
 run sys-admin as_user +sys_admin smolder record -F 299 shapes kernel 1
+
+echo 1 >/proc/sys/kernel/yama/ptrace_scope
+run ptrace-c traced split 3 40
+run ptrace-go traced split-go 3 40
+run ptrace-python traced python3 -IS /guest/split.py 4
+run ptrace-altstack traced shapes altstack 1
+for case in waits transfers short_by_nature signals interruptions; do
+    run ptrace-$case traced fragile $case 3
+done
+run ptrace-refused attach_as_user
+echo 0 >/proc/sys/kernel/yama/ptrace_scope
+run ptrace-attach attach_as_user
+run ptrace-dump dump_as_user
 
 run whole-guest whole_guest
 run kernel-log dmesg -r

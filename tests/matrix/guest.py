@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import need_program
-from machines import ARM64
+from machines import ARM64, NEWER_ARM64, X86_64
 from recording import PROGRAMS as SOURCES, Stacks
 from releases import install
 
@@ -23,6 +23,7 @@ PROGRAMS = {
     "split-go": ("split.go", "-ldflags=-s -w"),
     "stuck": ("stuck.c",),
     "stuck-go": ("stuck.go",),
+    "fragile": ("fragile.c",),
     "shapes": ("shapes.c",),
     "shapes-fp": ("shapes.c", "-fno-omit-frame-pointer"),
 }
@@ -64,15 +65,19 @@ class Image:
                     self.add(path, f"{under}/{path.relative_to(root)}")
 
 
-def add_interpreters(image):
+def add_interpreters(image, *names):
     """Those that have a walker, with only what each needs to start."""
     machine = image.machine
-    for name in "python3", "ruby", "php", "node":
+    for name in names:
         image.add_program(machine.program(name), f"/usr/bin/{name}")
     # Debian's PHP has no time zones of its own.
     image.add_matching(machine.root, "usr/lib/python3.*/os.py", "usr/lib/python3.*/encodings/*.py",
                        "usr/share/zoneinfo/UTC")
-    image.add_matching(SOURCES, "guest/*")
+    if machine is not X86_64:
+        # Debian's Node.js keeps these outside itself.
+        image.add_matching(machine.root, *(f"usr/share/nodejs/{name}/**/*.*js" for name in (
+            "acorn*", "cjs-module-lexer", "minimatch", "undici")))
+    image.add_matching(SOURCES, "guest/*", "node/cases.js")
 
 
 def add_for_arm64(image):
@@ -80,8 +85,8 @@ def add_for_arm64(image):
         image.add_program(ARM64.build(*recipe), f"/usr/bin/{name}")
     image.add_program(ARM64.build("calls.c", compiler="clang"), "/usr/bin/calls-clang")
     image.add_program(ARM64.build("shapes.c", compiler="musl-gcc"), "/usr/bin/shapes-musl")
-    image.add_matching(ARM64.root, "usr/share/nodejs/cjs-module-lexer/**/*.js",
-                       "usr/share/nodejs/acorn*/dist/*.js", "usr/share/nodejs/undici/*.js")
+    NEWER_ARM64.prepare()
+    add_interpreters(Image(NEWER_ARM64, image.root / "newer"), "ruby", "php", "node")
     image.add_program(next(ARM64.root.glob("usr/lib/php/*/opcache.so")), "/opcache.so")
     for version in ARM64_PYTHONS:
         prefix = install(f"python-{version}-arm64", "--platform=linux-aarch64", "--no-deps",
@@ -104,7 +109,7 @@ def build_initramfs(machine, kernel, folder):
     image.add_program(machine.smolder, "/usr/bin/smolder")
     for name, recipe in PROGRAMS.items():
         image.add_program(machine.build(*recipe), f"/usr/bin/{name}")
-    add_interpreters(image)
+    add_interpreters(image, "python3", "ruby", "php", "node")
     if machine is ARM64:
         add_for_arm64(image)
     image.add_matching(machine.build_folder / "src" / "runtimes", "*_walker.linked.o",

@@ -73,7 +73,7 @@ class Arm64:
 
     def libraries(self, program):
         headers = output_of("readelf", "--wide", "--dynamic", "--program-headers", program)
-        found = [(self.find(Path(path).name, "lib"), path)
+        found = [(self.find(Path(path).name, "lib", "usr/lib"), path)
                  for path in re.findall(r"interpreter: (\S+)\]", headers)]
         for name in re.findall(r"\(NEEDED\).*\[(.*)\]", headers):
             library = self.find(name, "lib/aarch64-linux-gnu", "usr/lib/aarch64-linux-gnu")
@@ -111,5 +111,16 @@ class Arm64:
         return output
 
 
+class NewerArm64(Arm64):
+    """Debian 13, for its runtimes. They sign their return addresses, and have another glibc."""
+    root = ROOT / "build" / "arm64-trixie" / "root"
+    packages = ["nodejs", "php-cli", "ruby", "tzdata"]
+
+    def prepare(self):
+        subprocess.run([ARM64_ROOT, *self.packages], env={**os.environ, "SUITE": "trixie"},
+                       check=True)
+
+
 X86_64 = X86()
 ARM64 = Arm64()
+NEWER_ARM64 = NewerArm64()

@@ -146,7 +146,8 @@ def test_up_profiles_every_process(stored, service, function, least):
 
 
 def stacks_of(server, service):
-    Path("service.pb.gz").write_bytes(fetch_profile(server, service))
+    Path("service.pb.gz").write_bytes(
+        server.get("/api/v1/export", query='{service="%s"}' % service).body)
     return Stacks(path="service.pb.gz")
 
 

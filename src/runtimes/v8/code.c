@@ -7,6 +7,7 @@
 
 #include "base/cursor.h"
 #include "base/search.h"
+#include "runtimes/v8/arm64.h"
 #include "runtimes/v8/heap.h"
 #include "runtimes/v8/translations.h"
 
@@ -384,7 +385,7 @@ uint64_t v8_code_undivert(const struct v8_code *code, uint64_t address)
 
 struct v8_shape v8_code_shape(const struct v8_reader *reader, struct v8_code *code, uint64_t pc)
 {
-    if (code && code->tier == TIER_SPARKPLUG)
+    if (!ARCH_ARM64 && code && code->tier == TIER_SPARKPLUG)
         return (struct v8_shape){pc - code->start < BASELINE_FRAMELESS ? V8_ON_STACK : V8_FRAMED};
     const struct map_entry *entry = code ? map_find(&code->shapes, pc) : NULL;
     if (entry)
@@ -393,8 +394,9 @@ struct v8_shape v8_code_shape(const struct v8_reader *reader, struct v8_code *co
     size_t size = MIN(sizeof(bytes), code ? code->end - pc : PAGE - pc % PAGE);
     /* All that can be said of code that has gone is to look for a return address. */
     if (!view_read(reader->memory, pc, bytes, size))
-        return (struct v8_shape){V8_ON_STACK};
-    struct v8_shape shape = v8_find_shape((struct region){{bytes, size}, pc}, pc, true);
+        return (struct v8_shape){ARCH_ARM64 ? V8_FRAMED : V8_ON_STACK};
+    struct v8_shape shape = (ARCH_ARM64 ? v8_find_arm64_shape : v8_find_shape)(
+        (struct region){{bytes, size}, pc}, pc, true);
     if (code) {
         map_put(&code->shapes, pc)->value = (uint64_t)shape.kind << 8 | shape.where;
         reader->known->size += 2 * sizeof(struct map_entry);

@@ -6,22 +6,23 @@
 
 #include "capture/arch.h"
 
-/* From a frame pointer, on x86-64. */
+/* From a frame pointer. */
 enum {
     V8_FP_RETURN = 8,
     V8_FP_MARKER = -8, /* twice the frame's type; but in a function's frame, its context */
     V8_FP_CLOSURE = -16,
     V8_FP_BYTECODE = -32,
     V8_FP_BYTECODE_OFFSET = -40,
-    /* In an entry frame: r12 to r15 and rbx, downwards, and the last frame that left JavaScript. */
+    /* In an entry frame: on x86-64, r12 to r15 and rbx, downwards. */
     V8_FP_SAVED_REGISTERS = -24,
-    V8_FP_OUTER_EXIT = -64,
+    V8_FP_OUTER_EXIT = ARCH_ARM64 ? -24 : -64, /* the last frame that left JavaScript */
+    V8_FP_LOWEST = -64,
 
     V8_MARKER_ENTRY = 2,
     V8_MARKER_CONSTRUCT_ENTRY = 4,
     V8_MARKER_LIMIT = 128,
 
-    V8_ROOT_REGISTER = 13,
+    V8_ROOT_REGISTER = ARCH_ARM64 ? 26 : 13,
     V8_SCRIPT_ID = 64,
     V8_KEY_HASH_BITS = 49,
 };

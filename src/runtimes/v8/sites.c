@@ -1,6 +1,5 @@
 /* Remembers what each call site stands for, until the next full collection. */
 #include "runtimes/v8/frame.h"
-#include "unwind/arch/x86_64.h"
 
 static uint64_t site_key(const struct v8_frame *frame, uint64_t bytecode)
 {
@@ -83,7 +82,7 @@ enum step v8_step_through_sites(const struct v8_frame *frame)
         const struct v8_site_frame *next = add_site(frame->trace, site);
         if (fp < walk->sp || walk_return(walk, fp + V8_FP_RETURN + sizeof(fp)) != STEP_ON)
             return STEP_STUCK;
-        walk_defer(walk, RBP, fp);
+        walk_defer(walk, ARCH_FP, fp);
         site = walk_read(walk, fp, &fp) ? find_site(frame, site_key(frame, 0), next) : NULL;
     }
     return STEP_ON;

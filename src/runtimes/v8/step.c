@@ -1,6 +1,7 @@
 /* Unwinds one frame of V8's builtins or generated code, and names what runs in it. */
 #include "base/cursor.h"
 #include "base/search.h"
+#include "runtimes/v8/arm64.h"
 #include "runtimes/v8/code.h"
 #include "runtimes/v8/frame.h"
 #include "runtimes/v8/heap.h"
@@ -16,8 +17,8 @@ enum {
 
     MAX_SITE_FRAMES = 1 << 16,
     CLOSURE_TYPES = 17, /* constructors have their own */
-    BYTECODE_OFFSET_REGISTER = 9,
-    BYTECODE_REGISTER = R12,
+    BYTECODE_OFFSET_REGISTER = ARCH_ARM64 ? 19 : 9,
+    BYTECODE_REGISTER = ARCH_ARM64 ? 20 : R12,
 };
 
 /* What is worked out once for an address in the builtins. */
@@ -66,6 +67,14 @@ static bool is_of_type(const struct v8_frame *frame, uint32_t type)
 
 /* Moving on. */
 
+/* On arm64, V8's frames do not say where they end, which C++ needs to know. */
+static enum step arrive(struct walk *walk)
+{
+    const struct site *site = ARCH_ARM64 ? walk_examine(walk, walk->pc).site : NULL;
+    return !site || site->kind != SITE_RULES || walk_find_stack_pointer(walk) ? STEP_ON
+                                                                              : STEP_STUCK;
+}
+
 static enum step leave_frame(const struct v8_frame *frame)
 {
     static const unsigned saved[] = {R12, R13, R14, R15, RBX};
@@ -73,10 +82,11 @@ static enum step leave_frame(const struct v8_frame *frame)
     if (frame->fp < walk->sp)
         return STEP_STUCK;
     walk->known = 0;
-    walk_defer(walk, RBP, frame->fp);
-    for (size_t i = 0; v8_is_entry(frame->marker) && i < ARRAY_SIZE(saved); i++)
+    walk_defer(walk, ARCH_FP, frame->fp);
+    for (size_t i = 0; !ARCH_ARM64 && v8_is_entry(frame->marker) && i < ARRAY_SIZE(saved); i++)
         walk_defer(walk, saved[i], frame->fp + (uint64_t)V8_FP_SAVED_REGISTERS - 8 * i);
-    return walk_return(walk, frame->fp + V8_FP_RETURN + sizeof(uint64_t));
+    enum step step = walk_return(walk, frame->fp + V8_FP_RETURN + sizeof(uint64_t));
+    return step == STEP_ON ? arrive(walk) : step;
 }
 
 /* Where a frameless shape says that the caller is, if there is code there; else 0. */
@@ -87,15 +97,15 @@ static uint64_t find_return(struct walk *walk, struct v8_shape shape)
         walk_read(walk, walk->sp + shape.where * sizeof(pc), &pc);
     else if (shape.kind == V8_IN_REGISTER && walk->exact)
         walk_register(walk, shape.where, &pc);
+    pc &= ~walk->signature_bits;
     return pc && address_space_find(walk->space, pc - 1) ? pc : 0;
 }
 
 static enum step leave_frameless(struct walk *walk, struct v8_shape shape, uint64_t pc)
 {
-    walk->sp += shape.kind == V8_ON_STACK ? (shape.where + 1U) * sizeof(pc) : 0;
-    walk->pc = pc;
-    walk->exact = false;
-    return STEP_ON;
+    walk_arrive(walk, pc,
+                walk->sp + (shape.kind == V8_ON_STACK ? (shape.where + 1U) * sizeof(pc) : 0));
+    return arrive(walk);
 }
 
 /* Naming. */
@@ -124,7 +134,7 @@ static void add_label(const struct v8_frame *frame, struct function *label, enum
 static const struct v8_function *take_note(const struct v8_frame *frame)
 {
     struct span *report = &frame->trace->report;
-    uint64_t wanted = (frame->fp - frame->walk->snapshot->registers[RSP]) / 8;
+    uint64_t wanted = (frame->fp - frame->walk->snapshot->registers[ARCH_SP]) / 8;
     for (struct cursor cursor = cursor_of(*report);;) {
         struct report_item item;
         *report = (struct span){(const char *)cursor.at, cursor_left(&cursor)};
@@ -251,7 +261,7 @@ static bool may_be_frameless(const struct v8_frame *frame)
     /* Each call within WebAssembly would add the same label, and it has no header to find. */
     if (!frame->walk->exact || is_of_type(frame, frame->reader.layout->frame_wasm))
         return false;
-    return !v8_is_marker(frame->marker) ||
+    return ARCH_ARM64 || !v8_is_marker(frame->marker) ||
            find_return(frame->walk, (struct v8_shape){V8_ON_STACK, 0}) ||
            find_return(frame->walk, (struct v8_shape){V8_ON_STACK, 1});
 }
@@ -296,8 +306,8 @@ static union builtin_site find_builtin_site(const struct v8_frame *frame, uint64
     size_t after = COUNT_LEADING(i, build->builtins.count, build->builtins.items[i].start <= pc);
     union builtin_site site = {0};
     site.index = after ? (uint32_t)after - 1 : 0;
-    site.shape =
-        v8_find_shape(binary_segment_at(frame->reader.process->module->binary, pc), pc, false);
+    struct region code = binary_segment_at(frame->reader.process->module->binary, pc);
+    site.shape = (ARCH_ARM64 ? v8_find_arm64_shape : v8_find_shape)(code, pc, false);
     map_put(&build->builtin_sites, pc)->value = site.packed;
     return site;
 }
@@ -400,7 +410,7 @@ enum step v8_step(struct runtime_process *process, struct walk *walk, struct tra
         {process, build, &build->layout, process->state, &trace->memory, walk->snapshot->tid},
         walk,
         trace};
-    if (!walk_register(walk, RBP, &frame.fp))
+    if (!walk_register(walk, ARCH_FP, &frame.fp))
         return STEP_STUCK;
     if (!frame.reader.known->sample.has_begun)
         begin_sample(process, trace, &frame.reader.known->sample);

@@ -4,7 +4,14 @@
 #include "base/cursor.h"
 #include "binary/symbol_lookup.h"
 #include "binary/symbol_table.h"
+#include "runtimes/v8/arm64.h"
 #include "unwind/arch/x86_64_decode.h"
+
+enum {
+    /* How far into the isolate the root register points. The rows below are x86-64's. */
+    X86_64_ROOT_REGISTER_BIAS = 128,
+    ROOT_REGISTER_BIAS = ARCH_ARM64 ? 256 : X86_64_ROOT_REGISTER_BIAS,
+};
 
 static const struct {
     uint32_t major, minor;
@@ -234,6 +241,8 @@ static uint32_t find_heap(struct binary *binary)
 {
     struct region code =
         binary_function_code(binary, "_ZN2v87Isolate24AddNearHeapLimitCallbackEPFmPvmmES1_");
+    if (ARCH_ARM64)
+        return v8_find_arm64_addend(code);
     struct instruction at = {.next = code.address};
     uint32_t offset = 0;
     while (x86_64_decode(code, at.next, &at) && at.info.mnemonic != ZYDIS_MNEMONIC_JMP) {
@@ -248,11 +257,9 @@ static uint32_t find_heap(struct binary *binary)
 /* Its place differs from build to build. Without it, each frame of each sample is read afresh. */
 static uint32_t find_collections(struct binary *binary)
 {
-    enum {
-        ROOT_REGISTER_BIAS = 128,
-    };
     uint32_t heap = find_heap(binary);
-    uint32_t counter = v8_find_counter(binary_function_code(binary, INTERNAL MARK_COMPACT));
+    struct region code = binary_function_code(binary, INTERNAL MARK_COMPACT);
+    uint32_t counter = (ARCH_ARM64 ? v8_find_arm64_counter : v8_find_counter)(code);
     return heap && counter ? heap + counter - ROOT_REGISTER_BIAS : 0;
 }
 
@@ -273,6 +280,8 @@ static struct error *find_layout(struct v8_build *build, struct binary *binary)
         return error_create(ERROR_UNSUPPORTED,
                             "this build of %s compresses pointers, which is not supported",
                             version);
+    build->layout.exit_frame -= ROOT_REGISTER_BIAS - X86_64_ROOT_REGISTER_BIAS;
+    build->layout.first_entry_frame -= ROOT_REGISTER_BIAS - X86_64_ROOT_REGISTER_BIAS;
     read_symbols(build, binary);
     build->layout.collections = find_collections(binary);
     for (size_t i = 0; i < ARRAY_SIZE(constants); i++) {
@@ -302,9 +311,10 @@ static struct error *recognise(struct module *module, struct runtime_build **res
     Elf64_Sym symbol;
     if (!binary_find_mark(module->binary, "v8dbg_frametype_EntryFrame", STT_OBJECT, &symbol))
         return NULL;
-    TRY(runtime_check_cpu(module, "V8"));
     struct v8_build *build = xcalloc(1, sizeof(*build));
     struct error *error = find_layout(build, module->binary);
+    if (!error)
+        error = runtime_check_cpu(module, build->base.version);
     if (error) {
         destroy_build(&build->base);
         return error;

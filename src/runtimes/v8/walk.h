@@ -18,7 +18,7 @@ enum {
     V8_SLOT_SHARED = 5,
     /* Functions that call each other were often made together, so one read may bring several. */
     V8_LOOK_BEHIND = 256,
-    V8_FRAME_HEAD = 16 - V8_FP_OUTER_EXIT,
+    V8_FRAME_HEAD = 16 - V8_FP_LOWEST,
     V8_FRAMES_A_STEP = 8,
     V8_LARGEST_STACK = 64 << 20,
 };
@@ -68,7 +68,7 @@ WALKER_INLINE bool v8_load(struct walker *walker, unsigned slot, struct v8_windo
 WALKER_FUNCTION int v8_load_frame(struct walker *walker)
 {
     V8_ENTER(walker);
-    __u64 start = walk->fp + V8_FP_OUTER_EXIT;
+    __u64 start = walk->fp + V8_FP_LOWEST;
     walk->stack = (struct v8_window){start, V8_STACK_WINDOW};
     if (walker_read(walker, walker->objects, V8_STACK_WINDOW, start))
         return true;
@@ -174,7 +174,7 @@ WALKER_FUNCTION int v8_take_hint(struct walker *walker)
 
 WALKER_INLINE int v8_take_frame(struct walker *walker, struct v8_walk *walk)
 {
-    if (!v8_window_holds(&walk->stack, walk->fp + V8_FP_OUTER_EXIT, V8_FRAME_HEAD) &&
+    if (!v8_window_holds(&walk->stack, walk->fp + V8_FP_LOWEST, V8_FRAME_HEAD) &&
         !v8_load_frame(walker))
         return WALKER_DONE;
     __u64 marker = v8_frame_word(walker, walk, V8_FP_MARKER);
