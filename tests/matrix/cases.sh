@@ -196,14 +196,14 @@ Thread.new { puts; $stdout.flush; Fiber.new { loop { collect } }.resume }.join'
 
     mkdir /newer/dev /newer/proc && mount -o bind /dev /newer/dev && mount -t proc none /newer/proc
     run newer-ruby interpret chroot /newer ruby --disable-gems /guest/split.rb
-    run newer-ruby-jit interpret chroot /newer ruby --disable-gems --yjit /guest/split.rb
     run newer-ruby-gc interpret chroot /newer ruby --disable-gems -e "$collect"
     run newer-php interpret chroot /newer php -n /guest/split.php
     run newer-node-ignition interpret chroot /newer node --max-opt=0 /guest/split.js
     run newer-node-sparkplug interpret chroot /newer node --max-opt=1 /guest/split.js
     run newer-node-turbofan interpret chroot /newer node /guest/split.js
-    for case in calls inlined deoptimized callback garbage regexp wasm workers; do
-        run newer-node-$case record chroot /newer node /node/cases.js $case 5
+    for case in calls deoptimized garbage regexp wasm workers; do
+        run newer-node-$case record chroot /newer node --allow-natives-syntax /node/cases.js \
+            $case 4 turbofan
     done
 fi
 

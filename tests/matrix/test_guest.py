@@ -61,7 +61,8 @@ def test_other_interpreters_have_their_split(guest, case, callers, prefix):
 
 def test_node(guest):
     if guest.machine is ARM64:
-        assert guest.output("node").count("is read on x86-64, but not on arm64") == 1
+        # This is Debian 12's, which is too old. test_guest_arm64.py has another.
+        assert guest.output("node").count("only its native frames are shown") == 1
         assert not {"caller", "outer"} & guest.stacks("node").names()
         assert guest.stacks("node").share(lambda stack: "v8::Script::Run" in stack) >= 0.95
     else:

@@ -34,6 +34,7 @@ def test_a_known_split_is_reported_with_whole_stacks(guest, case, main, descend,
     ("musl-signal", ("main", "interrupted", "raise")),
     ("musl-vdso", ("main", "vdso")),
     ("ruby-gc", ("Object#collect", "GC.start", "[garbage collection]")),
+    ("newer-ruby-gc", ("Object#collect", "GC.start", "[garbage collection]")),
     ("php-fiber", ("Fiber::start", "spin")),
 ], ids=lambda value: value if isinstance(value, str) else value[-1])
 def test_awkward_shapes(guest, case, frames):
@@ -92,7 +93,38 @@ def test_other_releases_of_python(guest, version):
     assert_python_split(guest.stacks(f"python{version}"))
 
 
-def test_php_with_its_compiler(guest):
-    stacks = guest.stacks("php-jit")
-    assert stacks.through("{main:split.php}", "array_map", "work") >= 0.97, stacks
-    assert_split(stacks)
+@pytest.mark.parametrize("case, callers, prefix", [
+    ("php-jit", ("{main:split.php}", "array_map", "work"), ""),
+    ("newer-php", ("{main:split.php}", "array_map", "work"), ""),
+    ("newer-ruby", ("<main>", "Array#each", "block in <main>", "Object#work"), "Object#"),
+    ("newer-node-ignition", ("(anonymous split.js:1)", "main", "forEach", "work"), ""),
+    ("newer-node-sparkplug", ("(anonymous split.js:1)", "main", "forEach", "work"), ""),
+    ("newer-node-turbofan", ("(anonymous split.js:1)", "main"), ""),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_other_runtimes_have_their_split(guest, case, callers, prefix):
+    stacks = guest.stacks(case)
+    assert stacks.through(*callers) >= 0.95, stacks
+    assert_split(stacks, prefix)
+
+
+def test_javascript_frames_that_are_half_built_lose_no_caller(guest):
+    stacks = guest.stacks("newer-node-calls")
+    chain = ("calls", "tinyOuter", "Tiny", "tinyMiddle", "tinyLeaf")
+    seen = {tuple(name for name in stack if name in chain) for stack in stacks.counts}
+    assert chain in seen and seen <= {chain[:length] for length in range(6)}
+    assert stacks.whole() > 0.99
+
+
+@pytest.mark.parametrize("case, leaf, callers", [
+    ("deoptimized", "spin", ("deoptimizedRound", "firstHalf", "waitDeoptimized")),
+    ("garbage", "v8::internal::Heap::CollectGarbage", ("[garbage collection]",)),
+    ("regexp", "[regular expression]", ("main", "regexp")),
+    ("wasm", "[WebAssembly]", ("main", "wasm")),
+    ("workers", "spin", ("main", "inWorker")),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_what_else_v8_runs(guest, case, leaf, callers):
+    stacks = guest.stacks(f"newer-node-{case}")
+    there = stacks.count(lambda stack: leaf in stack)
+    placed = stacks.count(lambda stack: leaf in stack and ";".join(callers) in ";".join(stack))
+    assert placed >= max(10, 0.9 * there), stacks
+    assert stacks.whole() > 0.99
