@@ -220,7 +220,7 @@ run sys-admin as_user +sys_admin smolder record -F 299 shapes kernel 1
 echo 1 >/proc/sys/kernel/yama/ptrace_scope
 run ptrace-c traced split 3 40
 run ptrace-go traced split-go 3 40
-run ptrace-python traced python3 -IS /guest/split.py 4
+run ptrace-python traced python3 -IS /guest/split.py 6
 run ptrace-altstack traced shapes altstack 1
 for case in waits transfers short_by_nature signals interruptions; do
     run ptrace-$case traced fragile $case 3

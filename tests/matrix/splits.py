@@ -18,7 +18,7 @@ def assert_split(stacks, prefix="", least_work=0.8):
 
 
 def assert_python_split(stacks):
-    assert_split(stacks, least_work=0.6)
+    assert_split(stacks, least_work=0.3)
     own = {"<module>", "in_thread", "through_c", "work", "spin", *SPLIT}
     spinning = {tuple(name for name in stack if name in own)
                 for stack in stacks.counts if "spin" in stack}

@@ -6,6 +6,9 @@ import pytest
 from dumping import find, threads_of
 from splits import assert_python_split, assert_split
 
+# An emulated tracer cannot keep up, and says so. What it does take is judged.
+TAKEN = r"--ignore=^\[lost\]$"
+
 
 @pytest.mark.parametrize("case, descend, prefix", [
     ("ptrace-c", "descend", ""),
@@ -13,24 +16,24 @@ from splits import assert_python_split, assert_split
 ])
 def test_a_command_has_its_split(guest, case, descend, prefix):
     assert "ptrace" in guest.output(case)
-    stacks = guest.stacks(case)
+    stacks = guest.stacks(case, TAKEN)
     assert_split(stacks, prefix)
     assert stacks.count(lambda stack: prefix + "sixty" in stack and stack.count(descend) != 40) <= 2
 
 
 def test_python_has_its_split(guest):
-    assert_python_split(guest.stacks("ptrace-python"))
+    assert_python_split(guest.stacks("ptrace-python", TAKEN))
 
 
 def test_a_handler_stands_on_what_it_interrupted(guest):
-    assert guest.stacks("ptrace-altstack").through("interrupted", "raise") > 0.8
+    assert guest.stacks("ptrace-altstack", TAKEN).through("interrupted", "raise") > 0.8
 
 
 @pytest.mark.parametrize(
     "case", ["waits", "transfers", "short_by_nature", "signals", "interruptions"])
 def test_system_calls_and_signals_come_to_no_harm(guest, case):
     """The program checks each of its own results."""
-    assert guest.stacks(f"ptrace-{case}").total >= 20
+    assert guest.stacks(f"ptrace-{case}", TAKEN).total >= 20
 
 
 def test_yama_refuses_an_attach_and_the_message_says_what_would_work(guest):
@@ -39,7 +42,7 @@ def test_yama_refuses_an_attach_and_the_message_says_what_would_work(guest):
 
 
 def test_without_yama_it_attaches(guest):
-    assert_split(guest.stacks("ptrace-attach"))
+    assert_split(guest.stacks("ptrace-attach", TAKEN))
 
 
 def test_dump(guest):

@@ -4,6 +4,7 @@
  */
 #include <elf.h>
 #include <errno.h>
+#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -95,22 +96,32 @@ static bool is_plausible(const struct task_files *thread, const struct system_ca
     return !is_poll || strstr(target, "[eventpoll]");
 }
 
+/*
+ * The kernel has kept the first argument, but tells it only at a stop on the way into a call. It
+ * knows the kind of a stop by its siginfo, so for a moment this one passes for seccomp's. Setting
+ * the call's number would have /proc tell it too, but recent kernels then overwrite the argument.
+ */
+static bool read_first_argument(uint32_t tid, uint64_t *argument)
+{
+    siginfo_t real;
+    if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &real) != 0)
+        return false;
+    siginfo_t pretended = real;
+    pretended.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    struct __ptrace_syscall_info call = {0};
+    if (ptrace(PTRACE_SETSIGINFO, tid, NULL, &pretended) != 0)
+        return false;
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+    ptrace(PTRACE_SETSIGINFO, tid, NULL, &real);
+    *argument = call.seccomp.args[0];
+    return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
+}
+
 bool registers_confirm_call(const struct task_files *thread, struct registers *registers)
 {
-    if (!registers->in_call || is_back_from_handler(thread->tid, &registers->user))
-        return false;
-    /* /proc shows the first argument that the kernel has kept, if it believes in the call. */
-    int number = (int)registers->call.number;
-    int former;
-    if (!transfer(PTRACE_GETREGSET, thread->tid, NT_ARM_SYSTEM_CALL, &former, sizeof(former)) ||
-        !transfer(PTRACE_SETREGSET, thread->tid, NT_ARM_SYSTEM_CALL, &number, sizeof(number)))
-        return false;
-    struct task_call shown;
-    bool read = task_read_call(thread, &shown) && !shown.is_running && shown.number == number;
-    transfer(PTRACE_SETREGSET, thread->tid, NT_ARM_SYSTEM_CALL, &former, sizeof(former));
-    if (read)
-        registers->call.arguments[0] = shown.arguments[0];
-    return read && is_plausible(thread, &registers->call);
+    return registers->in_call && !is_back_from_handler(thread->tid, &registers->user) &&
+           read_first_argument(thread->tid, &registers->call.arguments[0]) &&
+           is_plausible(thread, &registers->call);
 }
 
 void registers_restart_call(const struct task_files *thread, const struct registers *registers,
