@@ -182,6 +182,7 @@ if [ "$(uname -m)" = aarch64 ]; then
         run go-$work record -d 3s runtime-go $work
     done
     run cgo record cgo
+    run hotspot record env LD_PRELOAD=/libjvm.so shapes burn 1
     for python in /opt/bin/python*; do
         run "${python##*/}" record "$python" -IS /guest/split.py 3
     done

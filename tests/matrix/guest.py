@@ -88,6 +88,7 @@ def add_for_arm64(image):
     NEWER_ARM64.prepare()
     add_interpreters(Image(NEWER_ARM64, image.root / "newer"), "ruby", "php", "node")
     image.add_program(next(ARM64.root.glob("usr/lib/php/*/opcache.so")), "/opcache.so")
+    image.add_program(next(ARM64.root.glob("usr/lib/jvm/*/lib/server/libjvm.so")), "/libjvm.so")
     for version in ARM64_PYTHONS:
         prefix = install(f"python-{version}-arm64", "--platform=linux-aarch64", "--no-deps",
                          f"python={version}")

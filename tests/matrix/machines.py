@@ -56,7 +56,8 @@ class Arm64:
     boot = "console=ttyAMA0 results=/dev/ttyS0"
     apt = [ARM64_ROOT, "--run"]
     packages = ["bpftool", "busybox-static", "libpython3-stdlib", "libstdc++6", "musl-dev",
-                "nodejs", "php-cli", "python3-minimal", "ruby", "tzdata", "util-linux"]
+                "nodejs", "openjdk-17-jre-headless", "php-cli", "python3-minimal", "ruby", "tzdata",
+                "util-linux"]
 
     def prepare(self):
         if not self.smolder.exists():

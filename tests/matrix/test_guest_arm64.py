@@ -128,3 +128,8 @@ def test_what_else_v8_runs(guest, case, leaf, callers):
     placed = stacks.count(lambda stack: leaf in stack and ";".join(callers) in ";".join(stack))
     assert placed >= max(10, 0.9 * there), stacks
     assert stacks.whole() > 0.99
+
+
+def test_a_runtime_that_is_not_read_here_gets_one_message_and_native_frames(guest):
+    assert guest.output("hotspot").count("HotSpot is read on x86-64, but not on arm64") == 1
+    assert guest.stacks("hotspot").through("main", "burn", "leaf") > 0.3

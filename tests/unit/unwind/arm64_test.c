@@ -5,6 +5,7 @@
 #include "../own_code.h"
 #include "binary/plt.h"
 #include "binary/symbol_lookup.h"
+#include "runtimes/runtime.h"
 #include "unwind/arch/arm64_decode.h"
 #include "unwind/unwind.h"
 
@@ -209,6 +210,21 @@ TEST(any_code_is_safe_to_infer_from)
     assert_true(inferred > 0);
 }
 
+static bool is_read(const char *version)
+{
+    struct error *error = runtime_check_cpu(module, version);
+    bool is_refused = error;
+    error_destroy(error);
+    return !is_refused;
+}
+
+TEST(only_the_runtimes_that_were_run_are_read)
+{
+    assert_true(is_read("CPython 3.13") && is_read("CRuby 3.1.2") && is_read("V8 11.3"));
+    assert_false(is_read("CPython 3.13t") || is_read("CRuby 3.10.0") || is_read("V8 12.4") ||
+                 is_read("HotSpot") || is_read(".NET"));
+}
+
 struct score {
     size_t tried, inferred, wrong, mended_wrongly;
 };
@@ -274,6 +290,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_handler_stands_on_the_leaf_that_it_interrupted),
         cmocka_unit_test(a_new_thread_has_no_caller_though_its_link_register_names_one),
         cmocka_unit_test(generated_code_is_left_with_a_frame_or_without),
+        cmocka_unit_test(only_the_runtimes_that_were_run_are_read),
         cmocka_unit_test(any_code_is_safe_to_infer_from),
     };
     return cmocka_run_group_tests(tests, open_sample, close_sample);
