@@ -127,7 +127,13 @@ static void read_podman(struct json_reader *json, const char *id, struct strbuf 
 }
 
 #define CONTAINERD "/containerd/io.containerd.runtime.v2.task/"
-#define STORAGE "/containers/storage/overlay-containers/"
+/* clang-format off */
+#define STORAGE(driver) \
+    {"/run/containers/storage/" driver "-containers/", "/userdata/config.json", read_bundle}, \
+    {"/run/containers/storage/" driver "-containers/volatile-containers.json", NULL, read_podman}, \
+    {"/var/lib/containers/storage/" driver "-containers/containers.json", NULL, read_podman}, \
+    {"/var/lib/containers/storage/" driver "-containers/volatile-containers.json", NULL, read_podman}
+/* clang-format on */
 
 static const struct source {
     const char *before, *after; /* the id goes between them, if there is an `after` */
@@ -137,10 +143,10 @@ static const struct source {
     {"/run/k3s" CONTAINERD "k8s.io/", "/config.json", read_bundle},
     {"/run" CONTAINERD "default/", "/config.json", read_bundle},
     {"/var/lib/docker/containers/", "/config.v2.json", read_docker},
-    {"/run" STORAGE, "/userdata/config.json", read_bundle},
-    {"/var/lib" STORAGE "containers.json", NULL, read_podman},
-    {"/var/lib" STORAGE "volatile-containers.json", NULL, read_podman},
-    {"/run" STORAGE "volatile-containers.json", NULL, read_podman},
+    STORAGE("overlay"),
+    STORAGE("btrfs"),
+    STORAGE("zfs"),
+    STORAGE("vfs"),
 };
 
 static void read_source(const struct source *source, int root, const char *id, struct strbuf *facts)

@@ -67,7 +67,8 @@ static struct span skip(struct span text, size_t count)
 
 static bool starts_with(struct span text, struct span prefix)
 {
-    return text.length >= prefix.length && !memcmp(text.data, prefix.data, prefix.length);
+    return text.length >= prefix.length &&
+           span_equal((struct span){text.data, prefix.length}, prefix);
 }
 
 static struct span last_part(struct span path)
@@ -180,19 +181,19 @@ static struct span find_script_word(const struct interpreter *interpreter, struc
             continue;
         }
         if (!in_flags || (*word.data != '-' && classify(interpreter, word) == FLAG_UNKNOWN))
-            return is_certain || has_ending(interpreter, word) ? word : (struct span){0};
-        struct span value = {0};
+            return is_certain || has_ending(interpreter, word) ? word : span_of("");
+        struct span value = span_of("");
         enum flag_kind kind = read_flag(interpreter, word, &value);
         if ((kind == FLAG_VALUED || kind == FLAG_NAMING) && !value.length)
             span_split(&words, '\0', &value);
         if (kind == FLAG_NO_SCRIPT)
             break;
         if (kind == FLAG_NAMING)
-            return is_certain || has_ending(interpreter, value) ? value : (struct span){0};
+            return is_certain || has_ending(interpreter, value) ? value : span_of("");
         in_flags = !span_is(word, "--");
         is_certain &= kind != FLAG_UNKNOWN || !in_flags;
     }
-    return (struct span){0};
+    return span_of("");
 }
 
 /* A title that was written over the words has blanks, and a pipe has only a number. */
@@ -209,11 +210,11 @@ static bool is_name(struct span word)
 
 struct span script_name(struct span words)
 {
-    struct span first = {0};
+    struct span first = span_of("");
     span_split(&words, '\0', &first);
     const struct interpreter *interpreter = find_interpreter(last_part(first));
     if (!interpreter || memchr(first.data, ' ', first.length))
-        return (struct span){0};
+        return span_of("");
     struct span word = find_script_word(interpreter, words);
     return last_part(is_name(word) ? word : first);
 }

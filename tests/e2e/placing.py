@@ -1,6 +1,7 @@
 """Cgroups for a test, and an `up` whose command is a shell that the test types into."""
 
 import os
+import select
 import shlex
 import signal
 import subprocess
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from harness import need_bpf
-from serving import Server, environment
+from serving import TIMEOUT, Server, environment
 
 
 def hierarchy(wanted):
@@ -73,14 +74,15 @@ class Shell(Server):
             super().__init__("-F", "499", "--upload-interval=200ms", "--max-overhead=100%", *flags,
                              "--", "sh", command="up", launcher=launcher, stdin=subprocess.PIPE,
                              stderr=log, env=isolated(**variables))
+        self.run()
 
     def run(self, *lines):
         """Runs them side by side, and waits for all but those that end in &."""
         script = "".join(f"{line}\n" if line.endswith("&") else f'{line} & all="$all $!"\n'
                          for line in lines)
         self.process.stdin.write(f'all=\n{script}[ -z "$all" ] || wait $all; echo done\n'.encode())
-        while (line := self.process.stdout.readline()) != b"done\n":
-            assert line, self.log
+        assert select.select([self.process.stdout], [], [], TIMEOUT)[0], self.log
+        assert self.process.stdout.readline() == b"done\n", self.log
 
     @property
     def log(self):

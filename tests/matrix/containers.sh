@@ -22,18 +22,17 @@ else
     done
 fi
 # The first root cannot be pivoted from.
+printf '[engine]\nno_pivot_root = true\n' >/etc/containers/containers.conf
 export DOCKER_RAMDISK=1 HOME=/root PATH=$PATH:/usr/sbin
 tar -c -C /image . >/image.tar
 
-dockerd --storage-driver=vfs --iptables=false --bridge=none >/out/dockerd 2>&1 &
-until docker import /image.tar shop/till:2.1; do
-    kill -0 $! || { cat /out/dockerd; exit 1; }
-    sleep 1
-done
+# Under emulation it may give up on containerd, and must be started again.
+until dockerd --storage-driver=vfs --iptables=false --bridge=none; do sleep 1; done >/out/dockerd 2>&1 &
+until docker import /image.tar shop/till:2.1; do sleep 3; done
 mkfifo /tmp/ready
 docker run --name=agent --network=none --privileged --pid=host --cgroupns=private \
     -v /usr:/usr -v /lib:/lib -v /lib64:/lib64 -v /out:/out shop/till:2.1 \
-    /usr/bin/smolder up --data=/out/data --max-overhead=100% --exclude=container=secret \
+    /usr/bin/smolder up --data=/out/data -F 49 --max-overhead=100% --exclude=container=secret \
     >/tmp/ready &
 read -r _ </tmp/ready
 
@@ -44,7 +43,7 @@ podman() {
     command podman --storage-driver=vfs --cgroup-manager=cgroupfs --events-backend=none \
         --runtime=runc "$@"
 }
-podman import /image.tar shop/stock:3.4
+podman import --quiet /image.tar shop/stock:3.4
 podman run --rm --name=stock --network=none shop/stock:3.4 /shapes burn 1
 
 docker stop agent

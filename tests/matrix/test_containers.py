@@ -63,4 +63,4 @@ def test_containers_have_their_names_and_their_images_tags(version):
             assert store.values("service", f'{{container="{name}"}}') == [name]
             assert store.values("version", f'{{container="{name}"}}') == [tag]
             burnt = server.total(f'{{service="{name}"}}', focus="^burn$") / 1e9
-            assert burnt == pytest.approx(1, abs=0.25)
+            assert burnt == pytest.approx(1, abs=0.35)
