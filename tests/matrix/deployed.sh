@@ -71,8 +71,8 @@ check_units() {
     wait_until smolder services --server https://127.0.0.1:4747 --server-ca /cert.pem
     smolder services --server https://127.0.0.1:4747 --server-ca /cert.pem --json >services-by-tls
 
-    systemctl start smolder-agent
     cp /usr/bin/smolder /usr/local/bin
+    systemctl start smolder-agent
     dpkg --remove smolder >&2
     pgrep --count smolder >left-running
     dpkg --purge smolder >&2

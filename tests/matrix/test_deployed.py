@@ -20,7 +20,8 @@ from recording import build
 
 UNIT = """
 [Unit]
-After=basic.target
+Wants=dbus.socket
+After=basic.target dbus.socket
 [Service]
 ExecStart=/bin/bash /deployed.sh
 """
