@@ -33,7 +33,7 @@ check_units() {
     wait_until smolder services
     # Emulation makes sampling many times dearer.
     printf 'SMOLDER_%s\n' "API_KEY=$(smolder keys create --role ingest)" MAX_OVERHEAD=100% \
-        METRICS_LISTEN=127.0.0.1:4749 >>/etc/smolder/agent.env
+        FREQUENCY=19 METRICS_LISTEN=127.0.0.1:4749 >>/etc/smolder/agent.env
     SMOLDER_API_KEY=$(smolder keys create --role read)
     export SMOLDER_API_KEY
 
@@ -72,6 +72,7 @@ check_units() {
     smolder services --server https://127.0.0.1:4747 --server-ca /cert.pem --json >services-by-tls
 
     cp /usr/bin/smolder /usr/local/bin
+    printf 'SMOLDER_%s\n' SERVER=https://127.0.0.1:4747 SERVER_CA=/cert.pem >>/etc/smolder/agent.env
     systemctl start smolder-agent
     dpkg --remove smolder >&2
     pgrep --count smolder >left-running
@@ -121,6 +122,5 @@ check_units
 check_doctor
 {
     stty raw -echo 115200 <&1
-    tar -cz -C / out
+    tar -cz -C / out | cat
 } 1<>/dev/ttyS1
-reboot --force --force

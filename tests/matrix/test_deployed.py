@@ -22,6 +22,8 @@ UNIT = """
 [Unit]
 Wants=dbus.socket
 After=basic.target dbus.socket
+SuccessAction=reboot-immediate
+FailureAction=reboot-immediate
 [Service]
 ExecStart=/bin/bash /deployed.sh
 """
