@@ -125,6 +125,12 @@ static void explain_ptrace(const struct machine *machine, struct finding *findin
                         "sudo sysctl kernel.yama.ptrace_scope=1");
     }
     explain_calls(machine, calls, ARRAY_SIZE(calls), finding);
+    /* With CAP_BPF, a command is not started beneath the tracer. */
+    if (access_is_for_descendants(machine->proc) && machine_holds(machine, CAP_BPF)) {
+        finding_explain(finding, "kernel.yama.ptrace_scope is 1.");
+        finding_add_fix(finding, "Let each user trace their own processes",
+                        "sudo sysctl kernel.yama.ptrace_scope=0");
+    }
 }
 
 static struct finding *try_sampler(const struct machine *machine, const char *name,

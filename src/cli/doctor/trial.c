@@ -7,12 +7,14 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "capture/ptrace/tracer.h"
 #include "recorder/dump.h"
 
 #define POLL_INTERVAL (15 * MILLISECOND)
@@ -62,17 +64,23 @@ static void die_with(pid_t parent)
         _exit(0);
 }
 
+/* It spins for as long as the other end of `lifeline` is open. */
+struct busy_child {
+    pid_t pid;
+    int lifeline;
+};
+
 /* Like any command of the user's: without our capabilities, and so free to be traced. */
-static _Noreturn void keep_busy(pid_t parent, int ready)
+static _Noreturn void keep_busy(int lifeline)
 {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
     if (syscall(SYS_capset, &header, none) == 0)
         prctl(PR_SET_DUMPABLE, 1);
-    die_with(parent);
-    close(ready);
+    char byte = 0;
+    send(lifeline, &byte, 1, MSG_NOSIGNAL);
     /* Faults and unmapping keep it in the kernel, whose frames we want to see. */
-    for (;;) {
+    while (recv(lifeline, &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN) {
         volatile char *page =
             mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (page == MAP_FAILED)
@@ -80,31 +88,32 @@ static _Noreturn void keep_busy(pid_t parent, int ready)
         *page = 1;
         munmap((void *)page, 1);
     }
+    _exit(0);
 }
 
-static void end_child(const pid_t *child)
+static void end_child(struct busy_child *child)
 {
-    if (*child <= 0)
-        return;
-    kill(*child, SIGKILL);
-    waitpid(*child, NULL, 0);
+    closep(&child->lifeline);
+    /* Under Yama it is the tracer's child, and ours only once the tracer has ended. */
+    for (pid_t ended = 0; child->pid > 0 && ended >= 0 && ended != child->pid;)
+        ended = wait(NULL);
 }
 
-static struct error *start_child(pid_t *child)
+static struct error *start_child(struct busy_child *child)
 {
-    int ready[2];
-    if (pipe2(ready, O_CLOEXEC) != 0)
-        return error_from_errno(errno, "cannot make a pipe");
-    pid_t parent = getpid();
-    *child = fork();
-    if (*child == 0)
-        keep_busy(parent, ready[1]);
-    struct error *error = *child < 0 ? error_from_errno(errno, "cannot start a process") : NULL;
-    close(ready[1]);
-    CLEANUP(strbuf_deinit) struct strbuf nothing = {0};
-    error_destroy(fd_read_all(ready[0], 1, &nothing));
-    close(ready[0]);
-    return error;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_from_errno(errno, "cannot start a process");
+    *child = (struct busy_child){tracer_fork_command(), ends[0]};
+    int failure = errno;
+    close(ends[child->pid != 0]);
+    if (child->pid == 0)
+        keep_busy(ends[1]);
+    if (child->pid < 0)
+        return error_from_errno(failure, "cannot start a process");
+    char ready;
+    recv(child->lifeline, &ready, 1, 0);
+    return NULL;
 }
 
 static void count_frames(const struct profile *profile, struct trial_result *result)
@@ -131,14 +140,14 @@ static void count_stacks(struct recorder_counts counts, struct trial_result *res
 static struct error *sample_child(const struct recorder_options *options,
                                   struct trial_result *result)
 {
-    CLEANUP(end_child) pid_t child = 0;
+    CLEANUP(end_child) struct busy_child child = {.lifeline = -1};
     TRY(start_child(&child));
     clockid_t clock;
-    if (clock_getcpuclockid(child, &clock) != 0)
+    if (clock_getcpuclockid(child.pid, &clock) != 0)
         return error_create(ERROR_SYSTEM, "the test process has ended");
     CLEANUP(recorder_destroyp) struct recorder *recorder = NULL;
     TRY(recorder_create(options, &recorder));
-    TRY(recorder_add(recorder, (uint32_t)child));
+    TRY(recorder_add(recorder, (uint32_t)child.pid));
     recorder_start(recorder);
     /* By its CPU time, so that a busy machine is not taken for a broken sampler. */
     int64_t period = SECOND / options->frequency;
