@@ -1,6 +1,7 @@
 """Builds the Debian package, and renders the Helm chart."""
 
 import functools
+import os
 import re
 import socket
 import subprocess
@@ -29,7 +30,8 @@ def free_port():
 
 def build_package(folder):
     need_program("dh")
-    done = subprocess.run([DEPLOY / "make-deb", folder], capture_output=True, text=True)
+    done = subprocess.run([DEPLOY / "make-deb", folder], capture_output=True, text=True,
+                          env={**os.environ, "DEB_BUILD_OPTIONS": "noautodbgsym"})
     assert done.returncode == 0, done.stderr
     return Path(done.stdout.strip())
 
