@@ -50,7 +50,7 @@ def complete_in_fish(line):
     ("smolder rec", ["record"]),
     ("smolder help exp", ["export"]),
     ("smolder record -F 99 --dur", ["--duration"]),
-    ("smolder record --sampler ", ["auto", "bpf"]),
+    ("smolder record --sampler ", ["auto", "bpf", "ptrace"]),
     ("smolder export a.jfr --format fol", ["folded"]),
     ("smolder completion z", ["zsh"]),
     ("smolder record ls --dur", []),
