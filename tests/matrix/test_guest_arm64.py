@@ -1,4 +1,4 @@
-"""What is particular to arm64, or on x86-64 is tested without a guest. cases.sh has the commands."""
+"""What is particular to arm64, or on x86-64 needs no guest. cases.sh has the commands."""
 
 import pytest
 from guest import ARM64_PYTHONS
