@@ -147,9 +147,12 @@ def test_up_profiles_every_process(stored, service, function, least):
 
 
 def stacks_of(server, service):
-    Path("service.pb.gz").write_bytes(
-        server.get("/api/v1/export", query='{service="%s"}' % service).body)
-    return Stacks(path="service.pb.gz")
+    """The store keeps CPU time, which this turns back into ticks at 199 Hz."""
+    folded = server.get("/api/v1/export", query='{service="%s"}' % service, format="folded")
+    lines = (line.rsplit(" ", 1) for line in folded.body.decode().splitlines())
+    Path("service.folded").write_text(
+        "".join(f"{stack} {round(int(time) * 199 / 1e9)}\n" for stack, time in lines))
+    return Stacks(path="service.folded")
 
 
 def test_the_whole_guest_has_true_native_stacks(stored):

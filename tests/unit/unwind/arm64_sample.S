@@ -107,3 +107,33 @@ at after_clone
     b.eq root
     ret
     .cfi_endproc
+
+/* In the manner of V8 and of CRuby. */
+function frameless
+    stp x0, x30, [sp, #-16]!
+    bl leaf
+at in_frameless_call
+    ldp x0, x30, [sp], #16
+    ret
+
+function to_heap
+    mov x3, #0xd2c0
+    add x0, x0, x3
+    b leaf
+
+function count_up
+    ldr w2, [x19, #576]
+    mov x0, x19
+    add w2, w2, #1
+    str w2, [x19, #576]
+    ret
+
+function receiver
+    mrs x1, tpidr_el0
+    .inst 0x90000000 /* adrp x0, this page */
+    ldr x2, [x0, #0x3e8]
+    add x0, x0, #0x3e8
+    blr x2
+    ldr x0, [x1, x0]
+    ret
+at the_end

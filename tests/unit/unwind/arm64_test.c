@@ -5,7 +5,9 @@
 #include "../own_code.h"
 #include "binary/plt.h"
 #include "binary/symbol_lookup.h"
+#include "runtimes/ruby/accessors.h"
 #include "runtimes/runtime.h"
+#include "runtimes/v8/arm64.h"
 #include "unwind/arch/arm64_decode.h"
 #include "unwind/unwind.h"
 
@@ -201,6 +203,7 @@ TEST(any_code_is_safe_to_infer_from)
         for (size_t i = 0; i < ARRAY_SIZE(words); i++)
             words[i] =
                 random_below(&seed, 16) ? (uint32_t)random_below(&seed, UINT32_MAX) : 0xd65f03c0;
+        v8_find_arm64_shape(code, code.address + 64, round % 2);
         struct cfi_row row;
         if (!arch_arm64.infer_rules(code, (struct bare_frame){code.address + 64, round % 2}, &row))
             continue;
@@ -208,6 +211,46 @@ TEST(any_code_is_safe_to_infer_from)
         assert_true(row.cfa.offset >= 0 && row.count <= X29 - X19 + 1);
     }
     assert_true(inferred > 0);
+}
+
+static struct region code_from(const char *name, const char *end)
+{
+    uint64_t start = place(name) - BIAS;
+    return (struct region){
+        {binary_bytes_from(module->binary, start).data, place(end) - place(name)}, start};
+}
+
+static void assert_shape(const char *name, enum v8_shape_kind kind, uint8_t where)
+{
+    struct v8_shape shape =
+        v8_find_arm64_shape(code_from("root", "the_end"), place(name) - BIAS, false);
+    assert_int_equal(shape.kind, kind);
+    assert_int_equal(shape.where, where);
+}
+
+TEST(v8_knows_whether_a_frame_is_built)
+{
+    assert_shape("late", V8_IN_REGISTER, X30);
+    assert_shape("in_prologue", V8_FRAMED, 0);
+    assert_shape("in_epilogue", V8_IN_REGISTER, X30);
+    assert_shape("in_frameless_call", V8_ON_STACK, 1);
+}
+
+TEST(v8s_count_of_collections_is_found)
+{
+    assert_int_equal(v8_find_arm64_addend(code_from("to_heap", "count_up")), 0xd2c0);
+    assert_int_equal(v8_find_arm64_counter(code_from("count_up", "receiver")), 576);
+    assert_int_equal(v8_find_arm64_counter(code_from("root", "to_heap")), 0);
+}
+
+TEST(rubys_thread_local_context_is_found)
+{
+    struct region code = code_from("receiver", "the_end");
+    struct ruby_tls context = {0};
+    assert_true(ruby_find_context((struct accessor){code, code.address, code.bytes.length, true},
+                                  &context));
+    assert_int_equal(context.kind, RUBY_TLS_STATIC);
+    assert_int_equal(context.slot, (code.address & ~UINT64_C(4095)) + 0x3e8 + 8);
 }
 
 static bool is_read(const char *version)
@@ -290,6 +333,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_handler_stands_on_the_leaf_that_it_interrupted),
         cmocka_unit_test(a_new_thread_has_no_caller_though_its_link_register_names_one),
         cmocka_unit_test(generated_code_is_left_with_a_frame_or_without),
+        cmocka_unit_test(v8_knows_whether_a_frame_is_built),
+        cmocka_unit_test(v8s_count_of_collections_is_found),
+        cmocka_unit_test(rubys_thread_local_context_is_found),
         cmocka_unit_test(only_the_runtimes_that_were_run_are_read),
         cmocka_unit_test(any_code_is_safe_to_infer_from),
     };
