@@ -216,8 +216,7 @@ def test_only_the_cgroup_and_those_beneath_it_are_profiled(hierarchy, sampler):
     with stored() as store:
         assert set(store.values("service")) - {"sh", "env"} == {"top", "beneath"}
         assert store.seconds("{}") == about(0.2)
-        top = store.server.api("top", query='{service="beneath"}')
-        assert top["functions"][0]["name"] == "leaf"
+        assert store.server.total('{service="beneath"}', focus="^burn$") / 1e9 == about(0.1)
 
 
 @pytest.mark.parametrize("flags, message", [
