@@ -26,6 +26,7 @@ def unprivileged(tmp_path, tmp_path_factory, monkeypatch):
     os.chown(tmp_path, NOBODY, NOBODY)
     for folder in tmp_path_factory.getbasetemp(), tmp_path_factory.getbasetemp().parent:
         folder.chmod(folder.stat().st_mode | 0o011)
+    monkeypatch.setenv("CCACHE_DISABLE", "1")  # its folder is in our home
     if all(map(is_open_to_all, [ROOT / "tests", SMOLDER, tmp_path])):
         monkeypatch.setattr(Runner, "options",
                             {"user": NOBODY, "group": NOBODY, "extra_groups": []})

@@ -120,6 +120,7 @@ def test_a_minified_function_gets_its_name_back(node):
 
 def write_mapped(script):
     Path("app.js").write_text(script)
+    Path("app.js").chmod(0o666)
     Path("app.js.map").write_text(json.dumps(
         {"version": 3, "sources": ["app.ts"], "mappings": "AAIA" + ",CAAA" * 600_000}))
 

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import need_program, smolder
+from harness import need_bpf, need_program, smolder
 from recording import Stacks, build, record
 
 NO_RULES = ("-g0", "-fno-asynchronous-unwind-tables")
@@ -97,6 +97,7 @@ def test_plt_stubs(flags):
 
 
 def test_kernel_frames_stand_on_the_system_call():
+    need_bpf()
     stacks = shape("kernel")
     assert stacks.share(lambda stack: "main" in stack and "vfs_read" in stack and
                         stack.index("kernel") < stack.index("vfs_read")) > 0.5

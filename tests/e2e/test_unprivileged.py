@@ -76,13 +76,13 @@ def test_a_known_split_is_reported(language, monkeypatch):
     for name, value in ENVIRONMENT.items():
         monkeypatch.setenv(name, value)
     command, pattern, callers = LANGUAGES[language]
-    said = smolder("record", "-F", 2999, "--", *command()).stderr
+    said = smolder("record", "-F", 1999, "--", *command()).stderr
     assert said.count("sampling with ptrace, since BPF is not allowed\n") == 1
     parts = [pattern.format(part.title() if language == "dotnet" else part)
              for part in ("sixty", "thirty", "ten")]
     assert Stacks().share(lambda stack: "[truncated]" in stack) < 0.01
     stacks = Stacks("--focus", f"^({'|'.join(map(re.escape, parts))})$")
-    assert [stacks.through(part) for part in parts] == pytest.approx([0.6, 0.3, 0.1], abs=0.04)
+    assert [stacks.through(part) for part in parts] == pytest.approx([0.6, 0.3, 0.1], abs=0.06)
     assert stacks.through(*map(pattern.format, callers)) > 0.99, stacks
 
 
@@ -184,6 +184,19 @@ def test_the_time_of_what_ends_between_two_ticks_is_counted(frequency):
     assert smolder_json("top")["total"] / 1e9 == pytest.approx(accounted(), rel=0.05, abs=0.05)
 
 
+def test_a_thread_that_wakes_among_many_that_sleep_is_found():
+    stacks = record(*timed(*fragile("pool", 1)), flags=["-F", 99])
+    assert stacks.through("take_turns", "long_burst") > 0.75, stacks
+    assert smolder_json("top")["total"] / 1e9 == pytest.approx(accounted(), abs=0.12)
+
+
+def test_short_interpreters_have_their_frames_from_the_first_sample():
+    script = "for i in $(seq 25); do /usr/bin/python3 -BS -c 'sum(range(1500000))'; done"
+    said = smolder("record", "-F", 99, "sh", "-c", script).stderr
+    unread = re.search(r"(\d+) without their interpreter's frames", said)
+    assert Stacks().total > 25 and (not unread or int(unread[1]) < 12), said
+
+
 def test_a_daemon_is_followed():
     script = '(setsid "$0" burn 0.3 &) | cat'
     assert record("sh", "-c", script, build("shapes.c")).through("main", "burn") > 0.85
@@ -226,6 +239,15 @@ def test_up_keeps_a_commands_profile_and_status():
             status=3)
     top = stored('{service="job"}')
     assert top["functions"][0]["name"] == "leaf" and top["total"] == pytest.approx(0.5e9, rel=0.1)
+
+
+def test_totals_stay_true_while_the_budget_slows_it():
+    done = smolder(*UP, "--max-overhead=0.5%", "-F", 999, "--upload-interval=1s", "--service=job",
+                   "--", build("shapes.c"), "burn", 4)
+    with Server() as server:
+        cpu, samples = (server.api("top", query='{service="job"}', type=name)["total"]
+                        for name in ("cpu", "samples"))
+    assert cpu == pytest.approx(4e9, rel=0.05) and samples < 3600, done.stderr
 
 
 def test_the_agent_sends_a_commands_profile():

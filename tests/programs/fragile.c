@@ -14,6 +14,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -488,6 +489,35 @@ static void mayflies(void)
     }
 }
 
+static sem_t turns[400], finished;
+
+static void *take_turns(void *turn)
+{
+    while (sem_wait(turn) == 0) {
+        for (double start = used(CLOCK_THREAD_CPUTIME_ID);
+             used(CLOCK_THREAD_CPUTIME_ID) < start + 0.05;)
+            long_burst();
+        sem_post(&finished);
+    }
+    return NULL;
+}
+
+/* Many threads sleep, and now one and now another has some work. */
+static void pool(void)
+{
+    sem_init(&finished, 0, 0);
+    for (int i = 0; i < 400; i++) {
+        pthread_t thread;
+        sem_init(&turns[i], 0, 0);
+        pthread_create(&thread, NULL, take_turns, &turns[i]);
+    }
+    usleep(500000);
+    for (int i = 0; goes_on(); i += 151) {
+        sem_post(&turns[i % 400]);
+        sem_wait(&finished);
+    }
+}
+
 static void secretive(void)
 {
     prctl(PR_SET_DUMPABLE, 0);
@@ -522,10 +552,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(waits),      CASE(transfers),        CASE(short_by_nature),
-                 CASE(signals),    CASE(interruptions),    CASE(execs),
-                 CASE(privileged), CASE(spawn_privileged), CASE(bursts),
-                 CASE(mayflies),   CASE(secretive),        CASE(confined)};
+    } cases[] = {
+        CASE(waits), CASE(transfers),  CASE(short_by_nature),  CASE(signals), CASE(interruptions),
+        CASE(execs), CASE(privileged), CASE(spawn_privileged), CASE(bursts),  CASE(mayflies),
+        CASE(pool),  CASE(secretive),  CASE(confined)};
     for (size_t i = 0; argc > 2 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             seconds = strtod(argv[2], NULL);

@@ -2,8 +2,8 @@
  * Decides when a thread is due a sample. Plain arithmetic.
  *
  * We look at each thread once a period, and one that we find on a CPU is taken to have been there
- * since the last look. That is unbiased, however short its bursts are. It is also noisy, and blind
- * to a CPU that is shared. So what the samples add up to is held within a few periods of what the
+ * since the last look. That is unbiased, however short its bursts are. It is also noisy, so
+ * what the samples add up to is held within a few periods of what the
  * kernel has accounted. Giving each sample all the time since the last would be exact too, but
  * would put the end of one burst on the start of the next.
  */
@@ -27,17 +27,23 @@ static inline int64_t account_step(int64_t period)
     return MAX(period, MILLISECOND);
 }
 
-/* It was found ready to run, `elapsed` after it could last have been. */
+static inline bool account_is_in_arrears(const struct account *account, int64_t period)
+{
+    return account->balance > ACCOUNT_SLACK * account_step(period);
+}
+
+/*
+ * It was found running, `elapsed` after it could last have been. Many threads' slack can add up, so
+ * all are given a little less while their process, or family, `is_overdrawn`.
+ */
 static inline void account_see(struct account *account, int64_t period, int64_t elapsed,
-                               bool is_on_cpu)
+                               bool is_overdrawn)
 {
     int64_t slack = ACCOUNT_SLACK * account_step(period);
     int64_t unclaimed = account->balance - account->due + period / 2;
     int64_t arrears = unclaimed - elapsed - slack;
-    int64_t wanted = elapsed + MAX(MIN(arrears, elapsed), 0);
-    /* One that waits for a CPU may have waited all along. */
-    int64_t most = unclaimed + (is_on_cpu ? slack : period / 2);
-    account->due += MAX(MIN(wanted, most), 0);
+    int64_t wanted = is_overdrawn ? elapsed / 4 * 3 : elapsed + MAX(MIN(arrears, elapsed), 0);
+    account->due += MAX(MIN(wanted, unclaimed + slack), 0);
 }
 
 /* Takes the samples that are due. Unless they are then taken off the balance, others make up. */

@@ -18,6 +18,7 @@ enum {
 void program_deinit(struct program *program)
 {
     vector_deinit(&program->mappings);
+    vector_deinit(&program->reserved);
     *program = (struct program){0};
 }
 
@@ -27,7 +28,7 @@ static void report(const struct tasks *tasks, struct process_event event)
     channel_put_event(tasks->channel, &event);
 }
 
-void program_find(const struct tasks *tasks UNUSED, struct traced_process *process)
+void program_find(struct traced_process *process)
 {
     vector_for_each(thread, &process->threads) {
         struct task_stat stat;
@@ -36,6 +37,7 @@ void program_find(const struct tasks *tasks UNUSED, struct traced_process *proce
         if (read) {
             process->program.image = stat.stack_start;
             process->program.code_start = stat.code_start;
+            process->program.code_length = stat.code_length;
             return;
         }
     }
@@ -48,6 +50,7 @@ void program_fork(const struct tasks *tasks, struct traced_process *process,
     if (parent) {
         *program = parent->program;
         memset(&program->mappings, 0, sizeof(program->mappings));
+        memset(&program->reserved, 0, sizeof(program->reserved));
         vector_append(&program->mappings, parent->program.mappings.items,
                       parent->program.mappings.count);
     }
@@ -62,13 +65,15 @@ bool program_check_exec(const struct tasks *tasks, struct thread *thread)
     uint64_t faults = thread->stat.faults;
     if (!task_read_stat(&thread->files, &thread->stat) || !thread->stat.code_start)
         return false;
-    program->has_faulted |= thread->stat.faults != faults;
+    program->has_faulted |=
+        thread->stat.faults != faults || thread->status.data_size != program->data_size;
     if (thread->stat.stack_start == program->image &&
         thread->stat.code_start == program->code_start)
         return true;
     program_deinit(program);
     program->image = thread->stat.stack_start;
     program->code_start = thread->stat.code_start;
+    program->code_length = thread->stat.code_length;
     process->refused_at = 0;
     /* The process is named after its first thread. */
     struct process_status first = {0};
@@ -115,6 +120,50 @@ static bool report_mappings(const struct tasks *tasks, struct traced_process *pr
     return has_new_file;
 }
 
+static bool borders_generated_code(const struct process_maps *maps, uint64_t start, uint64_t end)
+{
+    vector_for_each(code, &maps->code) {
+        if (!*code->path && (code->end == start || code->start == end))
+            return true;
+    }
+    return false;
+}
+
+static void find_reserved(struct program *program, const struct process_maps *maps)
+{
+    program->reserved.count = 0;
+    /* Parsing has ended each line with a NUL. */
+    for (size_t at = 0; at < maps->text.length; at += strlen(maps->text.data + at) + 1) {
+        char *rest;
+        uint64_t start = strtoull(maps->text.data + at, &rest, 16);
+        uint64_t end = *rest == '-' ? strtoull(rest + 1, &rest, 16) : 0;
+        if (end && strncmp(rest, " ---p", 5) == 0 && borders_generated_code(maps, start, end))
+            vector_push(&program->reserved, (struct told_mapping){start, end});
+    }
+}
+
+void program_check_stack(const struct thread *thread, const struct snapshot *snapshot)
+{
+    struct program *program = &thread->process->program;
+    if (!program->reserved.count || program->data_size == thread->status.data_size)
+        return;
+    for (size_t i = 0; i < snapshot->copy_count; i++) {
+        struct span bytes = snapshot->copies[i].bytes;
+        for (size_t at = 0; at + sizeof(uint64_t) <= bytes.length; at += sizeof(uint64_t)) {
+            uint64_t word;
+            memcpy(&word, bytes.data + at, sizeof(word));
+            /* The very start is where a pointer to the end of its neighbour points. */
+            const struct told_mapping *found =
+                bsearch(&word, program->reserved.items, program->reserved.count,
+                        sizeof(struct told_mapping), compare_address);
+            if (found && word != found->start) {
+                program->code_size = 0;
+                return;
+            }
+        }
+    }
+}
+
 bool program_check_mappings(const struct tasks *tasks, const struct thread *thread, uint64_t pc,
                             bool is_stopped)
 {
@@ -134,6 +183,8 @@ bool program_check_mappings(const struct tasks *tasks, const struct thread *thre
     if (error || program->image < maps.stack_start || program->image >= maps.stack_end)
         return false;
     program->code_size = thread->status.code_size;
+    program->data_size = thread->status.data_size;
+    find_reserved(program, &maps);
     program->has_faulted = false;
     program->read_at = start;
     program->read_cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - used;
@@ -142,4 +193,13 @@ bool program_check_mappings(const struct tasks *tasks, const struct thread *thre
     if (has_new_file)
         channel_wake(tasks->channel);
     return has_new_file;
+}
+
+bool program_expects_walker(const struct tasks *tasks, struct thread *thread)
+{
+    const struct program *program = &thread->process->program;
+    return tasks->interpreters.count && program->code_size != thread->status.code_size &&
+           program_check_exec(tasks, thread) && !program->walker.type &&
+           map_find(&tasks->interpreters, program->code_length) &&
+           program_check_mappings(tasks, thread, 0, false);
 }

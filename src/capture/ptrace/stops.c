@@ -14,6 +14,8 @@
 
 /* How long a process that we could not attach to is left alone. */
 #define REFUSAL_TIME SECOND
+/* From when we take a CPU until we first look at the clock. */
+#define WAKING_TIME (15 * MICROSECOND)
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
 enum {
@@ -177,30 +179,40 @@ void stops_begin(struct tasks *tasks, struct camera *camera, struct thread *thre
 static void add_time_held(const struct tasks *tasks, struct thread *thread)
 {
     struct task_times times;
-    if (task_read_times(&thread->files, &times) && times.run >= thread->times.run) {
-        thread->account.balance += times.run - thread->times.run;
-        thread->times = times;
-    }
+    if (task_read_times(&thread->files, &times))
+        tasks_set_times(thread, times);
     int64_t ran = thread->times.run - thread->held_times.run;
     int64_t held = clock_monotonic() - thread->held_at;
-    account_see(&thread->account, tasks->period, MIN(ran, held), true);
+    account_see(&thread->account, tasks->period, MIN(ran, held), false);
 }
 
-/* Whether it was in truth asleep, or only just woken, and so not using the CPU here. */
-static bool was_waiting(const struct thread *thread)
+/*
+ * Whether this is where it was running when we looked. A thread that waits for a CPU mostly does so
+ * in the call by which it woke another, and one that sleeps in the call that put it to sleep.
+ */
+static bool was_running_here(const struct tasks *tasks, const struct thread *thread)
 {
     const struct registers *registers = &thread->registers;
-    if (!registers->in_call || thread->times.arrivals == thread->held_times.arrivals)
+    if (thread->times.arrivals == thread->held_times.arrivals)
+        return true;
+    if (registers->in_call &&
+        (system_call_was_interrupted(registers->result) ||
+         (thread->may_have_just_woken && system_call_waits(registers->call.number))))
         return false;
-    return system_call_was_interrupted(registers->result) ||
-           (thread->may_have_just_woken && system_call_waits(registers->call.number));
+    /* If it was we who took its CPU, it has waited no longer than we have been awake. */
+    int64_t waited = thread->times.waited - thread->held_times.waited;
+    if (!thread->was_preempted || thread->hold != HOLD_INTERRUPTED ||
+        waited <= thread->stopped_at - thread->seen_at + WAKING_TIME)
+        return true;
+    /* Outside a call, it was a timer that took it. That will do if nothing better comes. */
+    return !registers->in_call && account_is_in_arrears(&thread->account, tasks->period);
 }
 
 static void sample_and_release(struct tasks *tasks, struct camera *camera, struct thread *thread,
                                int signal)
 {
     add_time_held(tasks, thread);
-    if (!tasks->is_running || !thread->stat.code_start || was_waiting(thread)) {
+    if (!tasks->is_running || !thread->stat.code_start || !was_running_here(tasks, thread)) {
         release(thread, signal);
         account_take(&thread->account, tasks->period);
         return;
@@ -208,6 +220,7 @@ static void sample_and_release(struct tasks *tasks, struct camera *camera, struc
     struct snapshot snapshot;
     camera_take_stopped(camera, tasks, thread, &snapshot);
     release(thread, signal);
+    program_check_stack(thread, &snapshot);
     program_check_mappings(tasks, thread, snapshot.pc, false);
     /* It was killed in the stop. */
     if (snapshot.copy_count)
@@ -387,6 +400,8 @@ void stops_handle(struct tasks *tasks, struct camera *camera, const siginfo_t *n
         return;
     }
     struct stop stop = decode_stop(news->si_status);
+    if (thread)
+        thread->stopped_at = clock_monotonic();
     if (stop.is_for_exec)
         on_exec(tasks, camera, tid);
     else if (!thread || thread->hold == HOLD_NONE)

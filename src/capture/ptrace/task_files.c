@@ -14,7 +14,9 @@ enum {
     STAT_CHILDREN_USER = 16,
     STAT_CHILDREN_SYSTEM = 17,
     STAT_CODE_START = 26,
+    STAT_CODE_END = 27,
     STAT_STACK_START = 28,
+    STAT_CPU = 39,
 };
 
 struct task_files task_files_init(int proc, uint32_t pid, uint32_t tid)
@@ -62,9 +64,10 @@ bool task_read_times(struct task_files *files, struct task_times *times)
     char text[80];
     if (!read_kept(files, "schedstat", &files->schedstat, text, sizeof(text)))
         return false;
-    times->run = strtoll(text, NULL, 10);
-    const char *last = strrchr(text, ' ');
-    times->arrivals = last ? strtoull(last, NULL, 10) : 0;
+    char *at;
+    times->run = strtoll(text, &at, 10);
+    times->waited = strtoll(at, &at, 10);
+    times->arrivals = strtoull(at, NULL, 10);
     return true;
 }
 
@@ -104,6 +107,7 @@ bool task_read_status(struct task_files *files, struct task_status *status)
     status->effective_user = read_effective_id(&rest, "\nUid:\t");
     status->effective_group = read_effective_id(&rest, "\nGid:\t");
     status->has_memory = *find_field(&rest, "\nVmSize:");
+    status->data_size = KiB(read_field(&rest, "\nVmData:", 10));
     status->stack_size = KiB(read_field(&rest, "\nVmStk:", 10));
     status->code_size = KiB(read_field(&rest, "\nVmExe:", 10));
     status->code_size += KiB(read_field(&rest, "\nVmLib:", 10));
@@ -131,13 +135,15 @@ bool task_read_stat(struct task_files *files, struct task_stat *stat)
         return false;
     *stat = (struct task_stat){0};
     memcpy(stat->name, name + 1, MIN((size_t)(at - name - 1), sizeof(stat->name) - 1));
-    uint64_t fields[STAT_STACK_START + 1] = {0};
+    uint64_t fields[STAT_CPU + 1] = {0};
     for (size_t i = 3; i < ARRAY_SIZE(fields) && (at = strchr(at + 1, ' ')); i++)
         fields[i] = strtoull(at, NULL, 10);
     stat->faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
     stat->children_time = (int64_t)(fields[STAT_CHILDREN_USER] + fields[STAT_CHILDREN_SYSTEM]) *
                           (SECOND / sysconf(_SC_CLK_TCK));
+    stat->cpu = (int)fields[STAT_CPU];
     stat->code_start = fields[STAT_CODE_START];
+    stat->code_length = fields[STAT_CODE_END] - stat->code_start;
     stat->stack_start = fields[STAT_STACK_START];
     return true;
 }

@@ -20,6 +20,7 @@ void task_files_trim(struct task_files *files);
 
 struct task_times {
     int64_t run;       /* on a CPU. While it is on one, this lags by up to a kernel tick */
+    int64_t waited;    /* for one, up to when it was last given one */
     uint64_t arrivals; /* how often it was given one */
 };
 
@@ -30,8 +31,8 @@ struct task_status {
     uint32_t process, parent, tracer;
     uint32_t effective_user, effective_group;
     uint64_t sleeps, preemptions;
-    bool has_memory; /* false once it has begun to exit */
-    uint64_t code_size, stack_size;
+    bool has_memory;                            /* false once it has begun to exit */
+    uint64_t code_size, data_size, stack_size;  /* code that is writable counts as data */
     uint64_t pending, blocked, ignored, caught; /* signals; the first is bit 0 */
     uint64_t capabilities;
     bool gains_no_privileges;
@@ -42,9 +43,11 @@ bool task_read_status(struct task_files *files, struct task_status *status);
 struct task_stat {
     char name[TASK_NAME_SIZE];
     uint64_t faults;
+    int cpu;               /* the last that it ran on */
     int64_t children_time; /* of those that its process has waited for, in whole clock ticks */
     /* 0 in the middle of an exec or an exit; 1 if we may not know. */
     uint64_t code_start;
+    uint64_t code_length; /* which is the same at each run of a program */
     uint64_t stack_start;
 };
 

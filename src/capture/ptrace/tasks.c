@@ -13,10 +13,14 @@
 /* How often threads and children are listed, for those that the ids did not lead us to. */
 #define SEARCH_INTERVAL SECOND
 
+/* A count of children's time is two numbers, each rounded down to a clock tick. */
+#define CHILDREN_ROUNDING (20 * MILLISECOND)
+
 enum {
     MAX_THREADS = 65536,
     /* On a machine that gives out more between two ticks, listing is the cheaper way. */
     MAX_NEW_IDS = 256,
+    MANY_THREADS = 8,
     NOISE_STEPS = 8,
 };
 
@@ -129,6 +133,15 @@ void tasks_remove_thread(struct tasks *tasks, struct thread *thread)
         note_end(tasks, process);
 }
 
+void tasks_set_times(struct thread *thread, struct task_times times)
+{
+    /* A thread that execs takes the first one's id, and so its times may go back. */
+    int64_t used = MAX(times.run - thread->times.run, 0);
+    thread->account.balance += used;
+    thread->process->threads_time += used;
+    thread->times = times;
+}
+
 bool tasks_update_thread(struct tasks *tasks, struct thread *thread)
 {
     struct task_times times;
@@ -136,11 +149,9 @@ bool tasks_update_thread(struct tasks *tasks, struct thread *thread)
         tasks_remove_thread(tasks, thread);
         return false;
     }
-    /* A thread that execs takes the first one's id, and so its times may go back. */
-    thread->account.balance += MAX(times.run - thread->times.run, 0);
     if (times.run != thread->times.run || times.arrivals != thread->times.arrivals)
         tasks_activate(tasks, thread);
-    thread->times = times;
+    tasks_set_times(thread, times);
     return true;
 }
 
@@ -163,13 +174,40 @@ static bool read_own_time(struct traced_process *process)
     return true;
 }
 
+static void update_threads(struct tasks *tasks, struct traced_process *process)
+{
+    for (size_t i = process->threads.count; i--;)
+        tasks_update_thread(tasks, process->threads.items[i]);
+}
+
+void tasks_find_woken(struct tasks *tasks)
+{
+    map_for_each(entry, &tasks->processes) {
+        struct traced_process *process = entry->pointer;
+        struct timespec time;
+        if (process->threads.count < MANY_THREADS || clock_gettime(process->clock, &time) != 0)
+            continue;
+        int64_t own = time.tv_sec * SECOND + time.tv_nsec;
+        bool has_woken = own - process->threads_time - process->unseen_time > tasks->period / 2;
+        if (has_woken)
+            update_threads(tasks, process);
+        if (has_woken || own - process->threads_time < process->unseen_time)
+            process->unseen_time = own - process->threads_time;
+    }
+}
+
 static void read_children_time(const struct tasks *tasks, struct traced_process *process)
 {
     CLEANUP(task_files_close)
     struct task_files files = task_files_init(tasks->proc, process->pid, process->pid);
     struct task_stat stat;
-    if (tasks->children && task_read_stat(&files, &stat))
-        process->children_time = stat.children_time;
+    if (!tasks->children || !task_read_stat(&files, &stat))
+        return;
+    /* The count of one that never waits for its children stands still, and proves nothing. */
+    process->are_children_overdrawn =
+        stat.children_time != process->children_time &&
+        process->children_settled - stat.children_time > CHILDREN_ROUNDING + tasks->period;
+    process->children_time = stat.children_time;
 }
 
 /* Reports `unsettled` time as lost, if it comes to `least`. Returns how much that was. */
@@ -264,7 +302,7 @@ struct traced_process *tasks_add(struct tasks *tasks, uint32_t pid)
     process = add_process(tasks, pid, status.parent);
     if (!process)
         return NULL;
-    program_find(tasks, process);
+    program_find(process);
     read_own_time(process);
     read_children_time(tasks, process);
     forgive(tasks, process);
@@ -384,8 +422,7 @@ static void settle_own(struct tasks *tasks, struct traced_process *process)
         return;
     /* It may be a thread that we have not looked at for a while, or not found. */
     list_threads(tasks, process);
-    for (size_t i = process->threads.count; i--;)
-        tasks_update_thread(tasks, process->threads.items[i]);
+    update_threads(tasks, process);
     process->own_settled += report_lost(tasks, process, find_unsettled(process), noise(tasks));
 }
 
@@ -396,6 +433,7 @@ static void settle_process(struct tasks *tasks, struct traced_process *process,
         forgive(tasks, process);
         return;
     }
+    process->is_overdrawn = process->own_settled - process->own_time > noise(tasks) / 4 * 3;
     int64_t children = process->children_time - process->children_settled;
     process->children_settled +=
         report_lost(tasks, process, children, settlement == SETTLE_ALL ? 0 : noise(tasks));

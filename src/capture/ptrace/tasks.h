@@ -31,13 +31,13 @@ struct thread {
     struct task_times seen_times; /* likewise */
     int64_t seen_at;
     int64_t arrival_offset; /* arrivals less departures, while it is off the CPU */
-    int64_t active_at, free_since;
-    bool is_active; /* it is in `tasks.active` */
-    bool may_have_just_woken;
+    int64_t looked_at, active_at, free_since;
+    bool is_active;                          /* it is in `tasks.active` */
+    bool was_preempted, may_have_just_woken; /* at that tick */
     uint64_t thread_pointer, walker_hint;
 
     enum hold hold;
-    int64_t held_at;
+    int64_t held_at, stopped_at;
     struct task_times held_times;
     struct registers registers;
     struct remainder remainder;
@@ -49,9 +49,12 @@ struct told_mapping {
 };
 
 struct program {
-    uint64_t image, code_start;
+    uint64_t image, code_start, code_length;
     uint64_t code_size; /* when `mappings` were read */
     VECTOR(struct told_mapping) mappings;
+    /* Address space beside generated code that is set aside, and may become more of it. */
+    VECTOR(struct told_mapping) reserved;
+    uint64_t data_size;
     int64_t read_at, read_cost;
     bool has_faulted; /* since then */
     int32_t goroutine_slot;
@@ -70,6 +73,9 @@ struct traced_process {
     /* What the kernel has accounted; and how much of that is sampled, lost or before our time. */
     int64_t own_time, own_settled;
     int64_t children_time, children_settled;
+    int64_t threads_time; /* what we have seen its threads use */
+    int64_t unseen_time;  /* how far that was behind its clock, when we last looked at them all */
+    bool is_overdrawn, are_children_overdrawn;
     int64_t searched_time; /* `own_time` when its threads and children were last listed */
 };
 
@@ -88,6 +94,8 @@ struct tasks {
     /* The command's parent, which gets its orphans too. It has no threads. */
     struct traced_process host;
     uint32_t command;
+
+    struct map interpreters; /* the `code_length` of programs that were given a walker */
 
     int last_id_file;
     uint32_t last_id;
@@ -108,10 +116,20 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct traced_process *proc
 void tasks_discover(struct tasks *tasks);
 /* Brings its times and balance up to date. False if it has gone, and then it is freed. */
 bool tasks_update_thread(struct tasks *tasks, struct thread *thread);
+/* Takes note of a newer reading. */
+void tasks_set_times(struct thread *thread, struct task_times times);
+/* Activates the threads that have woken, in processes whose clocks show that some must have. */
+void tasks_find_woken(struct tasks *tasks);
 void tasks_activate(struct tasks *tasks, struct thread *thread);
 void tasks_remove_thread(struct tasks *tasks, struct thread *thread);
 /* Notes that samples, or a report of their loss, stand for `count` periods of the thread's. */
 void tasks_credit(const struct tasks *tasks, struct thread *thread, uint64_t count);
+
+/* Whether samples stand for more time than the kernel had accounted, at the last settlement. */
+static inline bool tasks_is_overdrawn(const struct traced_process *process)
+{
+    return process->is_overdrawn || (process->parent && process->parent->are_children_overdrawn);
+}
 
 enum settlement {
     SETTLE_ROUTINE, /* reports what is too much to be noise */

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,11 +18,14 @@
 #define SETTLE_INTERVAL (100 * MILLISECOND)
 /* A thread that has not run for this long is no longer looked at on every tick. */
 #define ACTIVE_TIME (250 * MILLISECOND)
+/* Smolder needs about this long to recognise an interpreter that it has seen before. */
+#define WALKER_DELAY (2 * MILLISECOND)
 /* A thread on another CPU stops sooner than we could fall asleep and be woken. */
 #define SPIN_TIME (20 * MICROSECOND)
 
 enum {
     IDLE_THREADS_A_TICK = 32,
+    MAX_INTERPRETERS = 256,
 };
 
 struct ticker {
@@ -95,9 +99,16 @@ static enum presence find_presence(struct thread *thread, const struct task_stat
     return has_run && was_preempted ? PRESENCE_PREEMPTED : PRESENCE_NONE;
 }
 
+static bool is_on_our_cpu(struct thread *thread)
+{
+    struct task_stat stat;
+    return task_read_stat(&thread->files, &stat) && stat.cpu == sched_getcpu();
+}
+
 static void look_at(struct ticker *ticker, struct thread *thread, int64_t now)
 {
     struct tasks *tasks = &ticker->tasks;
+    thread->looked_at = now;
     if (thread->hold != HOLD_NONE || !tasks_update_thread(tasks, thread))
         return;
     struct task_status was = thread->status;
@@ -112,15 +123,23 @@ static void look_at(struct ticker *ticker, struct thread *thread, int64_t now)
     }
     enum presence presence = find_presence(thread, &was, has_run);
     thread->seen_at = now;
+    thread->was_preempted = presence == PRESENCE_PREEMPTED;
+    if (thread->was_preempted && !account_is_in_arrears(&thread->account, tasks->period) &&
+        !is_on_our_cpu(thread))
+        presence = PRESENCE_NONE;
     if (presence != PRESENCE_NONE && tasks->is_running) {
         tasks_activate(tasks, thread);
         account_see(&thread->account, tasks->period,
                     MAX(now - MAX(ticker->ticked_at, thread->free_since), 0),
-                    presence == PRESENCE_ON_CPU);
+                    tasks_is_overdrawn(thread->process));
     }
     account_write_off(&thread->account, tasks->period);
     if (presence == PRESENCE_NONE || thread->account.due < tasks->period || !tasks->is_running)
         return;
+    if (tasks->period > WALKER_DELAY && program_expects_walker(tasks, thread)) {
+        ticker->next_tick = now + WALKER_DELAY;
+        return;
+    }
     stops_begin(tasks, &ticker->camera, thread);
     bool is_near = presence == PRESENCE_ON_CPU && thread->hold != HOLD_NONE;
     for (int64_t start = clock_monotonic();
@@ -151,6 +170,15 @@ static void plan_round(struct ticker *ticker, int64_t now)
     }
 }
 
+static void look_at_round(struct ticker *ticker, int64_t now)
+{
+    vector_for_each(tid, &ticker->round) {
+        struct thread *thread = map_get(&ticker->tasks.threads, *tid);
+        if (thread)
+            look_at(ticker, thread, now);
+    }
+}
+
 static size_t count_held(struct ticker *ticker)
 {
     size_t count = 0;
@@ -162,17 +190,22 @@ static size_t count_held(struct ticker *ticker)
 static void tick(struct ticker *ticker, int64_t now)
 {
     struct tasks *tasks = &ticker->tasks;
-    tasks_discover(tasks);
-    plan_round(ticker, now);
-    vector_for_each(tid, &ticker->round) {
-        struct thread *thread = map_get(&tasks->threads, *tid);
-        if (thread)
-            look_at(ticker, thread, now);
-    }
-    ticker->ticked_at = now;
     /* An even beat could keep step with the target's own. */
     int64_t interval = tasks->is_running ? tasks->period : IDLE_TICK;
     ticker->next_tick = now + interval * 9 / 10 + tasks_random(tasks, interval / 5 + 1);
+    tasks_discover(tasks);
+    plan_round(ticker, now);
+    look_at_round(ticker, now);
+    if (tasks->is_running && tasks->all.count > IDLE_THREADS_A_TICK) {
+        tasks_find_woken(tasks);
+        ticker->round.count = 0;
+        vector_for_each(thread, &tasks->active) {
+            if ((*thread)->looked_at != now)
+                vector_push(&ticker->round, (*thread)->files.tid);
+        }
+        look_at_round(ticker, now);
+    }
+    ticker->ticked_at = now;
 }
 
 static void set_running(struct ticker *ticker, bool running)
@@ -228,6 +261,8 @@ static void set_program(struct tasks *tasks, const struct request *request)
         process->program.walker = request->walker;
     else if (process)
         process->program.goroutine_slot = (int32_t)request->value;
+    if (process && request->walker.type && tasks->interpreters.count < MAX_INTERPRETERS)
+        map_put(&tasks->interpreters, process->program.code_length);
 }
 
 static void obey(struct ticker *ticker, const struct request *request)
