@@ -65,6 +65,14 @@ class Stacks:
     def whole(self):
         return self.share(lambda stack: not {"[truncated]", "[lost]"} & set(stack))
 
+    def whole_despite_brief_threads(self):
+        """ptrace cannot catch a thread that lives for microseconds, and counts its time as lost."""
+        if Runner.is_root():
+            return self.whole()
+        lost = self.share(lambda stack: "[lost]" in stack)
+        assert lost < 0.6, self
+        return self.whole() / (1 - lost)
+
     def through(self, *names):
         """The share of whole stacks that have these frames in a row."""
         wanted = f";{';'.join(names)};"

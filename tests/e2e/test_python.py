@@ -86,7 +86,7 @@ class PythonCases(Cases):
             if stack[0] != "[truncated]":
                 for caller, callee in zip([None, *own], own):
                     assert caller in callers.get(callee, {caller}), stack
-        assert stacks.whole() >= 0.99, stacks
+        assert stacks.whole_despite_brief_threads() >= 0.99, stacks
 
     def test_beyond_the_limit_the_inner_frames_are_kept(self, python):
         record(python, SHAPES, "abyss", 0.7, flags=["-F", "499"])

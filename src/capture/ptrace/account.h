@@ -32,17 +32,21 @@ static inline bool account_is_in_arrears(const struct account *account, int64_t 
     return account->balance > ACCOUNT_SLACK * account_step(period);
 }
 
-/*
- * It was found running, `elapsed` after it could last have been. Many threads' slack can add up, so
- * all are given a little less while their process, or family, `is_overdrawn`.
- */
+/* Many threads' slack can add up. Then all of a process's, or a family's, are leant on alike. */
+enum lean {
+    LEAN_LESS = -1,
+    LEAN_NONE,
+    LEAN_MORE,
+};
+
+/* It was found running, `elapsed` after it could last have been. */
 static inline void account_see(struct account *account, int64_t period, int64_t elapsed,
-                               bool is_overdrawn)
+                               enum lean lean)
 {
     int64_t slack = ACCOUNT_SLACK * account_step(period);
     int64_t unclaimed = account->balance - account->due + period / 2;
     int64_t arrears = unclaimed - elapsed - slack;
-    int64_t wanted = is_overdrawn ? elapsed / 4 * 3 : elapsed + MAX(MIN(arrears, elapsed), 0);
+    int64_t wanted = elapsed + lean * elapsed / 4 + MAX(MIN(arrears, elapsed), 0);
     account->due += MAX(MIN(wanted, unclaimed + slack), 0);
 }
 

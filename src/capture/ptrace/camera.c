@@ -43,15 +43,21 @@ static bool find_signal_stack(const struct snapshot *snapshot, struct stack_fact
         return false;
     const struct memory_copy *copy = &snapshot->copies[0];
     uint64_t sp = snapshot->registers[ARCH_SP];
-    uint64_t altstack[3]; /* bottom, flags, size */
+    struct {
+        uint64_t flags, link, bottom;
+        uint32_t stack_flags;
+        uint64_t size;
+    } context;
+    _Static_assert(offsetof(__typeof__(context), bottom) == ARCH_CONTEXT_ALTSTACK, "a ucontext");
     size_t length = MIN(copy->bytes.length, LARGEST_SIGNAL_STACK_USE);
-    for (size_t at = ARCH_RED_ZONE; at + sizeof(altstack) <= length; at += sizeof(uint64_t)) {
-        memcpy(altstack, copy->bytes.data + at, sizeof(altstack));
-        uint64_t depth = altstack[0] + altstack[2] - (copy->address + at - ARCH_CONTEXT_ALTSTACK);
-        if (depth >= ARCH_CONTEXT_NEAREST && depth < ARCH_CONTEXT_FARTHEST && altstack[0] &&
-            altstack[0] < sp && altstack[2] < INT32_MAX && !(altstack[1] & 0x7ffffffe)) {
-            facts->signal_bottom = altstack[0];
-            facts->signal_size = altstack[2];
+    for (size_t at = ARCH_RED_ZONE; at + sizeof(context) <= length; at += sizeof(uint64_t)) {
+        memcpy(&context, copy->bytes.data + at, sizeof(context));
+        uint64_t depth = context.bottom + context.size - (copy->address + at);
+        if (depth >= ARCH_CONTEXT_NEAREST && depth < ARCH_CONTEXT_FARTHEST && context.bottom &&
+            context.bottom < sp && context.size < INT32_MAX && context.flags < 8 && !context.link &&
+            !(context.stack_flags & 0x7ffffffe)) {
+            facts->signal_bottom = context.bottom;
+            facts->signal_size = context.size;
             return true;
         }
     }
@@ -84,8 +90,14 @@ static void read_memory(struct camera *camera, const struct tasks *tasks, struct
     }
     snapshot->has_user = true;
     stack_copy_take(&camera->stacks, request, snapshot);
-    if (find_signal_stack(snapshot, &request.facts))
+    if (!find_signal_stack(snapshot, &request.facts))
+        return;
+    stack_copy_take(&camera->stacks, request, snapshot);
+    /* If that led to no second stack, it only looked like such a frame. */
+    if (snapshot->copy_count < 2) {
+        request.facts.signal_bottom = request.facts.signal_size = 0;
         stack_copy_take(&camera->stacks, request, snapshot);
+    }
 }
 
 void camera_take_stopped(struct camera *camera, const struct tasks *tasks, struct thread *thread,

@@ -183,7 +183,7 @@ static void add_time_held(const struct tasks *tasks, struct thread *thread)
         tasks_set_times(thread, times);
     int64_t ran = thread->times.run - thread->held_times.run;
     int64_t held = clock_monotonic() - thread->held_at;
-    account_see(&thread->account, tasks->period, MIN(ran, held), false);
+    account_see(&thread->account, tasks->period, MIN(ran, held), LEAN_NONE);
 }
 
 /*

@@ -416,6 +416,15 @@ static int64_t find_unsettled(const struct traced_process *process)
     return unsettled;
 }
 
+/* Time that belongs to no living thread is not made up for, since it was spent elsewhere. */
+static enum lean choose_lean(const struct tasks *tasks, const struct traced_process *process)
+{
+    int64_t owed = process->own_time - process->own_settled;
+    if (owed < -noise(tasks) / 4 * 3)
+        return LEAN_LESS;
+    return MIN(owed, owed - find_unsettled(process)) > noise(tasks) / 4 ? LEAN_MORE : LEAN_NONE;
+}
+
 static void settle_own(struct tasks *tasks, struct traced_process *process)
 {
     if (find_unsettled(process) < noise(tasks))
@@ -433,7 +442,7 @@ static void settle_process(struct tasks *tasks, struct traced_process *process,
         forgive(tasks, process);
         return;
     }
-    process->is_overdrawn = process->own_settled - process->own_time > noise(tasks) / 4 * 3;
+    process->lean = choose_lean(tasks, process);
     int64_t children = process->children_time - process->children_settled;
     process->children_settled +=
         report_lost(tasks, process, children, settlement == SETTLE_ALL ? 0 : noise(tasks));

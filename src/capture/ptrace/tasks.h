@@ -75,8 +75,9 @@ struct traced_process {
     int64_t children_time, children_settled;
     int64_t threads_time; /* what we have seen its threads use */
     int64_t unseen_time;  /* how far that was behind its clock, when we last looked at them all */
-    bool is_overdrawn, are_children_overdrawn;
-    int64_t searched_time; /* `own_time` when its threads and children were last listed */
+    enum lean lean;
+    bool are_children_overdrawn; /* samples stand for more than they have used */
+    int64_t searched_time;       /* `own_time` when its threads and children were last listed */
 };
 
 struct tasks {
@@ -125,10 +126,10 @@ void tasks_remove_thread(struct tasks *tasks, struct thread *thread);
 /* Notes that samples, or a report of their loss, stand for `count` periods of the thread's. */
 void tasks_credit(const struct tasks *tasks, struct thread *thread, uint64_t count);
 
-/* Whether samples stand for more time than the kernel had accounted, at the last settlement. */
-static inline bool tasks_is_overdrawn(const struct traced_process *process)
+/* As of the last settlement. */
+static inline enum lean tasks_lean(const struct traced_process *process)
 {
-    return process->is_overdrawn || (process->parent && process->parent->are_children_overdrawn);
+    return process->parent && process->parent->are_children_overdrawn ? LEAN_LESS : process->lean;
 }
 
 enum settlement {

@@ -131,7 +131,7 @@ static void look_at(struct ticker *ticker, struct thread *thread, int64_t now)
         tasks_activate(tasks, thread);
         account_see(&thread->account, tasks->period,
                     MAX(now - MAX(ticker->ticked_at, thread->free_since), 0),
-                    tasks_is_overdrawn(thread->process));
+                    tasks_lean(thread->process));
     }
     account_write_off(&thread->account, tasks->period);
     if (presence == PRESENCE_NONE || thread->account.due < tasks->period || !tasks->is_running)
