@@ -1,2 +1,3 @@
 unit_tests += ['capture/host']
 unit_tests += ['capture/pace']
+unit_tests += ['capture/account']
