@@ -47,7 +47,7 @@ def address_of(server):
 
 def demo(**settings):
     return running(ROOT / "scripts/demo", SMOLDER_DATA=Path("data").resolve(),
-                   SMOLDER_LISTEN="127.0.0.1:0", **settings)
+                   SMOLDER_LISTEN="127.0.0.1:0", HOME=Path.cwd(), **settings)
 
 
 def wait_until(condition):

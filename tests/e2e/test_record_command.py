@@ -64,8 +64,9 @@ def test_no_permission():
     ("./missing", 127, "No such file"),
     ("./plain", 126, "Permission denied"),
 ])
-def test_a_command_that_cannot_run_leaves_the_last_profile(command, status, message):
+def test_a_command_that_cannot_run_leaves_the_last_profile(command, status, message, monkeypatch):
     Path("plain").touch()
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")  # a folder that it may not search gives 126
     Path("smolder.pb.gz").write_text("earlier")
     Path("smolder.pb.gz").chmod(0o666)
     assert message in smolder("record", "--", command, status=status).stderr

@@ -51,8 +51,8 @@ void program_fork(const struct tasks *tasks, struct traced_process *process,
         *program = parent->program;
         memset(&program->mappings, 0, sizeof(program->mappings));
         memset(&program->reserved, 0, sizeof(program->reserved));
-        vector_append(&program->mappings, parent->program.mappings.items,
-                      parent->program.mappings.count);
+        vector_for_each(mapping, &parent->program.mappings)
+            vector_push(&program->mappings, *mapping);
     }
     report(tasks, (struct process_event){PROCESS_FORKED, .pid = process->pid,
                                          .parent = parent ? parent->pid : tasks->command});
