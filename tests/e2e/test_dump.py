@@ -318,7 +318,7 @@ def test_no_permission():
         assert f"attach to process {target.pid}: it runs as another user. Run as" in done.stderr
         # This allows sampling, but not reading the memory of another user's process.
         done = as_nobody("+sys_admin", "dump", "-p", target.pid)
-        assert done.returncode == 1 and "as another user" in done.stderr
+        assert done.returncode == 1 and "no permission to read" in done.stderr
 
 
 def test_a_child_that_may_not_be_read_is_listed_with_the_reason():
