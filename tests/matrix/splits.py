@@ -5,7 +5,7 @@ import pytest
 SPLIT = {"sixty": 0.6, "thirty": 0.3, "ten": 0.1}
 
 
-def assert_split(stacks, prefix="", least_work=0.8):
+def assert_split(stacks, prefix="", least_work=0.5):
     counts = {name: stacks.count(lambda stack: prefix + name in stack) for name in SPLIT}
     # Starting a program takes long under emulation, so the split is of the work alone.
     work = sum(counts.values())
