@@ -260,8 +260,9 @@ def test_the_agent_sends_a_commands_profile():
 def test_all_of_a_namespace_is_sampled_only_when_ptrace_is_asked_for():
     script = ('"$@" 2>refusal; "$@" --sampler=ptrace >listening & up=$!; '
               'until test -s listening; do sleep 0.02; done; "$0" burn 0.5; kill $up; wait $up')
+    program = shutil.copy(SMOLDER, new_folder())  # where the namespace's root can reach it
     with started(*unshare("--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", script,
-                          build("shapes.c"), SMOLDER, *UP)) as namespace:
+                          build("shapes.c"), program, *UP)) as namespace:
         assert namespace.wait(60) == 0
     assert "or --sampler ptrace for all of this user's processes" in Path("refusal").read_text()
     assert stored('{service="shapes"}')["total"] == pytest.approx(0.5e9, rel=0.1)
