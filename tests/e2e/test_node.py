@@ -125,7 +125,7 @@ def write_mapped(script):
         {"version": 3, "sources": ["app.ts"], "mappings": "AAIA" + ",CAAA" * 600_000}))
 
 
-WORK = "function work(){for(const e=Date.now()+150;Date.now()<e;);}"
+WORK = "function work(){for(const e=Date.now()+500;Date.now()<e;);}"
 
 
 def test_a_map_is_not_used_once_its_script_has_changed(node):
