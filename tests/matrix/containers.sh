@@ -36,14 +36,15 @@ docker run --name=agent --network=none --privileged --pid=host --cgroupns=privat
     >/tmp/ready &
 read -r _ </tmp/ready
 
-docker run --rm --name=till --network=none shop/till:2.1 /shapes burn 1
-docker run --rm --name=secret --network=none shop/till:2.1 /shapes burn 1
+# They fork, since the CPU time of a first process includes what the runtime spent starting it.
+docker run --rm --name=till --network=none shop/till:2.1 /shapes forked 1
+docker run --rm --name=secret --network=none shop/till:2.1 /shapes forked 1
 
 podman() {
     command podman --storage-driver=vfs --cgroup-manager=cgroupfs --events-backend=none \
         --runtime=runc "$@"
 }
 podman import --quiet /image.tar shop/stock:3.4
-podman run --rm --name=stock --network=none shop/stock:3.4 /shapes burn 1
+podman run --rm --name=stock --network=none shop/stock:3.4 /shapes forked 1
 
 docker stop agent
