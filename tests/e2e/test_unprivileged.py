@@ -297,7 +297,8 @@ def test_a_process_that_is_being_debugged_is_refused_but_can_be_dumped():
 
 @pytest.mark.parametrize("action, message", [("refuse", "a seccomp filter forbids ptrace"),
                                              ("kill", "a seccomp filter kills")])
-def test_a_seccomp_filter_is_named(action, message):
+def test_a_seccomp_filter_is_named(action, message, monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # the search for leaks uses ptrace too
     with started(*fragile("confined", 0, action, SMOLDER, "record", "true"), text=True,
                  stderr=subprocess.PIPE) as process:
         assert message in process.stderr.read() and process.wait() == 125
