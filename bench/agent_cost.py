@@ -30,7 +30,7 @@ Services = list[tuple[str, Command]]
 
 
 def native_services() -> Services:
-    return [("c", [CHECKOUT])] * 4 * len(os.sched_getaffinity(0))
+    return [("c", [CHECKOUT]) for _ in range(4 * len(os.sched_getaffinity(0)))]
 
 
 def all_services() -> Services:
