@@ -135,9 +135,9 @@ void agent_review(struct agent *agent)
         stop_sampling(agent);
 }
 
-void agent_write_metrics(void *untyped, struct strbuf *out)
+void agent_write_metrics(void *context, struct strbuf *out)
 {
-    struct agent *agent = untyped;
+    struct agent *agent = context;
     pthread_mutex_lock(&agent->lock);
     struct governor *governor = &agent->governor;
     struct agent_figures figures = {

@@ -37,7 +37,7 @@ struct recorder_counts agent_flush(struct agent *agent);
  * just after a flush.
  */
 void agent_review(struct agent *agent);
-/* A `struct metrics_source`. Unlike the rest, it may be called from any thread. */
-void agent_write_metrics(void *agent, struct strbuf *out);
+/* A `struct metrics_source` of an agent. Unlike the rest, it may be called from any thread. */
+void agent_write_metrics(void *context, struct strbuf *out);
 /* Stops sampling, flushes for the last time, and gives the outbox its time to deliver. */
 struct recorder_counts agent_finish(struct agent *agent);
