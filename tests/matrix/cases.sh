@@ -5,6 +5,10 @@
 # Run anywhere else, this would profile the whole machine and mount over its folders.
 [ "$PPID" = 1 ] && [ -e /overlay.ko ] || exit 2
 
+# The life of a short process, in seconds. Under emulation, much of it goes on reaching main.
+export brief=0.1
+[ "$(uname -m)" != aarch64 ] || brief=0.5
+
 # The kernel's command line has the patterns.
 is_chosen() (
     set -f
@@ -125,7 +129,7 @@ whole_guest() {
     SMOLDER_SERVICE=native split 3 40
     SMOLDER_SERVICE=scripted python3 -IS /guest/split.py 4
     SMOLDER_SERVICE=reader shapes kernel 1
-    for _ in $(seq 10); do shapes-fp burn 0.1; done
+    for _ in $(seq 10); do shapes-fp burn $brief; done
     # Network namespaces are torn down by the kernel's own threads.
     for _ in $(seq 20); do unshare -n true; done
     sleep 2
@@ -147,8 +151,7 @@ run go record split-go 2 40
 run altstack record shapes altstack 1
 run fiber record shapes-fp fiber 1 300x1000
 run kernel record shapes kernel 1
-# Under emulation, a program takes some 30 ms to reach main.
-run short record sh -c 'for _ in $(seq 25); do shapes burn 0.06; done'
+run short record sh -c 'for _ in $(seq 25); do shapes burn $brief; done'
 run attach attach
 run inside-namespace unshare -pf unshare -pf --mount-proc smolder record -F 299 shapes forked 1
 run nested-target record unshare -pf unshare -pf shapes forked 1
@@ -182,7 +185,7 @@ if [ "$(uname -m)" = aarch64 ]; then
         run go-$work record -d 3s runtime-go $work
     done
     run cgo record cgo
-    run hotspot record env LD_PRELOAD=/libjvm.so shapes burn 1
+    run hotspot record env LD_PRELOAD=/libjvm.so shapes burn 4
     for python in /opt/bin/python*; do
         run "${python##*/}" record "$python" -IS /guest/split.py 3
     done
