@@ -140,6 +140,11 @@ STACK_FUNCTION int copy_go_stacks(struct stack_request *request, __u64 current, 
         return chunks;
     if (holds(&g, request->sp))
         return stack_copy(request, request->sp, g.high);
+#if ARCH_ARM64 && !defined(__bpf__)
+    /* A signal's handler that has only just begun, on a stack that ptrace is not told of. */
+    if (!top)
+        chunks += stack_copy(request, request->sp, request->sp + UNKNOWN_STACK_COPY);
+#endif
     /* A call to the vDSO borrows the system stack without saving the goroutine's state. */
     if (current != system)
         return chunks + stack_copy(request, holds(&g, request->fp) ? request->fp : g.low, g.high);

@@ -39,7 +39,8 @@ def test_a_known_split_is_reported_with_whole_stacks(guest, case, main, descend,
 ], ids=lambda value: value if isinstance(value, str) else value[-1])
 def test_awkward_shapes(guest, case, frames):
     stacks = guest.stacks(case)
-    assert stacks.through(*frames) > 0.8, stacks
+    # The rest is starting and ending, which take long under emulation.
+    assert stacks.through(*frames) > 0.6, stacks
     assert stacks.whole() > 0.98, stacks
 
 
@@ -51,7 +52,8 @@ def test_the_vdso_and_the_plt_are_named(guest):
 @pytest.mark.parametrize("case", ["shape-threads", "musl-threads"])
 def test_a_new_thread_does_not_stand_on_its_creator(guest, case):
     stacks = guest.stacks(case)
-    assert stacks.whole() > 0.95, stacks
+    # In musl, the last steps of a thread's exit are cut, and marked.
+    assert stacks.whole() > (0.8 if case == "musl-threads" else 0.95), stacks
     assert stacks.count(lambda stack: "ret_from_fork" in stack and "pthread_create" in stack) == 0
 
 

@@ -287,7 +287,9 @@ static struct cfi_rule describe_saved(const struct path *path, int number)
 /* Makes rules of a path that began at the function's entry, if it has made a frame. */
 static bool conclude_from_entry(const struct path *path, struct cfi_row *row)
 {
-    uint8_t base = path->registers[ARM64_SP].kind == SUM ? ARM64_SP : X29;
+    /* A frame pointer serves even after a step that could not tell the stack pointer. */
+    struct value fp = path->registers[X29];
+    uint8_t base = fp.kind == SUM && fp.base == ARM64_SP ? X29 : ARM64_SP;
     struct value depth = path->registers[base];
     struct cfi_rule return_address = describe_saved(path, X30);
     if (depth.kind != SUM || depth.base != ARM64_SP || depth.offset >= 0 ||
