@@ -5,7 +5,7 @@
 #include "base/clock.h"
 
 /* Services are told things by these, which mean nothing to us. */
-static const int only_passed_on[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+static const int only_passed_on[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPWR};
 
 static bool asks_to_stop(int number)
 {
@@ -27,6 +27,8 @@ struct error *supervisor_init(struct supervisor *supervisor, const text_vector *
         sigaddset(signals, SIGHUP);
     for (size_t i = 0; command->count && i < ARRAY_SIZE(only_passed_on); i++)
         sigaddset(signals, only_passed_on[i]);
+    for (int number = SIGRTMIN; command->count && number <= SIGRTMAX; number++)
+        sigaddset(signals, number);
     sigset_t before;
     sigprocmask(SIG_BLOCK, signals, &before);
     if (command->count)
@@ -60,7 +62,9 @@ static void pass_on(const struct child *child, const siginfo_t *signal)
     bool has_it = getpgid(child->pid) == getpgrp() &&
                   ((signal->si_code == SI_KERNEL && signal->si_signo != SIGHUP) ||
                    signal->si_pid == child->pid);
-    if (!has_it)
+    if (!has_it && signal->si_code == SI_QUEUE)
+        sigqueue(child->pid, signal->si_signo, signal->si_value);
+    else if (!has_it)
         kill(child->pid, signal->si_signo);
 }
 
