@@ -432,7 +432,9 @@ static void settle_own(struct tasks *tasks, struct traced_process *process)
     /* It may be a thread that we have not looked at for a while, or not found. */
     list_threads(tasks, process);
     update_threads(tasks, process);
-    process->own_settled += report_lost(tasks, process, find_unsettled(process), noise(tasks));
+    /* Threads that were sampled too often may never run again, to make up for it. */
+    int64_t unsettled = MIN(find_unsettled(process), process->own_time - process->own_settled);
+    process->own_settled += report_lost(tasks, process, unsettled, noise(tasks));
 }
 
 static void settle_process(struct tasks *tasks, struct traced_process *process,
