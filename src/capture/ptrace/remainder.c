@@ -1,5 +1,6 @@
 #include "capture/ptrace/remainder.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/aio_abi.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "capture/ptrace/system_calls.h"
 #include "capture/stack_request.h"
 #include "capture/target_memory.h"
 
@@ -26,6 +28,8 @@ enum shape {
     SHAPE_COUNT,   /* the kernel keeps the place itself */
     SHAPE_VECTOR,  /* `data` points at `size` iovecs */
     SHAPE_MESSAGE, /* `data` points at a msghdr */
+    /* It undoes its work at a stop. Were it only restarted, each sample would do that again. */
+    SHAPE_WHOLE,
 };
 
 /* When the call goes on until it has moved everything. */
@@ -62,6 +66,7 @@ static const struct transfer transfers[] = {
     {SYS_recvmsg, SHAPE_MESSAGE, IF_WAITALL, 0, 1, NONE, 2},
     {SYS_recvmmsg, SHAPE_ARRAY, IF_NO_TIMEOUT, 0, 1, 2, 3, sizeof(struct mmsghdr)},
     {SYS_io_getevents, SHAPE_ARRAY, IF_NO_TIMEOUT, NONE, 3, 1, NONE, sizeof(struct io_event)},
+    {SYS_fallocate, SHAPE_WHOLE, ALWAYS, NONE, NONE, NONE, NONE},
 };
 
 /* What the thread is given in place of the program's own. */
@@ -102,6 +107,8 @@ static bool read_pieces(const struct remainder *remainder, uint32_t tid, struct 
 static uint64_t count_wanted(const struct remainder *remainder, uint32_t tid)
 {
     const struct transfer *transfer = remainder->transfer;
+    if (transfer->shape == SHAPE_WHOLE)
+        return 1;
     if (transfer->shape == SHAPE_ARRAY || transfer->shape == SHAPE_COUNT)
         return argument(remainder, transfer->size);
     struct pieces pieces;
@@ -125,14 +132,19 @@ static bool file_blocks(const struct task_files *thread, int fd)
     return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
 }
 
-static bool is_stream(const struct task_files *thread, const char *path)
+struct protocol {
+    bool is_tcp, is_stream;
+};
+
+static struct protocol find_protocol(const struct task_files *thread, const char *path)
 {
     char name[32] = {0};
     /* There is no getxattrat to rely on. */
     char whole[96];
     snprintf(whole, sizeof(whole), "/proc/self/fd/%d/%s", thread->proc, path);
     getxattr(whole, "system.sockprotoname", name, sizeof(name) - 1);
-    return strstr(name, "TCP") || strcmp(name, "UNIX-STREAM") == 0;
+    bool is_tcp = strstr(name, "TCP");
+    return (struct protocol){is_tcp, is_tcp || strcmp(name, "UNIX-STREAM") == 0};
 }
 
 static bool is_terminal(const struct stat *file)
@@ -142,7 +154,7 @@ static bool is_terminal(const struct stat *file)
            (driver == TTY_MAJOR || driver == TTYAUX_MAJOR || driver == UNIX98_PTY_SLAVE_MAJOR);
 }
 
-static bool would_have_gone_on(const struct remainder *remainder, const struct task_files *thread)
+static bool would_have_gone_on(struct remainder *remainder, const struct task_files *thread)
 {
     const struct transfer *transfer = remainder->transfer;
     uint64_t flags = argument(remainder, transfer->flags);
@@ -158,6 +170,9 @@ static bool would_have_gone_on(const struct remainder *remainder, const struct t
     struct stat file;
     if (fstatat(thread->proc, path, &file, 0) != 0)
         return false;
+    if (S_ISSOCK(file.st_mode) &&
+        (transfer->condition == IF_BLOCKING || transfer->condition == IF_COPYING))
+        remainder->destination = find_protocol(thread, path).is_tcp ? TO_TCP : TO_SOCKET;
     switch (transfer->condition) {
     case IF_ENDLESS:
         /* The rest of that driver's devices are memory, and the kernel's log. */
@@ -169,7 +184,8 @@ static bool would_have_gone_on(const struct remainder *remainder, const struct t
     case IF_COPYING:
         return S_ISREG(file.st_mode) || (S_ISSOCK(file.st_mode) && file_blocks(thread, fd));
     case IF_WAITALL:
-        return flags & MSG_WAITALL && is_stream(thread, path) && file_blocks(thread, fd);
+        return flags & MSG_WAITALL && find_protocol(thread, path).is_stream &&
+               file_blocks(thread, fd);
     default:
         return file_blocks(thread, fd);
     }
@@ -178,14 +194,18 @@ static bool would_have_gone_on(const struct remainder *remainder, const struct t
 bool remainder_init(struct remainder *remainder, const struct task_files *thread,
                     struct registers *registers)
 {
-    if (!registers->in_call || registers->result <= 0)
+    if (!registers->in_call)
         return false;
     const struct transfer *transfer = transfers;
     while (transfer->number != registers->call.number) {
         if (++transfer == transfers + ARRAY_SIZE(transfers))
             return false;
     }
-    *remainder = (struct remainder){registers->call, transfer, (uint64_t)registers->result};
+    int64_t result = registers->result;
+    if (transfer->shape == SHAPE_WHOLE ? result != -EINTR : result <= 0)
+        return false;
+    *remainder = (struct remainder){registers->call, transfer, (uint64_t)MAX(result, 0),
+                                    .failure = MIN(result, 0)};
     uint64_t wanted = count_wanted(remainder, thread->tid);
     remainder->wanted = MIN(wanted, MOST_BYTES);
     if (remainder->done >= remainder->wanted || !registers_confirm_call(thread, registers))
@@ -241,6 +261,8 @@ bool remainder_next(struct remainder *remainder, uint32_t tid, struct system_cal
         return false;
     *call = remainder->whole;
     remainder->asked = remainder->wanted - remainder->done;
+    if (transfer->shape == SHAPE_WHOLE)
+        return true;
     if (transfer->shape == SHAPE_VECTOR || transfer->shape == SHAPE_MESSAGE)
         return continue_pieces(remainder, tid, call);
     call->arguments[transfer->size] = remainder->asked;
@@ -250,4 +272,35 @@ bool remainder_next(struct remainder *remainder, uint32_t tid, struct system_cal
     if (call->number == SYS_io_getevents)
         call->arguments[2] -= remainder->done;
     return true;
+}
+
+/* A send that has moved some bytes returns their number, and leaves the bad news for the next. */
+static bool add_failure(struct remainder *remainder, int64_t result)
+{
+    /* TCP says these once. Untold, the next send would raise SIGPIPE instead. */
+    if (remainder->destination == TO_TCP && (result == -ECONNRESET || result == -ETIMEDOUT ||
+                                             result == -EHOSTUNREACH || result == -ENETUNREACH))
+        remainder->failure = result;
+    if (remainder->destination == TO_OTHER || result != -EPIPE || remainder->has_sigpipe)
+        return false;
+    /* The signal shows itself on the way to one more call. */
+    remainder->has_sigpipe = true;
+    return true;
+}
+
+bool remainder_add(struct remainder *remainder, struct task_files *thread, int64_t result)
+{
+    if (system_call_was_interrupted(result))
+        return true;
+    if (remainder->transfer->shape == SHAPE_WHOLE) {
+        remainder->failure = result;
+        return false;
+    }
+    if (result <= 0)
+        return add_failure(remainder, result);
+    remainder->done += (uint64_t)result;
+    /* If it fell short without a signal, the whole would have too. */
+    struct task_status status;
+    return (uint64_t)result >= remainder->asked ||
+           (task_read_status(thread, &status) && status.pending & ~status.blocked);
 }

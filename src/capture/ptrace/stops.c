@@ -23,6 +23,8 @@ enum {
     MAX_REFUSALS_SAID = 8,
 };
 
+/* Those seccomp filters that the targets may share with us. */
+static uint32_t our_filters;
 /* Whose thread we are attaching to. */
 static const struct traced_process *volatile attaching_to;
 
@@ -44,8 +46,12 @@ static void reap_for_exec(int number UNUSED)
     errno = saved;
 }
 
-void stops_init(void)
+void stops_init(int proc)
 {
+    CLEANUP(task_files_close)
+    struct task_files self = task_files_init(proc, (uint32_t)getpid(), (uint32_t)getpid());
+    struct task_status status;
+    our_filters = task_read_status(&self, &status) ? status.filters : 0;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = reap_for_exec}, NULL);
 }
 
@@ -153,6 +159,13 @@ void stops_begin(struct tasks *tasks, struct camera *camera, struct thread *thre
         hand_on_stackless(tasks, camera, thread, SYS_execve);
         return;
     }
+    /* These have no way back to a call that a stop has ended: a request fails, or a core is cut. */
+    uint32_t flags = thread->stat.flags;
+    if (flags & (TASK_KILLED | TASK_IO_WORKER | TASK_WORKER)) {
+        int64_t work = flags & TASK_IO_WORKER ? SYS_io_uring_enter : SYS_ioctl;
+        hand_on_stackless(tasks, camera, thread, flags & TASK_KILLED ? SYS_exit : work);
+        return;
+    }
     if (!channel_has_room(tasks->channel) ||
         (process->refused_at && clock_monotonic() - process->refused_at < REFUSAL_TIME)) {
         pass_over(tasks, thread);
@@ -247,10 +260,15 @@ static void restart_call(struct thread *thread, int signal)
 {
     struct registers *registers = &thread->registers;
     struct task_status status;
+    bool has_failed = registers->result == -EINTR;
     /* Whatever close says, it has closed. */
-    if (!registers->in_call || registers->result != -EINTR || registers->call.number == SYS_close ||
-        !registers_confirm_call(&thread->files, registers) ||
+    if (!registers->in_call || (!has_failed && registers->result != -RESTART_BY_OTHER_CALL) ||
+        registers->call.number == SYS_close || !registers_confirm_call(&thread->files, registers) ||
         !task_read_status(&thread->files, &status))
+        return;
+    /* A sleep goes on by way of restart_syscall, for which a program's own filter may kill it. */
+    if (!has_failed &&
+        (status.filters <= our_filters || registers->call.number == SYS_restart_syscall))
         return;
     uint64_t due = (status.pending & ~status.blocked) | (signal ? SIGNAL_BIT(signal) : 0);
     registers_restart_call(&thread->files, registers, due & status.caught);
@@ -278,7 +296,8 @@ static bool call_for_remainder(struct thread *thread, int signal)
 static void end_remainder(struct tasks *tasks, struct camera *camera, struct thread *thread,
                           int signal)
 {
-    registers_end_call(thread->files.tid, &thread->registers, (int64_t)thread->remainder.done);
+    thread->registers.result = remainder_result(&thread->remainder);
+    registers_end_call(thread->files.tid, &thread->registers, thread->registers.result);
     sample_and_release(tasks, camera, thread, signal);
 }
 
@@ -286,15 +305,8 @@ static void end_remainder(struct tasks *tasks, struct camera *camera, struct thr
 static bool should_call_again(struct thread *thread)
 {
     int64_t result;
-    if (!registers_read_result(thread->files.tid, &result))
-        return false;
-    if (result <= 0)
-        return system_call_was_interrupted(result);
-    thread->remainder.done += (uint64_t)result;
-    /* If it fell short without a signal, the whole would have too. */
-    struct task_status status;
-    return (uint64_t)result >= thread->remainder.asked ||
-           (task_read_status(&thread->files, &status) && status.pending & ~status.blocked);
+    return registers_read_result(thread->files.tid, &result) &&
+           remainder_add(&thread->remainder, &thread->files, result);
 }
 
 struct stop {
@@ -341,6 +353,8 @@ static void on_remainder(struct tasks *tasks, struct camera *camera, struct thre
     if (stop.is_at_call && thread->hold == HOLD_CALLING) {
         if (!should_call_again(thread) || !call_for_remainder(thread, 0))
             end_remainder(tasks, camera, thread, 0);
+    } else if (stop.signal == SIGPIPE && thread->remainder.has_sigpipe) {
+        end_remainder(tasks, camera, thread, 0);
     } else if (is_genuine(thread, stop)) {
         end_remainder(tasks, camera, thread, stop.signal);
     } else {

@@ -15,7 +15,7 @@
 #include "capture/ptrace/camera.h"
 
 /* Call it once, with SIGCHLD blocked. */
-void stops_init(void);
+void stops_init(int proc);
 /* For a thread that is due a sample and has just been seen running. May free it. */
 void stops_begin(struct tasks *tasks, struct camera *camera, struct thread *thread);
 /* Deals with what waitid, with WNOWAIT, has said of a thread. */

@@ -7,6 +7,7 @@ enum {
     /* The kernel's own results for a call that a signal cut short, which no program sees. */
     RESTART_FIRST = 512,
     RESTART_UNLESS_HANDLED = 514,
+    RESTART_BY_OTHER_CALL = 516,
     RESTART_LAST = 516,
 };
 

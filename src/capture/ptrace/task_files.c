@@ -9,6 +9,7 @@
 
 enum {
     /* Places in proc(5). */
+    STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
     STAT_MAJOR_FAULTS = 12,
     STAT_CHILDREN_USER = 16,
@@ -118,6 +119,9 @@ bool task_read_status(struct task_files *files, struct task_status *status)
     status->caught = read_field(&rest, "\nSigCgt:", 16);
     status->capabilities = read_field(&rest, "\nCapPrm:", 16);
     status->gains_no_privileges = read_field(&rest, "\nNoNewPrivs:", 10);
+    bool is_filtered = read_field(&rest, "\nSeccomp:", 10);
+    status->filters = (uint32_t)read_field(&rest, "\nSeccomp_filters:", 10);
+    status->filters = MAX(status->filters, (uint32_t)is_filtered);
     status->sleeps = read_field(&rest, "\nvoluntary_ctxt_switches:", 10);
     status->preemptions = read_field(&rest, "\nnonvoluntary_ctxt_switches:", 10);
     return true;
@@ -138,6 +142,7 @@ bool task_read_stat(struct task_files *files, struct task_stat *stat)
     uint64_t fields[STAT_CPU + 1] = {0};
     for (size_t i = 3; i < ARRAY_SIZE(fields) && (at = strchr(at + 1, ' ')); i++)
         fields[i] = strtoull(at, NULL, 10);
+    stat->flags = (uint32_t)fields[STAT_FLAGS];
     stat->faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
     stat->children_time = (int64_t)(fields[STAT_CHILDREN_USER] + fields[STAT_CHILDREN_SYSTEM]) *
                           (SECOND / sysconf(_SC_CLK_TCK));

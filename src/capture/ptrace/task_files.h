@@ -36,12 +36,21 @@ struct task_status {
     uint64_t pending, blocked, ignored, caught; /* signals; the first is bit 0 */
     uint64_t capabilities;
     bool gains_no_privileges;
+    uint32_t filters; /* of seccomp; at most 1 before Linux 5.9 */
 };
 
 bool task_read_status(struct task_files *files, struct task_status *status);
 
+/* The kernel's PF_ flags. */
+enum {
+    TASK_IO_WORKER = 0x10, /* io_uring's */
+    TASK_KILLED = 0x400,   /* it may be writing a core */
+    TASK_WORKER = 0x4000,  /* any that never leaves the kernel, since Linux 6.4 */
+};
+
 struct task_stat {
     char name[TASK_NAME_SIZE];
+    uint32_t flags;
     uint64_t faults;
     int cpu;               /* the last that it ran on */
     int64_t children_time; /* of those that its process has waited for, in whole clock ticks */

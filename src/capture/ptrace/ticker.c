@@ -344,7 +344,7 @@ void ticker_run(const struct channel *channel, int proc, uint32_t smolder, uint3
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    stops_init();
+    stops_init(proc);
     struct ticker ticker = {{proc, channel, .smolder = smolder},
                             .child = command,
                             .stop_signals = signalfd(-1, &child, SFD_NONBLOCK)};
