@@ -31,6 +31,13 @@ def test_a_peer_that_leaves_during_a_write_causes_no_sigpipe():
     assert "sys_write" in record(*awkward("deserted", 200), flags=FAST).names()
 
 
+def test_a_program_may_have_a_helper_trace_it():
+    """A helper that starts between a tick and its stop is still refused, but that is rare."""
+    script = 'for round in $(seq 150); do "$0" traces_itself $round || echo refused; done'
+    said = smolder("record", *FAST, "sh", "-c", script, build("awkward.c")).stdout
+    assert said.count("refused") <= 2
+
+
 def test_the_total_is_true_of_many_threads_that_each_run_once():
     used = float(smolder("record", "--", *awkward("crowd", 1500)).stdout)
     assert smolder_json("top")["total"] / 1e9 == pytest.approx(used, rel=0.1)

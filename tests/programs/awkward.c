@@ -12,6 +12,7 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -19,8 +20,10 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -54,7 +57,9 @@ static void ring(int rounds)
         ++*(unsigned *)(queues + setup.sq_off.tail);
         CHECK(syscall(SYS_io_uring_enter, file, 1, 0, 0, NULL, 0) == 1);
         CHECK(syscall(SYS_io_uring_enter, file, 0, 1, IORING_ENTER_GETEVENTS, NULL, 0) == 0);
-        CHECK(answers[round % setup.cq_entries].res == sizeof(block));
+        /* Linux 6.1 may give up starting a worker while this thread is being stopped. */
+        int result = answers[round % setup.cq_entries].res;
+        CHECK(result == sizeof(block) || result == -ECANCELED);
         ++*(unsigned *)(queues + setup.cq_off.head);
     }
 }
@@ -159,6 +164,29 @@ static void crowd(int rounds)
     printf("%f\n", (double)clock() / CLOCKS_PER_SEC);
 }
 
+static volatile int gate, verdict;
+
+static int attach_to_parent(void *unused)
+{
+    while (!gate)
+        sched_yield();
+    nanosleep(&(struct timespec){0, 1000000}, NULL);
+    verdict = ptrace(PTRACE_SEIZE, getppid(), NULL, NULL) == 0 ? 1 : -1;
+    return unused != NULL;
+}
+
+/* As LeakSanitizer does: the parent stays busy until a helper has attached to it. */
+static void traces_itself(int rounds)
+{
+    usleep((unsigned)rounds % 7 * 100);
+    pid_t helper = clone(attach_to_parent, block + sizeof(block), CLONE_VM, NULL);
+    CHECK(helper > 0);
+    prctl(PR_SET_PTRACER, helper);
+    for (gate = 1; !verdict;)
+        sched_yield();
+    CHECK(waitpid(helper, NULL, __WALL) == helper && verdict == 1);
+}
+
 static void crashes(int rounds)
 {
     memset(block, rounds, sizeof(block));
@@ -171,8 +199,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(int);
-    } cases[] = {{"ring", ring},           {"sandboxed", sandboxed}, {"deserted", deserted},
-                 {"allocates", allocates}, {"crowd", crowd},         {"crashes", crashes}};
+    } cases[] = {{"ring", ring},         {"sandboxed", sandboxed},
+                 {"deserted", deserted}, {"allocates", allocates},
+                 {"crowd", crowd},       {"traces_itself", traces_itself},
+                 {"crashes", crashes}};
     for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run(atoi(argv[2]));

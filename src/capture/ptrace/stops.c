@@ -167,7 +167,8 @@ void stops_begin(struct tasks *tasks, struct camera *camera, struct thread *thre
         return;
     }
     if (!channel_has_room(tasks->channel) ||
-        (process->refused_at && clock_monotonic() - process->refused_at < REFUSAL_TIME)) {
+        (process->refused_at && clock_monotonic() - process->refused_at < REFUSAL_TIME) ||
+        tasks_is_spared(tasks, process)) {
         pass_over(tasks, thread);
         return;
     }

@@ -9,6 +9,7 @@
 
 enum {
     /* Places in proc(5). */
+    STAT_PARENT = 4,
     STAT_FLAGS = 9,
     STAT_MINOR_FAULTS = 10,
     STAT_MAJOR_FAULTS = 12,
@@ -17,6 +18,7 @@ enum {
     STAT_CODE_START = 26,
     STAT_CODE_END = 27,
     STAT_STACK_START = 28,
+    STAT_EXIT_SIGNAL = 38,
     STAT_CPU = 39,
 };
 
@@ -142,10 +144,12 @@ bool task_read_stat(struct task_files *files, struct task_stat *stat)
     uint64_t fields[STAT_CPU + 1] = {0};
     for (size_t i = 3; i < ARRAY_SIZE(fields) && (at = strchr(at + 1, ' ')); i++)
         fields[i] = strtoull(at, NULL, 10);
+    stat->parent = (uint32_t)fields[STAT_PARENT];
     stat->flags = (uint32_t)fields[STAT_FLAGS];
     stat->faults = fields[STAT_MINOR_FAULTS] + fields[STAT_MAJOR_FAULTS];
     stat->children_time = (int64_t)(fields[STAT_CHILDREN_USER] + fields[STAT_CHILDREN_SYSTEM]) *
                           (SECOND / sysconf(_SC_CLK_TCK));
+    stat->exit_signal = (int)fields[STAT_EXIT_SIGNAL];
     stat->cpu = (int)fields[STAT_CPU];
     stat->code_start = fields[STAT_CODE_START];
     stat->code_length = fields[STAT_CODE_END] - stat->code_start;

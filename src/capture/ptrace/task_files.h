@@ -50,8 +50,9 @@ enum {
 
 struct task_stat {
     char name[TASK_NAME_SIZE];
-    uint32_t flags;
+    uint32_t parent, flags;
     uint64_t faults;
+    int exit_signal;
     int cpu;               /* the last that it ran on */
     int64_t children_time; /* of those that its process has waited for, in whole clock ticks */
     /* 0 in the middle of an exec or an exit; 1 if we may not know. */

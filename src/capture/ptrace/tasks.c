@@ -13,6 +13,9 @@
 /* How often threads and children are listed, for those that the ids did not lead us to. */
 #define SEARCH_INTERVAL SECOND
 
+/* How long a helper may need to attach to the process that started it. */
+#define HELPER_TIME (250 * MILLISECOND)
+
 /* A count of children's time is two numbers, each rounded down to a clock tick. */
 #define CHILDREN_ROUNDING (20 * MILLISECOND)
 
@@ -20,6 +23,7 @@ enum {
     MAX_THREADS = 65536,
     /* On a machine that gives out more between two ticks, listing is the cheaper way. */
     MAX_NEW_IDS = 256,
+    MAX_LATE_IDS = 4,
     MANY_THREADS = 8,
     NOISE_STEPS = 8,
 };
@@ -315,9 +319,33 @@ static bool may_trace(const struct tasks *tasks, uint32_t pid)
     return !error;
 }
 
+/*
+ * LeakSanitizer starts a helper that attaches to its parent, and ends the program if it cannot.
+ * Unlike an ordinary child, that one sends no signal when it exits.
+ */
+static void make_way_for_helper(const struct tasks *tasks, struct traced_process *parent,
+                                uint32_t pid)
+{
+    CLEANUP(task_files_close) struct task_files files = task_files_init(tasks->proc, pid, pid);
+    struct task_stat stat;
+    if (task_read_stat(&files, &stat) && stat.parent == parent->pid && !stat.exit_signal)
+        parent->spared_until = clock_monotonic() + HELPER_TIME;
+}
+
+bool tasks_is_spared(const struct tasks *tasks, struct traced_process *process)
+{
+    /* A helper may have begun since the tick did. */
+    uint32_t last = read_last_id(tasks);
+    for (uint32_t i = 0; i < MIN(last - tasks->last_id, MAX_LATE_IDS); i++)
+        make_way_for_helper(tasks, process, last - i);
+    return clock_monotonic() < process->spared_until;
+}
+
 static void consider_process(struct tasks *tasks, uint32_t pid, uint32_t parent_id)
 {
     struct traced_process *parent = find_parent(tasks, parent_id);
+    if (parent)
+        make_way_for_helper(tasks, parent, pid);
     if (!(parent && tasks->children) && !(tasks->everything && may_trace(tasks, pid)))
         return;
     struct traced_process *process = add_process(tasks, pid, parent_id);

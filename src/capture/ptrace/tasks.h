@@ -67,8 +67,9 @@ struct traced_process {
     clockid_t clock;
     VECTOR(struct thread *) threads;
     struct program program;
-    bool has_ended;     /* though it may not have been reaped */
-    int64_t refused_at; /* when we last could not attach; or 0 */
+    bool has_ended;       /* though it may not have been reaped */
+    int64_t refused_at;   /* when we last could not attach; or 0 */
+    int64_t spared_until; /* a helper of its own is about to */
 
     /* What the kernel has accounted; and how much of that is sampled, lost or before our time. */
     int64_t own_time, own_settled;
@@ -115,6 +116,8 @@ struct traced_process *tasks_add(struct tasks *tasks, uint32_t pid);
 struct thread *tasks_add_thread(struct tasks *tasks, struct traced_process *process, uint32_t tid);
 /* Finds the threads and processes that have begun since the last call. */
 void tasks_discover(struct tasks *tasks);
+/* Whether it is to be left alone for now. Ask just before attaching. */
+bool tasks_is_spared(const struct tasks *tasks, struct traced_process *process);
 /* Brings its times and balance up to date. False if it has gone, and then it is freed. */
 bool tasks_update_thread(struct tasks *tasks, struct thread *thread);
 /* Takes note of a newer reading. */
