@@ -5,6 +5,8 @@
 #include "recorder/labels.h"
 #include "store/store.h"
 
+/* A file of variables may have CRLF, and a value from a Secret often ends in a line feed. */
+#define BLANKS " \t\r\n"
 #define ATTRIBUTES "OTEL_RESOURCE_ATTRIBUTES"
 
 /* Of a label's sources, the first that has a value counts. */
@@ -27,9 +29,9 @@ static const struct source {
 
 static struct span trim(struct span text)
 {
-    while (text.length && strchr(" \t", *text.data))
+    while (text.length && strchr(BLANKS, *text.data))
         text = (struct span){text.data + 1, text.length - 1};
-    while (text.length && strchr(" \t", text.data[text.length - 1]))
+    while (text.length && strchr(BLANKS, text.data[text.length - 1]))
         text.length--;
     return text;
 }
@@ -66,7 +68,7 @@ void environment_add_labels(struct span environment, struct strbuf *labels)
             add_attribute(value, source->attribute, &decoded);
             value = span_of(strbuf_text(&decoded));
         }
-        value = shorten(value);
+        value = shorten(trim(value));
         if (value.length) {
             labels_add(labels, source->label, value);
             done = source->label;

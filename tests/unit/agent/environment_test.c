@@ -39,6 +39,13 @@ TEST(an_empty_value_is_none)
                         "service=s1\nenv=e1\n");
 }
 
+TEST(blanks_and_line_ends_make_no_other_service)
+{
+    assert_string_equal(labels_of("SMOLDER_SERVICE= my cart\r\nSMOLDER_ENV= \r\n" OTEL
+                                  "service.version=2\r\n" SENTINEL),
+                        "service=my cart\nversion=2\nenv=e1\n");
+}
+
 TEST(nothing_else_is_kept)
 {
     assert_string_equal(labels_of(""), "");
@@ -69,6 +76,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_source_overrides_the_one_before),
         cmocka_unit_test(an_empty_value_is_none),
+        cmocka_unit_test(blanks_and_line_ends_make_no_other_service),
         cmocka_unit_test(nothing_else_is_kept),
         cmocka_unit_test(attributes_are_trimmed_and_decoded),
         cmocka_unit_test(a_long_value_is_cut_between_characters),
