@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "agent/metrics.h"
+#include "base/remarks.h"
 #include "recorder/labels.h"
 
 struct agent {
@@ -15,6 +16,7 @@ struct agent {
     struct discovery *discovery;
     struct outbox *outbox;
     int64_t flushed_at;
+    uint64_t flushed_profiles; /* at that time */
 
     pthread_mutex_t lock;      /* held to change what follows, and by other threads to read it */
     struct recorder *recorder; /* NULL once sampling has stopped */
@@ -38,6 +40,7 @@ struct error *agent_create(const struct agent_options *options, struct agent **a
     TRY(store_check_labels(options->labels, options->label_count));
     CLEANUP(agent_destroyp) struct agent *created = xmalloc(sizeof(*created));
     *created = (struct agent){*options, .lock = PTHREAD_MUTEX_INITIALIZER, .whole_share = 1};
+    remarks_ration();
     char host[HOST_NAME_MAX + 1] = {0};
     gethostname(host, sizeof(host) - 1);
     labels_add(&created->defaults, "host", span_of(host));
@@ -90,6 +93,7 @@ static void post_interval(struct agent *agent)
         return;
     service_profile_vector profiles = {0};
     recorder_take(agent->recorder, &profiles);
+    agent->flushed_profiles = profiles.count;
     outbox_post(agent->outbox, strbuf_span(&agent->defaults), &profiles);
     note_counts(agent);
     agent->flushed_at = clock_monotonic();
@@ -128,8 +132,10 @@ void agent_review(struct agent *agent)
     if (recorder_is_short_of_memory(agent->recorder) &&
         clock_monotonic() - agent->flushed_at >= SECOND)
         post_interval(agent);
+    uint64_t waiting = outbox_counts(agent->outbox).spool.waiting_profiles;
+    uint64_t backlog = waiting - MIN(waiting, agent->flushed_profiles);
     pthread_mutex_lock(&agent->lock);
-    bool may_go_on = governor_review(&agent->governor, agent->recorder);
+    bool may_go_on = governor_review(&agent->governor, agent->recorder, backlog);
     pthread_mutex_unlock(&agent->lock);
     if (!may_go_on)
         stop_sampling(agent);

@@ -129,7 +129,7 @@ static bool review_cpu(struct governor *governor, struct recorder *recorder, int
     return true;
 }
 
-bool governor_review(struct governor *governor, struct recorder *recorder)
+bool governor_review(struct governor *governor, struct recorder *recorder, uint64_t backlog)
 {
     struct recorder_counts counts = recorder_counts(recorder);
     int64_t now = clock_monotonic();
@@ -137,6 +137,10 @@ bool governor_review(struct governor *governor, struct recorder *recorder)
     int64_t cost = governor_cpu(governor) + counts.kernel_time - governor->cost_then;
     governor->reviewed_at = now;
     governor->cost_then += cost;
+    /* Delivering what an outage left comes to an end, whereas a stop would be for good. */
+    if (backlog < governor->backlog_then)
+        governor->budget.failures = 0;
+    governor->backlog_then = backlog;
     if (++governor->reviews % REVIEWS_A_COUNT_OF_CPUS == 0)
         governor->cpus = count_cpus(&governor->options);
     return review_memory(governor, &counts) &&

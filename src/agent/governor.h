@@ -30,6 +30,7 @@ struct governor {
     VECTOR(struct own_thread) threads; /* only if the process is shared */
 
     int64_t reviewed_at, cost_then;
+    uint64_t backlog_then;
     int reviews;
     int memory_failures; /* in a row */
     uint64_t slowdowns;  /* from the full rate */
@@ -44,5 +45,8 @@ void governor_deinit(struct governor *governor);
 int64_t governor_cpu(struct governor *governor);
 /* Resident memory, and what the kernel holds for us. */
 size_t governor_memory(const struct recorder_counts *counts);
-/* Judges the time since the last review. Returns false, having said why, if sampling must stop. */
-bool governor_review(struct governor *governor, struct recorder *recorder);
+/*
+ * Judges the time since the last review. Returns false, having said why, if sampling must stop.
+ * `backlog` is the number of profiles that wait from earlier intervals.
+ */
+bool governor_review(struct governor *governor, struct recorder *recorder, uint64_t backlog);

@@ -18,6 +18,7 @@ sources += files(
   'prometheus.c',
   'protobuf.c',
   'mapped_file.c',
+  'remarks.c',
   'resident.c',
   'safe_open.c',
   'strbuf.c',

@@ -10,8 +10,8 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "base/mapped_file.h"
+#include "base/remarks.h"
 #include "base/strbuf.h"
 #include "binary/allowance.h"
 #include "binary/debug_file.h"
@@ -473,9 +473,9 @@ void binary_forget_dwarf(struct binary *binary)
 void binary_say_too_large(struct binary *binary)
 {
     if (!atomic_exchange(&binary->said_too_large, true))
-        log_message("%s is too large to read whole within --max-memory, so its frames may lack "
-                    "lines or names",
-                    binary->path);
+        remark("%s is too large to read whole within --max-memory, so its frames may lack "
+               "lines or names",
+               binary->path);
 }
 
 bool binary_may_take(struct binary *binary, uint64_t size)

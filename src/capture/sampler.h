@@ -36,6 +36,7 @@ struct sampler_options {
     bool only_looks; /* mostly at blocked threads, so a debugger is no obstacle */
     int proc;        /* borrowed, from procfs_open */
     struct sampler_sink sink;
+    size_t max_memory; /* of the whole process, or 0; buffers leave most of it for the rest */
 
     /* A sampler may disregard these, for its user then reads /proc and drops what it must. */
     bool tell_cgroups;           /* in each snapshot */

@@ -143,7 +143,19 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
 
 static void on_event(void *context, const struct process_event *event)
 {
-    labelling_apply(&((struct collector *)context)->labelling, event);
+    struct collector *collector = context;
+    if (collector->postpones && (event->kind == PROCESS_FOUND || event->kind == PROCESS_SILENT))
+        vector_push(&collector->postponed, *event);
+    else
+        labelling_apply(&collector->labelling, event);
+}
+
+void collector_read_postponed(struct collector *collector)
+{
+    collector->postpones = false;
+    vector_for_each(event, &collector->postponed)
+        on_event(collector, event);
+    vector_deinit(&collector->postponed);
 }
 
 static void on_lost(void *context, uint32_t pid, uint64_t count, int64_t time)
@@ -176,6 +188,7 @@ void collector_deinit(struct collector *collector)
     cohort_table_deinit(&collector->cohorts);
     labelling_deinit(&collector->labelling);
     tracer_deinit(&collector->tracer);
+    vector_deinit(&collector->postponed);
 }
 
 struct tally collector_take(struct collector *collector, const struct window *window,

@@ -14,12 +14,16 @@ struct collector {
     struct tally tally;
     struct recorder_counts counts;
     struct tracer tracer;
+    /* While it is set, processes that are found wait for collector_read_postponed. */
+    bool postpones;
+    VECTOR(struct process_event) postponed;
 };
 
 /* Borrows `proc`. The collector must not move afterwards. */
 struct sampler_sink collector_init(struct collector *collector,
                                    const struct recorder_options *options, int proc);
 void collector_deinit(struct collector *collector);
+void collector_read_postponed(struct collector *collector);
 /* Ends the window: gives up its tally, and says which profile each task belongs in. */
 struct tally collector_take(struct collector *collector, const struct window *window,
                             struct division *division);

@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
+#include "base/remarks.h"
 #include "base/safe_open.h"
 #include "capture/procfs.h"
 
@@ -63,9 +63,10 @@ static void update(struct jit_names *names)
         try_open(names);
     if (!names->map || names->failed)
         return;
-    struct error *error = perf_map_update(names->map);
+    CLEANUP(error_destroyp) struct error *error = perf_map_update(names->map);
     names->failed = error;
-    log_error(error_wrap(error, "/tmp/perf-%u.map", names->inner_pid));
+    if (error)
+        remark("/tmp/perf-%u.map: %s", names->inner_pid, error->message);
 }
 
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time)

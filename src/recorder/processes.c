@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
+#include "base/remarks.h"
 #include "capture/procfs.h"
 
 void process_table_init(struct process_table *table, int proc)
@@ -54,8 +54,7 @@ static void set_walker(struct process_table *table, struct runtime_process *runt
     if (error && is_lazy) {
         /* Most of its stacks are whole without. */
         if (on)
-            log_message("%s: %s; some stacks will be truncated", runtime->module->path,
-                        error->message);
+            remark("%s: %s; some stacks will be truncated", runtime->module->path, error->message);
         error_destroy(error);
         runtime->layout = (struct span){0};
     } else if (error) {

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/capabilities.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -96,8 +97,10 @@ static void limit_memory(struct recorder *recorder, size_t most)
         allowance_set(most / 4);
 }
 
+/* Watching them takes capabilities that are given up before their binaries are read. */
 static void add_everything(struct recorder *recorder)
 {
+    recorder->collector.postpones = true;
     CLEANUP(vector_deinit) u32_vector pids = {0};
     procfs_list_processes(recorder->proc, &pids);
     vector_for_each(pid, &pids)
@@ -116,6 +119,7 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
         .everything = options->everything,
         .only_looks = options->admit,
         .proc = recorder->proc,
+        .max_memory = options->max_memory,
         .tell_cgroups = options->judge,
         .may_ignore = options->judge && options->judge->may_exclude,
         .cgroup = options->cgroup,
@@ -124,11 +128,16 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
     TRY(sampler_create(options->sampler, &sampling, &recorder->sampler));
     recorder->namer.sampler = recorder->collector.processes.sampler = recorder->sampler;
     recorder->collector.tracer.sampler = recorder->sampler;
+    LOCK(recorder);
     if (options->everything)
         add_everything(recorder);
     /* Its work is slight, but samples are lost if busy targets keep it waiting. */
     TRY(thread_start("unwind", -10, run_collector, recorder, &recorder->thread));
     recorder->has_thread = true;
+    if (options->everything) {
+        log_error(capabilities_drop());
+        collector_read_postponed(&recorder->collector);
+    }
     return NULL;
 }
 

@@ -1,6 +1,6 @@
 #include "runtimes/runtime.h"
 
-#include "base/log.h"
+#include "base/remarks.h"
 
 enum {
     /* A layout is given up on if that many walks are torn before so many are sound. */
@@ -22,7 +22,7 @@ void runtime_recognise(struct module *module)
     for (const struct runtime_type *const *type = runtimes; *type; type++) {
         struct error *error = (*type)->recognise(module, &module->runtime);
         if (error) {
-            log_message("%s: %s" RUNTIME_REFUSAL, module->path, error->message);
+            remark("%s: %s" RUNTIME_REFUSAL, module->path, error->message);
             error_destroy(error);
             return;
         }
@@ -53,7 +53,7 @@ struct error *runtime_check_cpu(const struct module *module, const char *version
 void runtime_give_up(const struct runtime_process *process, struct error *cause)
 {
     if (!process->build->distrusted)
-        log_message("%s: %s" RUNTIME_REFUSAL, process->module->path, cause->message);
+        remark("%s: %s" RUNTIME_REFUSAL, process->module->path, cause->message);
     process->build->distrusted = true;
     error_destroy(cause);
 }

@@ -1,5 +1,7 @@
 """The agent's budget, memory, capabilities and metrics."""
 
+import fcntl
+import json
 import os
 import re
 import shlex
@@ -17,6 +19,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from recording import PROGRAMS, build, started
 from serving import Client, Server, environment
 from spooling import wait_until
+from test_python import patched
 
 # It spins until its first line of input, says what that took, and sleeps until the input ends.
 SPINNER = [sys.executable, "-IS", "-c", """
@@ -223,6 +226,35 @@ def test_one_huge_binary_loses_detail_and_breaks_nothing(part):
         assert share(folded(server), "^_start;") > 0.9
 
 
+def test_the_source_maps_of_many_workers_do_not_break_the_cap():
+    Path("app.js").write_text("function work(){while(process.cpuUsage().user<2e5);}work()")
+    Path("app.js.map").write_text(json.dumps(
+        {"version": 3, "sources": ["app.ts"], "mappings": "AAIA" + ",CAAA" * 1_000_000}))
+    script = '"$0" app.js & ' * 7 + "wait; echo; read -r _ || true"
+    with Server() as server, agent_of(server, "--max-memory=128MiB", "--", "sh", "-c", script,
+                                      need_program("node")) as agent:
+        agent.process.stdout.readline()
+        assert peak_memory(agent.process.pid) < 128 << 20
+        agent.finish()
+        assert agent.log.count("source maps take over a quarter of --max-memory") == 1
+        assert server.total(focus="^work$") > 0.2 * server.total()
+
+
+def unknown_python():
+    return patched(lambda version: version & ~0xff0000 | 42 << 16)
+
+
+def test_programs_that_cannot_be_read_make_no_flood():
+    program = unknown_python()
+    for i in range(15):
+        os.link(program, f"copy{i}")
+    with Server() as server, agent_of(server, "--", "sh", "-c",
+                                      'for copy in ./copy*; do "$copy" -IS -c ""; done') as agent:
+        agent.finish()
+        assert agent.log.count("CPython 3.42 is not among") == 10
+        assert agent.log.count("(no more of this kind for up to an hour)") == 1
+
+
 def test_stacks_stay_true_while_caches_are_emptied():
     commands = [[sys.executable, PROGRAMS / "python" / "cases.py", "split", 1],
                 [need_program("node"), PROGRAMS / "node" / "cases.js", "split", 1],
@@ -279,6 +311,26 @@ def test_every_thread_drops_its_capabilities_and_the_command_keeps_its_own():
         agent.process.terminate()
         assert agent.process.wait(30) in (-signal.SIGTERM, 128 + signal.SIGTERM)
         assert share(folded(server), ";spin") > 0.8
+
+
+def test_capabilities_are_dropped_before_a_running_programs_binary_is_read():
+    need_bpf()
+    # With its standard error full, the agent stays where it finds that it cannot read the runtime.
+    said, saying = os.pipe()
+    filling = os.write(saying, bytes(fcntl.fcntl(saying, fcntl.F_SETPIPE_SZ, 1)))
+    script = ('mkfifo up; "$0" -IS -c "print(flush=True); import time; time.sleep(60)" >up & '
+              'read -r _ <up; exec "$1" agent --server=http://127.0.0.1:1 --max-spool-size=0')
+    with open(said, "rb") as log, started("unshare", "--pid", "--kill-child", "--mount-proc", "sh",
+                                          "-c", script, unknown_python(), SMOLDER,
+                                          env=environment(), stderr=saying) as outer:
+        os.close(saying)
+        children = Path(f"/proc/{outer.pid}/task/{outer.pid}/children")
+        wait_until(children.read_text)
+        pid = int(children.read_text())
+        wait_until(lambda: status_of(pid)["Name"] == "smolder" and
+                   Path(f"/proc/{pid}/syscall").read_text().split()[1:2] == ["0x2"])
+        assert int(status_of(pid)["CapPrm"], 16) & ~KEPT == 0
+        assert b"CPython 3.42 is not among" in log.readline()[filling:]
 
 
 def test_a_spool_in_another_users_folder_is_still_written():

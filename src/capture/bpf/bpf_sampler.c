@@ -10,7 +10,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
+#include "base/remarks.h"
 #include "capture/bpf/cgroups.h"
 #include "capture/bpf/footprint.h"
 #include "capture/bpf/kernel_check.h"
@@ -66,16 +66,6 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 {
     return level == LIBBPF_WARN && getenv("SMOLDER_DEBUG") ? vfprintf(stderr, format, arguments)
                                                            : 0;
-}
-
-/* About a second of middling stacks. */
-static size_t choose_ring_size(size_t cpus, int64_t period)
-{
-    uint64_t wanted = cpus * (uint64_t)(SECOND / period) * KiB(8);
-    size_t size = MiB(8);
-    while (size < wanted && size < (cpus <= 8 ? MiB(16) : MiB(64)))
-        size *= 2;
-    return size;
 }
 
 static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
@@ -160,7 +150,8 @@ static struct error *set_up(struct bpf_sampler *sampler)
     TRY(kernel_check(sampler->options.proc, sampler->options.period));
     CLEANUP(vector_deinit) u32_vector cpus = {0};
     TRY(list_online_cpus(&cpus));
-    TRY(load_program(sampler, choose_ring_size(cpus.count, sampler->options.period)));
+    TRY(load_program(sampler, ring_choose_size(cpus.count, sampler->options.period,
+                                               sampler->options.max_memory)));
     TRY(open_ticks(sampler, &cpus));
     TRY(sideband_init(&sampler->sideband, &cpus));
     if (sampler->watches_machine)
@@ -221,8 +212,7 @@ static struct error *sampler_add(struct sampler *base, uint32_t pid)
                                   : sideband_watch(&sampler->sideband, sampler->options.proc, pid);
     report(sampler, PROCESS_FOUND, pid);
     if (unwatched) {
-        log_message("process %u: %s; its short-lived children may go unnamed", pid,
-                    unwatched->message);
+        remark("process %u: %s; its short-lived children may go unnamed", pid, unwatched->message);
         report(sampler, PROCESS_SILENT, pid);
     }
     return NULL;

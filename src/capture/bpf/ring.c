@@ -5,7 +5,20 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "capture/bpf/wire.h"
+
+size_t ring_choose_size(size_t cpus, int64_t period, size_t max_memory)
+{
+    uint64_t wanted = cpus * (uint64_t)(SECOND / period) * KiB(8);
+    size_t most = cpus <= 8 ? MiB(16) : MiB(64);
+    if (max_memory)
+        most = MIN(most, max_memory / 4);
+    size_t size = MiB(8);
+    while (size < wanted && 2 * size <= most)
+        size *= 2;
+    return size;
+}
 
 struct error *ring_init(struct ring *ring, int map, size_t size)
 {

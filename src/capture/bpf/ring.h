@@ -19,6 +19,9 @@ struct ring {
     VECTOR(struct strbuf) reports; /* the latest of each CPU */
 };
 
+/* About a second of middling stacks, but no more than a quarter of `max_memory`, unless that is 0.
+ */
+size_t ring_choose_size(size_t cpus, int64_t period, size_t max_memory);
 /* `size` is the map's. A ring that is `{0}`, or whose init failed, can be deinited too. */
 MUST_USE struct error *ring_init(struct ring *ring, int map, size_t size);
 void ring_deinit(struct ring *ring);

@@ -7,7 +7,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
-#include "base/log.h"
+#include "base/remarks.h"
 #include "base/search.h"
 #include "runtimes/dotnet/dotnet.h"
 #include "runtimes/dotnet/frame_rules.h"
@@ -160,8 +160,8 @@ static void judge_layout(const struct look *look, bool is_sound)
     char byte;
     if (!is_sound && !target_read(process->pid, process->bias + look->build->dac_table, &byte, 1)) {
         if (errno == EPERM && !look->state->was_refused)
-            log_message("process %u: we may not read its memory, so .NET's frames have no names",
-                        process->pid);
+            remark("process %u: we may not read its memory, so .NET's frames have no names",
+                   process->pid);
         look->state->was_refused |= errno == EPERM;
         return;
     }

@@ -3,18 +3,23 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/log.h"
+#include "base/remarks.h"
 #include "base/safe_open.h"
+#include "binary/allowance.h"
 #include "capture/procfs.h"
 
 #define MAPS_SIZE MiB(64)
 #define LONGEST_SCRIPT MiB(256)
+
+/* Each worker of a cluster has its own copy, so the allowance is for all processes together. */
+static _Atomic size_t total_size;
 
 void script_maps_clear(struct script_maps *maps)
 {
     map_for_each(entry, &maps->maps)
         source_map_destroy(entry->pointer);
     map_deinit(&maps->maps);
+    total_size -= maps->size;
     maps->size = 0;
 }
 
@@ -47,6 +52,9 @@ static struct error *open_map(struct script_maps *maps, const struct runtime_pro
     if (maps->size + source_map_size(map) > MAPS_SIZE)
         return error_create(ERROR_TOO_LARGE, "the source maps of process %u take over %u MiB",
                             process->pid, (unsigned)(MAPS_SIZE >> 20));
+    if (total_size + source_map_size(map) > allowance_get())
+        return error_create(ERROR_TOO_LARGE, "source maps take over a quarter of --max-memory");
+    total_size += source_map_size(map);
     maps->size += source_map_size(map);
     *found = MOVE(map);
     return NULL;
@@ -63,7 +71,7 @@ const struct source_map *script_maps_find(struct script_maps *maps,
     struct source_map *map = NULL;
     CLEANUP(error_destroyp) struct error *error = open_map(maps, process, path, fingerprint, &map);
     if (error && !maps->has_warned)
-        log_message("%s; %s is shown with its own lines", error->message, path);
+        remark("%s; %s is shown with its own lines", error->message, path);
     maps->has_warned |= error != NULL;
     return map_put(&maps->maps, key)->pointer = map;
 }

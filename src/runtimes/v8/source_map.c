@@ -9,8 +9,9 @@
 #include "base/json_reader.h"
 #include "base/safe_open.h"
 #include "base/search.h"
+#include "binary/allowance.h"
 
-#define MAX_FILE_SIZE MiB(32)
+#define MAX_FILE_SIZE MIN(MiB(32), allowance_get() / 2)
 #define MARK "sourceMappingURL="
 
 enum {

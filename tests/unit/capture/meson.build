@@ -1,3 +1,3 @@
 unit_tests += ['capture/host']
-unit_tests += ['capture/pace']
+unit_tests += ['capture/pace', 'capture/ring']
 unit_tests += ['capture/account']
