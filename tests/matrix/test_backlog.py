@@ -13,4 +13,4 @@ def test_sampling_does_not_stop_while_a_backlog_is_delivered():
         wait_until(lambda: agent.metric("frequency_hertz") == 0)
         assert read_metrics(agent)["spool_profiles"] <= 1
         agent.finish()
-        assert server.total('{service="old"}', type="samples") == 3 * 700
+        assert server.total('{service="old"}', type="samples", from_=1_700_000_000) == 3 * 700
