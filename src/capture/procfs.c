@@ -15,6 +15,7 @@ enum {
     MAX_FILE_SIZE = 256 << 20,
     STAT_START_TIME = 22,
     STAT_START_CODE = 26,
+    STAT_START_STACK = 28,
 };
 
 /* The text after "KEY:\t" in a status file, or "". */
@@ -163,6 +164,11 @@ bool procfs_has_environment(int proc, uint32_t pid)
 {
     /* An exec sets this after the environment. */
     return stat_field(proc, pid, STAT_START_CODE) > 1;
+}
+
+uint64_t procfs_image(int proc, uint32_t pid)
+{
+    return stat_field(proc, pid, STAT_START_STACK);
 }
 
 void procfs_add_command_line(int proc, uint32_t pid, size_t most, struct strbuf *out)

@@ -34,6 +34,8 @@ MUST_USE struct error *procfs_status(int proc, uint32_t pid, struct process_stat
 bool procfs_is_running(int proc, uint32_t pid);
 /* False once it has gone, and in the middle of an exec or an exit. */
 bool procfs_has_environment(int proc, uint32_t pid);
+/* As in struct snapshot; 0 if it cannot be read. */
+uint64_t procfs_image(int proc, uint32_t pid);
 /* Since the epoch; the present if the process has gone. */
 int64_t procfs_start_time(int proc, uint32_t pid);
 /* Appends the words that it was started with, which may be any bytes, cut to about `most` bytes. */

@@ -25,7 +25,10 @@ enum ruling {
 
 struct judge {
     bool may_exclude;
-    /* Appends FACT_SCRIPT for an interpreter. `file` is the name of its executable, or empty. */
+    /*
+     * Appends FACT_SCRIPT for an interpreter. `file` is the name of its executable, or empty. `pid`
+     * is 0 if it no longer runs that program.
+     */
     void (*find_script)(int proc, uint32_t pid, const char *program, const char *file,
                         struct strbuf *facts);
     /* Appends the facts of a place. `cgroups`, and our `own`, are as in /proc/PID/cgroup. */

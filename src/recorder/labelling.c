@@ -124,11 +124,11 @@ static void follow_place(struct labelling *labelling, struct process *process,
 }
 
 /* A process that has gone takes what its nearest ancestor declares, which is read only once. */
-static void find_declared(struct labelling *labelling, struct process *process)
+static void find_declared(struct labelling *labelling, struct process *process, bool is_gone)
 {
     const struct recorder_options *options = labelling->options;
     struct strbuf *facts = &process->identity.declared;
-    uint32_t pid = process->pid;
+    uint32_t pid = is_gone ? process->parent : process->pid;
     for (int i = 0; pid && i < MAX_ANCESTORS; i++, pid = parent_of(labelling, pid)) {
         struct process *known = process_table_find(labelling->processes, pid);
         if (known && known->identity.has_declared) {
@@ -156,7 +156,8 @@ static const struct module *find_executable(const struct process *process)
     return NULL;
 }
 
-static void find_program(struct labelling *labelling, struct process *process, const char *name)
+static void find_program(struct labelling *labelling, struct process *process, const char *name,
+                         bool is_gone)
 {
     struct identity *identity = &process->identity;
     const struct judge *judge = labelling->options->judge;
@@ -164,7 +165,7 @@ static void find_program(struct labelling *labelling, struct process *process, c
     identity->has_program = true;
     if (!judge)
         return;
-    judge->find_script(labelling->processes->proc, process->pid, name,
+    judge->find_script(labelling->processes->proc, is_gone ? 0 : process->pid, name,
                        module ? path_basename(module->path) : "", &identity->script);
     if (module && module->binary && !identity->script.length)
         identity->build = build_id_of(binary_build_id(module->binary));
@@ -254,6 +255,15 @@ static void shut_out(struct labelling *labelling, struct process *process,
                                                                process->image, snapshot->cgroups});
 }
 
+/* Then /proc has the variables and arguments of its next program. */
+static bool has_execed_since(const struct labelling *labelling, const struct process *process,
+                             const struct snapshot *snapshot)
+{
+    uint64_t then = snapshot->has_user ? snapshot->image : process->image;
+    uint64_t now = then ? procfs_image(labelling->processes->proc, process->pid) : 0;
+    return now && now != then;
+}
+
 static void learn_program(struct labelling *labelling, struct process *process,
                           const struct snapshot *snapshot, const char *name)
 {
@@ -263,10 +273,13 @@ static void learn_program(struct labelling *labelling, struct process *process,
         labels_add(&identity->declared, PROCESS_SERVICE, span_of("kernel"));
         identity->has_declared = identity->has_program = true;
     }
+    if (identity->has_declared && identity->has_program)
+        return;
+    bool is_gone = has_execed_since(labelling, process, snapshot);
     if (!identity->has_declared)
-        find_declared(labelling, process);
+        find_declared(labelling, process, is_gone);
     if (!identity->has_program)
-        find_program(labelling, process, name);
+        find_program(labelling, process, name, is_gone);
 }
 
 static uint32_t note_build(const struct process *process, const char *name, struct tally *tally)
@@ -374,7 +387,7 @@ static bool shelve_found(struct labelling *labelling, uint32_t pid)
                     look_at_place(labelling, &trial);
     /* A name that long may have been cut, and only its mappings have all of it. */
     if (is_there && !identity->is_place_excluded && strlen(status.name) < TASK_NAME_SIZE - 1) {
-        find_declared(labelling, &trial);
+        find_declared(labelling, &trial, false);
         find_script_unread(labelling, &trial, status.name);
         CLEANUP(strbuf_deinit) struct strbuf facts = {0};
         CLEANUP(strbuf_deinit) struct strbuf labels = {0};

@@ -92,6 +92,24 @@ def test_a_process_is_where_it_was_sampled_though_it_and_its_cgroup_have_gone(hi
             assert store.seconds(f'{{service="{unit}"}}') == about(seconds)
 
 
+def test_a_program_does_not_get_the_variables_or_the_script_of_the_next():
+    Path("next.sh").write_text("echo >ready; read -r _ <never")
+    os.mkfifo("never")
+    Path("first.py").write_text(
+        f"{PYTHON_WORK}import os\n"
+        "os.execve('/bin/sh', ['sh', 'next.sh'], {'SMOLDER_ENV': 'next'})")
+    with Shell() as shell:
+        shell.process.send_signal(signal.SIGSTOP)
+        shell.run("/usr/bin/python3 -IS first.py &")
+        wait_for(Path("ready").exists)
+        shell.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: shell.total('{language="python"}'))
+        shell.run("kill $!")
+    with stored() as store:
+        assert store.labels('{language="python"}') == {"service": "python3", "language": "python"}
+        assert store.seconds('{service="python3"}') == about(0.1)
+
+
 def test_the_agents_own_unit_names_only_what_it_runs_as_the_main_process():
     with Cgroups() as cgroups:
         for start in "", "SYSTEMD_EXEC_PID=$$":
