@@ -4,12 +4,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "binary/allowance.h"
 #include "binary/line_reader.h"
 #include "binary/range_index.h"
 #include "binary/symbol_name.h"
 
 #define FILE_SIZE_LIMIT MIN(MiB(256), allowance_get() / 2)
+/* A file's time lags the clock by up to a tick of the scheduler. */
+#define FILE_TIME_LAG (10 * MILLISECOND)
 
 struct perf_map {
     struct line_reader reader;
@@ -17,6 +20,8 @@ struct perf_map {
     text_vector names; /* one for each line; a range's value is an index here */
     /* Each update sorts only `recent`, which joins `settled` once it is a fair share of it. */
     struct range_index settled, recent;
+    size_t first_fresh; /* of the lines that the last update read */
+    int64_t written;    /* the last of those; since the epoch */
 };
 
 struct perf_map *perf_map_create(int fd)
@@ -68,6 +73,10 @@ struct error *perf_map_update(struct perf_map *map)
 
     size_t known = map->names.count;
     struct error *error = line_reader_read(&map->reader, parse_line, map);
+    map->first_fresh = known;
+    if (map->names.count > known && fstat(map->reader.fd, &status) == 0)
+        map->written =
+            MIN(MAX(status.st_mtim.tv_sec, 0), UINT32_MAX) * SECOND + status.st_mtim.tv_nsec;
     if (map->recent.ranges.count > map->settled.ranges.count / 8) {
         vector_append(&map->settled.ranges, map->recent.ranges.items, map->recent.ranges.count);
         range_index_deinit(&map->recent);
@@ -91,10 +100,36 @@ static const struct range *find_latest(const struct range_index *index, uint64_t
     return latest;
 }
 
-const char *perf_map_find(const struct perf_map *map, uint64_t address)
+static const struct range *find_line(const struct perf_map *map, uint64_t address)
 {
     const struct range *range = find_latest(&map->recent, address);
-    if (!range)
-        range = find_latest(&map->settled, address);
+    return range ? range : find_latest(&map->settled, address);
+}
+
+const char *perf_map_find(const struct perf_map *map, uint64_t address)
+{
+    const struct range *range = find_line(map, address);
     return range ? map->names.items[range->value] : NULL;
+}
+
+static bool has_other_name(const struct perf_map *map, const struct range_index *index,
+                           uint64_t address, const char *name)
+{
+    for (const struct range *range = range_index_find(index, address); range;
+         range = range_index_find_next(index, range, address)) {
+        if (strcmp(map->names.items[range->value], name) != 0)
+            return true;
+    }
+    return false;
+}
+
+bool perf_map_may_be_newer(const struct perf_map *map, uint64_t address, int64_t time)
+{
+    const struct range *range =
+        time < map->written + FILE_TIME_LAG ? find_line(map, address) : NULL;
+    if (!range || range->value < map->first_fresh)
+        return false;
+    const char *name = map->names.items[range->value];
+    return has_other_name(map, &map->recent, address, name) ||
+           has_other_name(map, &map->settled, address, name);
 }

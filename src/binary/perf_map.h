@@ -15,3 +15,8 @@ MUST_USE struct error *perf_map_update(struct perf_map *map);
  * where code was replaced the latest line wins.
  */
 const char *perf_map_find(const struct perf_map *map, uint64_t address);
+/*
+ * Whether that line may have replaced another since `time`, which is since the epoch, and later
+ * than the update before the last.
+ */
+bool perf_map_may_be_newer(const struct perf_map *map, uint64_t address, int64_t time);

@@ -50,6 +50,8 @@ static struct place find_generated(struct collector *collector, struct process *
     const char *name = jit_names_find(process->jit, address, time);
     if (!name)
         return (struct place){PLACE_GENERATED, {.jit = process->jit}, address};
+    if (!*name)
+        collector->tracer.trace.late_at = time;
     return (struct place){PLACE_NAMED,
                           .address = interner_add(&collector->tally.names, span_of(name))};
 }

@@ -59,6 +59,7 @@ void jit_names_release(struct jit_names *names)
 static void update(struct jit_names *names)
 {
     names->updated = clock_monotonic();
+    names->epoch = clock_wall() - names->updated;
     if (!names->map)
         try_open(names);
     if (!names->map || names->failed)
@@ -73,5 +74,8 @@ const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t ti
 {
     if (time > names->updated)
         update(names);
-    return names->map ? perf_map_find(names->map, address) : NULL;
+    if (!names->map)
+        return NULL;
+    bool is_in_doubt = perf_map_may_be_newer(names->map, address, names->epoch + time);
+    return is_in_doubt ? "" : perf_map_find(names->map, address);
 }

@@ -15,6 +15,7 @@ struct jit_names {
     int64_t started; /* since the epoch */
     struct perf_map *map;
     int64_t updated; /* when the file was last looked at */
+    int64_t epoch;   /* added to such a time, gives it since the epoch */
     bool failed;     /* and that has been said */
 };
 
@@ -25,6 +26,7 @@ void jit_names_release(struct jit_names *names);
 
 /*
  * The name of the code at `address`, valid as long as `names`, or NULL. It first catches up with
- * the file, unless it has done so since `time`.
+ * the file, unless it has done so since `time`. The name is empty if other code may have been there
+ * at that time.
  */
 const char *jit_names_find(struct jit_names *names, uint64_t address, int64_t time);

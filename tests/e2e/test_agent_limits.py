@@ -240,6 +240,20 @@ def test_the_source_maps_of_many_workers_do_not_break_the_cap():
         assert server.total(focus="^work$") > 0.2 * server.total()
 
 
+def test_code_that_was_replaced_during_a_wait_does_not_get_the_new_name():
+    script = 'read -r _; "$0" jit 0.3 replaced; read -r _ || true'
+    with Server() as server, agent_of(server, "-F", "499", "--", "sh", "-c", script,
+                                      build("shapes.c")) as agent:
+        agent.process.send_signal(signal.SIGSTOP)
+        path = agent.ask().strip()
+        agent.process.send_signal(signal.SIGCONT)
+        agent.finish()
+        Path(path).unlink()
+        stacks = folded(server)
+        assert share(stacks, ";recompiled") == pytest.approx(0.45, abs=0.15)
+        assert share(stacks, r";\[jit\]") == pytest.approx(0.5, abs=0.15)
+
+
 def unknown_python():
     return patched(lambda version: version & ~0xff0000 | 42 << 16)
 
