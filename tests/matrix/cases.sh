@@ -96,6 +96,20 @@ traced() {
     as_user -all smolder record -F 199 "$@"
 }
 
+# Cores go to a slow reader, as they do to systemd-coredump. The file `size` says how much came.
+crash_into_pipe() {
+    printf '#!/bin/sh\nPATH=/bin; tee /tmp/core | gzip -1 >/dev/null; wc -c </tmp/core >%s/size\n' \
+        "$PWD" >/tmp/keep
+    chmod +x /tmp/keep
+    echo '|/tmp/keep' >/proc/sys/kernel/core_pattern
+    echo 1 >/proc/sys/kernel/core_pipe_limit
+    traced awkward crashes 1
+    local status=$?
+    echo core >/proc/sys/kernel/core_pattern
+    rm /tmp/core
+    return $status
+}
+
 attach_as_user() {
     as_user -all sh -c 'split 600 5 & sleep 1; smolder record -F 199 -p $! -d 2s; status=$?
         kill $!; exit $status'
@@ -229,6 +243,9 @@ run ptrace-altstack traced shapes altstack 1
 for case in waits transfers short_by_nature signals interruptions; do
     run ptrace-$case traced fragile $case 3
 done
+run ptrace-allocates traced timeout 120 awkward allocates 3
+run ptrace-deserted traced awkward deserted 60
+run ptrace-core crash_into_pipe
 run ptrace-refused attach_as_user
 echo 0 >/proc/sys/kernel/yama/ptrace_scope
 run ptrace-attach attach_as_user

@@ -24,6 +24,7 @@ PROGRAMS = {
     "stuck": ("stuck.c",),
     "stuck-go": ("stuck.go",),
     "fragile": ("fragile.c",),
+    "awkward": ("awkward.c",),
     "shapes": ("shapes.c",),
     "shapes-fp": ("shapes.c", "-fno-omit-frame-pointer"),
 }

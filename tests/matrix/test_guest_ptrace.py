@@ -36,6 +36,19 @@ def test_system_calls_and_signals_come_to_no_harm(guest, case):
     assert guest.stacks(f"ptrace-{case}", TAKEN).total >= 20
 
 
+def test_an_allocation_that_a_stop_undoes_comes_to_its_end(guest):
+    assert guest.stacks("ptrace-allocates", TAKEN).through("sys_fallocate") > 0.3
+
+
+def test_a_peer_that_leaves_during_a_write_causes_no_sigpipe(guest):
+    assert "sys_write" in guest.stacks("ptrace-deserted", TAKEN).names()
+
+
+def test_a_core_that_goes_to_a_pipe_is_whole(guest):
+    guest.output("ptrace-core", status=134)
+    assert int(guest.path("ptrace-core", "size").read_text()) > 32 << 20
+
+
 def test_yama_refuses_an_attach_and_the_message_says_what_would_work(guest):
     output = guest.output("ptrace-refused", status=1)
     assert "ptrace_scope is 1" in output and "record -- split 600 5" in output
