@@ -31,6 +31,10 @@ def test_a_peer_that_leaves_during_a_write_causes_no_sigpipe():
     assert "sys_write" in record(*awkward("deserted", 200), flags=FAST).names()
 
 
+def test_a_batch_of_datagrams_is_whole_until_its_time_is_out():
+    assert "sys_recvmmsg" in record(*awkward("batches", 100), flags=FAST).names()
+
+
 def test_a_program_may_have_a_helper_trace_it():
     """A helper that starts between a tick and its stop is still refused, but that is rare."""
     script = 'for round in $(seq 150); do "$0" traces_itself $round || echo refused; done'

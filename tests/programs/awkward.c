@@ -164,6 +164,35 @@ static void crowd(int rounds)
     printf("%f\n", (double)clock() / CLOCKS_PER_SEC);
 }
 
+enum {
+    BATCH = 64,
+};
+
+static void *send_for_ever(void *end)
+{
+    while (write(*(int *)end, block, 20000) > 0)
+        continue;
+    return NULL;
+}
+
+/* The kernel keeps what cut this call short, and would fail the next with it. */
+static void batches(int rounds)
+{
+    static int ends[2];
+    CHECK(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+    pthread_t sender;
+    pthread_create(&sender, NULL, send_for_ever, &ends[1]);
+    struct iovec room = {block + 20000, 20000};
+    struct mmsghdr messages[BATCH];
+    for (int i = 0; i < BATCH; i++)
+        messages[i] = (struct mmsghdr){{.msg_iov = &room, .msg_iovlen = 1}};
+    for (int round = 0; round < rounds; round++) {
+        CHECK(recvmmsg(ends[0], messages, BATCH, 0, &(struct timespec){600}) == BATCH);
+        CHECK(recvmmsg(ends[0], messages, BATCH, 0, NULL) == BATCH);
+        CHECK(recvmmsg(ends[0], messages, BATCH, 0, &(struct timespec){0}) == 1);
+    }
+}
+
 static volatile int gate, verdict;
 
 static int attach_to_parent(void *unused)
@@ -202,7 +231,7 @@ int main(int argc, char **argv)
     } cases[] = {{"ring", ring},         {"sandboxed", sandboxed},
                  {"deserted", deserted}, {"allocates", allocates},
                  {"crowd", crowd},       {"traces_itself", traces_itself},
-                 {"crashes", crashes}};
+                 {"batches", batches},   {"crashes", crashes}};
     for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run(atoi(argv[2]));

@@ -39,7 +39,8 @@ enum condition {
     IF_BLOCKING,   /* it writes to a pipe, socket or terminal that blocks */
     IF_COPYING,    /* it copies to a file, or to a socket that blocks */
     IF_WAITALL,    /* it receives from a stream with MSG_WAITALL */
-    IF_NO_TIMEOUT, /* it has none; and if it has a file, that blocks */
+    IF_NO_TIMEOUT, /* it has none */
+    IF_TIME_LEFT,  /* its file blocks; the kernel counts down its time-out, if it has one */
 };
 
 struct transfer {
@@ -64,7 +65,7 @@ static const struct transfer transfers[] = {
     {SYS_copy_file_range, SHAPE_COUNT, IF_COPYING, 2, NONE, 4, NONE},
     {SYS_recvfrom, SHAPE_ARRAY, IF_WAITALL, 0, 1, 2, 3, 1},
     {SYS_recvmsg, SHAPE_MESSAGE, IF_WAITALL, 0, 1, NONE, 2},
-    {SYS_recvmmsg, SHAPE_ARRAY, IF_NO_TIMEOUT, 0, 1, 2, 3, sizeof(struct mmsghdr)},
+    {SYS_recvmmsg, SHAPE_ARRAY, IF_TIME_LEFT, 0, 1, 2, 3, sizeof(struct mmsghdr)},
     {SYS_io_getevents, SHAPE_ARRAY, IF_NO_TIMEOUT, NONE, 3, 1, NONE, sizeof(struct io_event)},
     {SYS_fallocate, SHAPE_WHOLE, ALWAYS, NONE, NONE, NONE, NONE},
 };
@@ -254,10 +255,18 @@ static bool continue_pieces(struct remainder *remainder, uint32_t tid, struct sy
 
 /* NOLINTEND(*-no-int-to-ptr) */
 
+static bool has_time_left(const struct remainder *remainder, uint32_t tid)
+{
+    uint64_t timeout = remainder->whole.arguments[4];
+    struct timespec left;
+    return remainder->transfer->condition != IF_TIME_LEFT || !timeout ||
+           (target_read(tid, timeout, &left, sizeof(left)) && (left.tv_sec || left.tv_nsec));
+}
+
 bool remainder_next(struct remainder *remainder, uint32_t tid, struct system_call *call)
 {
     const struct transfer *transfer = remainder->transfer;
-    if (remainder->done >= remainder->wanted)
+    if (remainder->done >= remainder->wanted || !has_time_left(remainder, tid))
         return false;
     *call = remainder->whole;
     remainder->asked = remainder->wanted - remainder->done;
