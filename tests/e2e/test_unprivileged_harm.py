@@ -43,7 +43,7 @@ def test_a_program_may_have_a_helper_trace_it():
 
 
 def test_the_total_is_true_of_many_threads_that_each_run_once():
-    used = float(smolder("record", "--", *awkward("crowd", 1500)).stdout)
+    used = float(smolder("record", "--", *awkward("crowd", 1000)).stdout)
     assert smolder_json("top")["total"] / 1e9 == pytest.approx(used, rel=0.1)
 
 

@@ -100,6 +100,7 @@ static void release(struct thread *thread, int signal)
 static void hand_on(struct tasks *tasks, struct thread *thread, const struct snapshot *snapshot)
 {
     uint64_t count = account_take(&thread->account, tasks->period);
+    count = tasks_limit_samples(tasks, thread->process, count);
     if (count && tasks->is_running && channel_put_snapshot(tasks->channel, snapshot, count))
         tasks_credit(tasks, thread, count);
 }

@@ -25,6 +25,7 @@ enum {
     MAX_NEW_IDS = 256,
     MAX_LATE_IDS = 4,
     MANY_THREADS = 8,
+    CROWD = 256, /* of threads */
     NOISE_STEPS = 8,
 };
 
@@ -434,6 +435,19 @@ void tasks_discover(struct tasks *tasks)
 static int64_t noise(const struct tasks *tasks)
 {
     return NOISE_STEPS * account_step(tasks->period);
+}
+
+uint64_t tasks_limit_samples(const struct tasks *tasks, struct traced_process *process,
+                             uint64_t count)
+{
+    int64_t wanted = process->own_settled + (int64_t)count * tasks->period;
+    /* Once a crowd has been, its last few threads are held to the same ceiling. */
+    struct timespec time;
+    if ((!process->ceiling && process->threads.count < CROWD) || wanted <= process->ceiling ||
+        clock_gettime(process->clock, &time) != 0)
+        return count;
+    process->ceiling = time.tv_sec * SECOND + time.tv_nsec + noise(tasks);
+    return MIN(count, (uint64_t)(MAX(process->ceiling - process->own_settled, 0) / tasks->period));
 }
 
 static int64_t find_unsettled(const struct traced_process *process)

@@ -76,6 +76,7 @@ struct traced_process {
     int64_t children_time, children_settled;
     int64_t threads_time; /* what we have seen its threads use */
     int64_t unseen_time;  /* how far that was behind its clock, when we last looked at them all */
+    int64_t ceiling;      /* for `own_settled`, as of the last reading of its clock */
     enum lean lean;
     bool are_children_overdrawn; /* samples stand for more than they have used */
     int64_t searched_time;       /* `own_time` when its threads and children were last listed */
@@ -126,6 +127,9 @@ void tasks_set_times(struct thread *thread, struct task_times times);
 void tasks_find_woken(struct tasks *tasks);
 void tasks_activate(struct tasks *tasks, struct thread *thread);
 void tasks_remove_thread(struct tasks *tasks, struct thread *thread);
+/* How many of `count` samples its clock has room for. Many threads' slack can come to a lot. */
+uint64_t tasks_limit_samples(const struct tasks *tasks, struct traced_process *process,
+                             uint64_t count);
 /* Notes that samples, or a report of their loss, stand for `count` periods of the thread's. */
 void tasks_credit(const struct tasks *tasks, struct thread *thread, uint64_t count);
 
