@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness import SMOLDER, need_bpf, need_program, smolder
-from placing import Cgroups
+from placing import Cgroups, Shell
 from prometheus_client.parser import text_string_to_metric_families
 from recording import PROGRAMS, build, started
 from serving import Client, Server, environment
@@ -269,17 +269,21 @@ def test_programs_that_cannot_be_read_make_no_flood():
         assert agent.log.count("(no more of this kind for up to an hour)") == 1
 
 
+def ballast():
+    return str(build("ballast.c", "-shared", "-fPIC"))
+
+
 def test_stacks_stay_true_while_caches_are_emptied():
     commands = [[sys.executable, PROGRAMS / "python" / "cases.py", "split", 1],
                 [need_program("node"), PROGRAMS / "node" / "cases.js", "split", 1],
                 [build("split.c"), 1, 1]]
     script = " & ".join(shlex.join(map(str, command)) for command in commands)
-    with Server() as server, agent_of(server, "-F", "999", "--upload-interval=300ms",
-                                      "--max-memory=64MiB", "--max-overhead=100%", "--", "sh",
-                                      "-c", script + "; wait; echo; read -r _ || true") as agent:
-        agent.process.stdout.readline()
-        assert agent.metric("evictions_total") > 2
-        agent.finish()
+    # The ballast leaves it short of memory at every flush, and `up` never stops for that.
+    with Shell("-F", "999", "--max-memory=64MiB", "--upload-interval=400ms",
+               LD_PRELOAD=ballast()) as shell:
+        shell.run(f"(unset LD_PRELOAD; {script}; wait)")
+        wait_until(lambda: read_metrics(shell)["evictions_total"] > 2)
+    with Server() as server:
         for language in "python", "javascript", "native":
             query = f'{{language="{language}"}}'
             sixty, thirty, ten = (server.total(query, focus=f"^{name}$")
@@ -289,9 +293,9 @@ def test_stacks_stay_true_while_caches_are_emptied():
 
 
 def test_it_stops_if_no_cache_can_bring_it_within_its_memory():
-    ballast = ["env", f"LD_PRELOAD={build('ballast.c', '-shared', '-fPIC')}"]
+    heavy = ["env", f"LD_PRELOAD={ballast()}"]
     with Server() as server, agent_of(server, "--max-memory=64MiB", "--upload-interval=1s", "--",
-                                      "cat", launcher=ballast) as agent:
+                                      "cat", launcher=heavy) as agent:
         wait_until(lambda: agent.metric("frequency_hertz") == 0)
         agent.finish()
         assert len(re.findall(r"sampling has stopped: .* --max-memory is 64", agent.log)) == 1

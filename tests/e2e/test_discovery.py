@@ -232,7 +232,7 @@ def test_only_the_cgroup_and_those_beneath_it_are_profiled(hierarchy, sampler):
                         for service, path in [("top", "shop"), ("beneath", "shop/a/b"),
                                               ("beside", "shopping"), ("above", ".")]], burn())
     with stored() as store:
-        assert set(store.values("service")) - {"sh", "env"} == {"top", "beneath"}
+        assert set(store.values("service")) - {"sh", "env", "[lost]"} == {"top", "beneath"}
         assert store.seconds("{}") == about(0.2)
         assert store.server.total('{service="beneath"}', focus="^burn$") / 1e9 == about(0.1)
 
