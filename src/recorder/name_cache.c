@@ -53,6 +53,7 @@ void name_cache_prepare(struct name_cache *cache, const struct tally *tally)
 {
     let_go_of_unmapped(cache);
     cache->next_mark = cache->mark;
+    cache->bare_size = 0;
     CLEANUP(map_deinit) struct map seen = {0};
     for (uint32_t id = 1; id < interner_count(&tally->places); id++) {
         const struct place *place = tally_place(tally, id);
@@ -104,9 +105,10 @@ static void make_room(struct name_cache *cache, struct cached *in_use)
     size_t size = trimmed_size();
     for (struct cached *cached; size > cache->mark && (cached = find_stalest(cache, in_use));)
         size = unload(cache, cached);
-    if (size > cache->mark + allowance_get() && !in_use->names.symbols_only) {
+    if (size > MAX(cache->mark, cache->bare_size) + allowance_get() &&
+        !in_use->names.symbols_only) {
         size_t before = size;
-        size = unload(cache, in_use);
+        size = cache->bare_size = unload(cache, in_use);
         /* If others took the memory, this one is not to blame. */
         in_use->overflows += before > size + allowance_get() / 2;
     }

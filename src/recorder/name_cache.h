@@ -17,6 +17,8 @@ struct name_cache {
     struct map by_module; /* each entry counts as a user of its module */
     int64_t checked_at;
     size_t next_mark; /* higher than `mark` if unloading did not reach that */
+    /* With no tables loaded, if that was tried in this window. One module always has room above. */
+    size_t bare_size;
 };
 
 /* These two change the users of modules, so they need the recorder's lock. */

@@ -283,6 +283,9 @@ def test_stacks_stay_true_while_caches_are_emptied():
                LD_PRELOAD=ballast()) as shell:
         shell.run(f"(unset LD_PRELOAD; {script}; wait)")
         wait_until(lambda: read_metrics(shell)["evictions_total"] > 2)
+        # Tables are loaded again for each interval, not for each name.
+        metrics = read_metrics(shell)
+        assert metrics["evictions_total"] < 20 * (metrics["profiles_delivered_total"] + 5)
     with Server() as server:
         for language in "python", "javascript", "native":
             query = f'{{language="{language}"}}'
