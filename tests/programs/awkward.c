@@ -234,7 +234,7 @@ int main(int argc, char **argv)
                  {"batches", batches},   {"crashes", crashes}};
     for (size_t i = 0; argc == 3 && i < sizeof(cases) / sizeof(cases[0]); i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
-            cases[i].run(atoi(argv[2]));
+            cases[i].run((int)strtol(argv[2], NULL, 10));
             return 0;
         }
     }
