@@ -111,14 +111,12 @@ static void add_types(struct parser *parser)
     for (size_t i = 0; i < SPEEDSCOPE_QUANTITY_COUNT; i++)
         count += parser->columns[i].unit != NULL;
     if (!count)
-        profile_add_type(profile, span_of("weight"), span_of("count"));
+        profile_add_type(profile, span_of("weight"), span_of("none"));
     for (size_t i = 0; i < SPEEDSCOPE_QUANTITY_COUNT; i++) {
         struct column *column = &parser->columns[i];
-        if (!column->unit)
-            continue;
-        const char *unit = i == SPEEDSCOPE_NUMBER ? "count" : column->unit->name;
-        column->index =
-            profile_add_type(profile, span_of(count > 1 ? names[i] : "weight"), span_of(unit));
+        if (column->unit)
+            column->index = profile_add_type(profile, span_of(count > 1 ? names[i] : "weight"),
+                                             span_of(column->unit->name));
     }
     if (count > 1) {
         profile->default_type = profile->types.items[0].name;

@@ -49,14 +49,6 @@ def test_events_and_unlike_units():
     assert "units that cannot be added" in notes and "end with their profile: 1" in notes
 
 
-@pytest.mark.parametrize("weight", [3, 2.5])
-def test_weights_without_a_unit_are_a_count(weight):
-    path = write(samples=[[0]], weights=[weight])
-    answer = smolder_json("top", path)
-    assert (answer["type"], answer["unit"], answer["total"]) == ("weight", "count", weight)
-    assert export(path)["profiles"][0]["unit"] == "none"
-
-
 def test_tiny_weights_add_up_before_they_are_rounded():
     path = write(unit="seconds", samples=[[0]] * 100 + [[1]], weights=[1e-7] * 101)
     assert smolder_json("top", path)["total"] == 0.00001

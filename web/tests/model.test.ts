@@ -27,6 +27,7 @@ test("values and shares are rounded without misleading", () => {
   const times = [0, 999, 1500, 12_345_678, 9.996e9, 90e9].map((n) => formatValue(n, "nanoseconds"));
   assert.deepEqual(times, ["0", "999 ns", "1.50 µs", "12.3 ms", "10.0 s", "1.50 min"]);
   assert.equal(formatValue(3 * 2 ** 20, "bytes"), "3.00 MiB");
+  assert.equal(formatValue(14, "none"), "14");
   assert.equal(formatValue(1234567, "count"), "1,234,567");
   assert.equal(formatValue(9.25, "joules"), "9.25 joules");
   const shares = [0, 1, 12_340, 99_999, 100_000].map((part) => formatShare(part, 100_000));

@@ -21,7 +21,7 @@ export function formatValue(value: number, unit: string): string {
   const scale = unit === "nanoseconds" ? TIME : unit === "bytes" ? BYTES : undefined;
   if (!scale) {
     const count = value.toLocaleString("en");
-    return unit === "count" || unit === "" ? count : `${count} ${unit}`;
+    return ["count", "none", ""].includes(unit) ? count : `${count} ${unit}`;
   }
   const step = scale.find(([size]) => Math.abs(value) >= size);
   if (!step) return "0";
