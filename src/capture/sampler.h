@@ -14,8 +14,8 @@ struct sampler_sink {
     void *context;
     void (*snapshot)(void *context, const struct snapshot *snapshot);
     void (*event)(void *context, const struct process_event *event);
-    /* Samples that were due but not taken, and their CPU time. `pid` is 0 if we do not know. */
-    void (*lost)(void *context, uint32_t pid, uint64_t count, int64_t time);
+    /* Samples that were due but not taken, and their weight. `pid` is 0 if we do not know. */
+    void (*lost)(void *context, uint32_t pid, enum gauge gauge, uint64_t count, int64_t weight);
 };
 
 struct cgroup_filter {
@@ -34,6 +34,7 @@ struct sampler_options {
     bool children;   /* follow the future descendants of targets */
     bool everything; /* every process in our PID namespace is a target */
     bool only_looks; /* mostly at blocked threads, so a debugger is no obstacle */
+    bool waits;      /* sample time off the CPU too */
     int proc;        /* borrowed, from procfs_open */
     struct sampler_sink sink;
     size_t max_memory; /* of the whole process, or 0; buffers leave most of it for the rest */
@@ -96,6 +97,12 @@ struct sampler_type {
     void (*interrupt)(struct sampler *sampler);
     /* Hands the sink all that has happened. */
     void (*drain)(struct sampler *sampler);
+    /*
+     * With `waits`: drains, and hands the sink what threads have so far of waits that have not
+     * ended. `is_last` says that it is about to be stopped, so that nothing may be left for later,
+     * nor counted after.
+     */
+    void (*settle)(struct sampler *sampler, bool is_last);
     /*
      * Hands the sink a snapshot of a target's thread if that is off the CPU, without stopping or
      * waking it. It works whether or not the sampler is running. Drain first.

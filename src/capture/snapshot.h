@@ -7,6 +7,8 @@
 #pragma once
 
 #include "base/span.h"
+#include "capture/gauge.h"
+#include "profile/wait_reason.h"
 
 enum {
     SNAPSHOT_REGISTERS = 33, /* enough for any architecture in unwind/arch/ */
@@ -29,13 +31,22 @@ enum thread_state {
     THREAD_EXITED,
 };
 
+/* Time off the CPU that ended at a snapshot's `time`, or was still going on then. */
+struct wait {
+    enum wait_reason reason;
+    int64_t queued; /* the last part of the weight, for which it was woken but had no CPU */
+    uint64_t futex; /* the word that it waited on; or 0 */
+};
+
 struct snapshot {
     int64_t time;      /* CLOCK_MONOTONIC */
-    int64_t weight;    /* the CPU time that it stands for */
+    int64_t weight;    /* how much of its gauge it stands for */
     uint32_t pid, tid; /* in our PID namespace */
     char thread_name[TASK_NAME_SIZE];
     bool kernel_thread;
     enum thread_state state;
+    enum gauge gauge;
+    struct wait wait; /* with GAUGE_WAIT */
     uint64_t cgroups; /* stands for its cgroup in every hierarchy; 0 if the sampler does not say */
 
     /* Where the process's first stack began, which tells one exec's memory from another's. */

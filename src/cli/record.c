@@ -19,6 +19,7 @@ struct record_settings {
     int64_t frequency;
     int64_t duration;
     int64_t delay;
+    bool timeline;
     struct target_settings targets;
     struct sampling_settings sampling;
 };
@@ -32,6 +33,7 @@ static const struct option_spec record_options[] = {
     {"duration", 'd', OPTION_DURATION, FIELD(duration), "DURATION", NULL,
      "Stop after this long; a command runs on"},
     {"delay", 0, OPTION_DURATION, FIELD(delay), "DURATION", NULL, "Start after this long"},
+    {"timeline", 0, OPTION_SWITCH, FIELD(timeline), NULL, NULL, "Keep the time of each sample"},
     {0},
 };
 
@@ -61,7 +63,8 @@ static struct error *prepare(struct recording *recording, const text_vector *com
         return error_create(ERROR_USAGE, "give either a command (smolder record -- COMMAND) or "
                                          "running processes (smolder record -p PID)");
     struct recorder_options options = {.children = !settings->targets.no_children,
-                                       .label_ids = true};
+                                       .label_ids = true,
+                                       .timeline = settings->timeline};
     TRY(sampling_prepare(&settings->sampling, settings->frequency, &options, &recording->labels));
     TRY(format_choose_writer(settings->format, settings->output, &pprof_format,
                              &recording->format));
@@ -137,12 +140,11 @@ static struct error *write_profile(struct recording *recording)
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
     TRY(format_write(recording->format, profile, NULL, &bytes));
     TRY(file_write(recording->settings->output, strbuf_span(&bytes)));
-    log_message("wrote %s (%s): %s of CPU in %s %s over %s", recording->settings->output,
-                format_size((int64_t)bytes.length).text,
-                format_duration((int64_t)counts.samples * profile->period).text,
-                format_count((int64_t)counts.processes).text,
-                counts.processes == 1 ? "process" : "processes",
-                format_duration(profile->duration).text);
+    log_message(
+        "wrote %s (%s): %s of CPU in %s %s over %s", recording->settings->output,
+        format_size((int64_t)bytes.length).text, format_duration(profile_total(profile, 1)).text,
+        format_count((int64_t)counts.processes).text,
+        counts.processes == 1 ? "process" : "processes", format_duration(profile->duration).text);
     if (counts.samples)
         log_message("%s", strbuf_text(&summary));
     else

@@ -10,7 +10,8 @@ enum {
 #define FIELD(name) offsetof(struct sampling_settings, name)
 
 const struct option_spec sampling_options[] = {
-    {"type", 0, OPTION_TEXT, FIELD(types), "TYPE", "cpu", "What to measure"},
+    {"type", 0, OPTION_TEXT, FIELD(types), "TYPE,...", "cpu",
+     "What to measure: cpu, offcpu or wall"},
     {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "Attach a label; may be repeated"},
     {"sampler", 0, OPTION_TEXT, FIELD(sampler), "auto|bpf|ptrace", "auto",
      "How to take samples; ptrace needs no root"},
@@ -80,14 +81,7 @@ struct error *sampling_prepare(const struct sampling_settings *settings, int64_t
 {
     if (frequency < 1 || frequency > MAX_FREQUENCY)
         return error_create(ERROR_USAGE, "--frequency must be from 1 to %d", MAX_FREQUENCY);
-    struct span types = span_of(settings->types);
-    for (struct span type; span_split(&types, ',', &type);) {
-        if (!span_is(type, "cpu") && !span_is(type, "samples"))
-            return error_create(ERROR_USAGE,
-                                "--type: cannot record \"%.*s\"; the types are cpu "
-                                "and samples",
-                                (int)type.length, type.data);
-    }
+    TRY(gauges_parse_types(settings->types, &options->gauges));
     vector_for_each(text, &settings->labels)
         TRY(add_label(labels, *text));
     options->sampler = settings->sampler;
@@ -110,6 +104,8 @@ void describe_counts(const struct recorder_counts *counts, struct strbuf *out)
     add_count(out, counts->unnamed, "with a frame that has no symbol");
     if (counts->native_only)
         add_count(out, counts->native_only, "without their interpreter's frames");
+    if (counts->untimed)
+        add_count(out, counts->untimed, "without their time (the timeline was full)");
     if (counts->unlabelled)
         add_count(out, counts->unlabelled, "without their labels (too many sets at once)");
     if (counts->unfollowed)

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "profile/merge.h"
 #include "recorder/labels.h"
-#include "recorder/namer.h"
 
 /* Keeps a list of facts apart from any list of labels. */
 #define PROVISIONAL "(provisional)"
@@ -192,7 +191,7 @@ static uint32_t find_portion(struct dividing *dividing, struct cohort *cohort, u
     if (!must_wait)
         strbuf_add_span(&portion.entry.labels, strbuf_span(&labels));
     struct profile *profile = &portion.entry.profile;
-    namer_begin_profile(profile, window->period);
+    gauges_begin_profile(profile, window->period);
     int64_t from = MIN(MAX(cohort->window.from, window->from), window->to);
     profile->start = window->epoch + from;
     /* A sample stands for a whole period, however briefly its process lived. */

@@ -1,7 +1,6 @@
 #include "recorder/collector.h"
 
 #include "recorder/labels.h"
-#include "recorder/namer.h"
 
 static const char *name_of(const struct process *process, const char *thread)
 {
@@ -12,6 +11,7 @@ static uint32_t add_sampled_task(struct collector *collector, const struct proce
                                  const struct snapshot *snapshot, struct task task)
 {
     const char *thread = snapshot->thread_name;
+    task.gauge = snapshot->gauge;
     collector->counts.unlabelled += task.cohort && task.cohort == collector->cohorts.overflow;
     if (collector->options.label_ids) {
         task.pid = snapshot->pid;
@@ -22,11 +22,12 @@ static uint32_t add_sampled_task(struct collector *collector, const struct proce
 }
 
 /* `process` is NULL if we do not know whose they were. Gives 0 if it is excluded. */
-static uint32_t add_lost_task(struct collector *collector, struct process *process, int64_t time)
+static uint32_t add_lost_task(struct collector *collector, struct process *process,
+                              enum gauge gauge, int64_t weight)
 {
     struct task task = {0};
     if (collector->options.find_labels && process) {
-        struct snapshot stand_in = {clock_monotonic(), time, process->pid};
+        struct snapshot stand_in = {clock_monotonic(), weight, process->pid, .gauge = gauge};
         if (!labelling_take(&collector->labelling, process, &stand_in, &collector->tally, &task))
             return 0;
     } else if (collector->options.find_labels) {
@@ -37,6 +38,7 @@ static uint32_t add_lost_task(struct collector *collector, struct process *proce
         cohort_note(cohort, (struct presence){0, INT64_MAX, .is_sure = true});
         task.cohort = cohort->id;
     }
+    task.gauge = gauge;
     task.pid = process && collector->options.label_ids ? process->pid : 0;
     return tally_add_task(&collector->tally, task, process ? process->name : "", "");
 }
@@ -112,6 +114,49 @@ static bool is_all_named(const struct trace *trace)
     return true;
 }
 
+void collector_count(struct collector *collector, uint32_t task, uint64_t count, int64_t weight,
+                     int64_t time)
+{
+    bool is_timed =
+        collector->options.timeline && collector->tally.samples.count < MAX_TIMED_SAMPLES;
+    if (collector->options.timeline && !is_timed)
+        collector->counts.untimed += count;
+    tally_count(&collector->tally,
+                (struct tally_sample){task, 0, count, weight, is_timed ? time : 0});
+}
+
+static enum wait_reason explain_wait(struct collector *collector, struct process *process,
+                                     const struct snapshot *snapshot)
+{
+    const struct runtime_build *build = process->runtime.build;
+    if (!build || build->distrusted || !build->type->explain_wait)
+        return snapshot->wait.reason;
+    return build->type->explain_wait(&process->runtime, snapshot, &collector->tracer.trace);
+}
+
+/* The user's frames have been pushed. Those of the kernel say nothing about the run queue. */
+static void count_wait(struct collector *collector, struct process *process,
+                       const struct snapshot *snapshot, uint32_t task)
+{
+    struct tally *tally = &collector->tally;
+    size_t user_depth = tally->depth;
+    int64_t queued = snapshot->wait.reason == WAIT_RUN_QUEUE
+                         ? snapshot->weight
+                         : MIN(snapshot->wait.queued, snapshot->weight);
+    bool has_blocked = queued < snapshot->weight;
+    if (has_blocked) {
+        push_kernel_frames(tally, snapshot);
+        tally_push(tally, (struct place){PLACE_WAIT,
+                                         .address = explain_wait(collector, process, snapshot)});
+        collector_count(collector, task, 1, snapshot->weight - queued, snapshot->time - queued);
+    }
+    if (!queued && has_blocked)
+        return;
+    tally->depth = user_depth;
+    tally_push(tally, (struct place){PLACE_WAIT, .address = WAIT_RUN_QUEUE});
+    collector_count(collector, task, !has_blocked, queued, snapshot->time);
+}
+
 static void on_snapshot(void *context, const struct snapshot *snapshot)
 {
     struct collector *collector = context;
@@ -132,9 +177,13 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
     if (!whole)
         tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
     push_user_frames(collector, process, snapshot->time);
-    push_kernel_frames(&collector->tally, snapshot);
-    tally_count(&collector->tally, add_sampled_task(collector, process, snapshot, task), 1,
-                snapshot->weight);
+    uint32_t task_id = add_sampled_task(collector, process, snapshot, task);
+    if (snapshot->gauge == GAUGE_WAIT) {
+        count_wait(collector, process, snapshot, task_id);
+    } else {
+        push_kernel_frames(&collector->tally, snapshot);
+        collector_count(collector, task_id, 1, snapshot->weight, snapshot->time);
+    }
 
     collector->counts.samples++;
     collector->counts.truncated += !whole || snapshot->kernel_frames_cut;
@@ -160,15 +209,16 @@ void collector_read_postponed(struct collector *collector)
     vector_deinit(&collector->postponed);
 }
 
-static void on_lost(void *context, uint32_t pid, uint64_t count, int64_t time)
+static void on_lost(void *context, uint32_t pid, enum gauge gauge, uint64_t count, int64_t weight)
 {
     struct collector *collector = context;
     struct process *process = process_table_find(&collector->processes, pid);
-    uint32_t task = add_lost_task(collector, process && process->name ? process : NULL, time);
+    uint32_t task =
+        add_lost_task(collector, process && process->name ? process : NULL, gauge, weight);
     if (!task)
         return;
     tally_push(&collector->tally, (struct place){PLACE_LOST});
-    tally_count(&collector->tally, task, count, time);
+    collector_count(collector, task, count, weight, clock_monotonic());
     collector->counts.samples += count;
     collector->counts.lost += count;
 }
@@ -209,7 +259,7 @@ struct tally collector_take(struct collector *collector, const struct window *wi
         return tally;
     }
     struct portion all = {.has_samples = true};
-    namer_begin_profile(&all.entry.profile, window->period);
+    gauges_begin_profile(&all.entry.profile, window->period);
     all.entry.profile.start = window->epoch + window->from;
     all.entry.profile.duration = window->to - window->from;
     vector_push(&division->portions, all);

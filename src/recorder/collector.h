@@ -24,6 +24,9 @@ struct sampler_sink collector_init(struct collector *collector,
                                    const struct recorder_options *options, int proc);
 void collector_deinit(struct collector *collector);
 void collector_read_postponed(struct collector *collector);
+/* Counts the stack that was built in the tally, as `count` samples that ended at `time`. */
+void collector_count(struct collector *collector, uint32_t task, uint64_t count, int64_t weight,
+                     int64_t time);
 /* Ends the window: gives up its tally, and says which profile each task belongs in. */
 struct tally collector_take(struct collector *collector, const struct window *window,
                             struct division *division);

@@ -311,7 +311,7 @@ static bool admit(struct labelling *labelling, struct process *process,
         process_table_resolve(labelling->processes, snapshot);
     }
     if (UNLIKELY(!process->presence.is_sure) && (process->image || snapshot->kernel_thread))
-        weigh_language(process, snapshot->weight);
+        weigh_language(process, snapshot->gauge == GAUGE_CPU ? snapshot->weight : 0);
     if (LIKELY(process->cohort && identity->has_program) &&
         identity->was_sure == process->presence.is_sure)
         return true;

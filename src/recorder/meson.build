@@ -3,6 +3,7 @@ sources += files(
   'cohorts.c',
   'collector.c',
   'dump.c',
+  'gauges.c',
   'haste.c',
   'jit_names.c',
   'labelling.c',

@@ -5,6 +5,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "binary/symbol_name.h"
+#include "profile/recorded.h"
+#include "recorder/labels.h"
 #include "runtimes/runtime.h"
 
 /* The kernel's modules and BPF programs come and go, and others take their addresses. */
@@ -46,12 +48,18 @@ struct naming {
     u32_vector frames; /* the outermost first */
     u32_vector path;
     source_frame_vector source;
+    VECTOR(struct label) labels;
 };
 
 static void add_frame(struct naming *naming, struct frame frame, const char *name)
 {
     frame.name = profile_add_text(naming->profile, name);
     vector_push(&naming->frames, profile_add_frame(naming->profile, frame));
+}
+
+static void add_marker(struct naming *naming, const char *name)
+{
+    vector_push(&naming->frames, profile_add_marker(naming->profile, name));
 }
 
 static uint32_t add_build_id(struct profile *profile, const struct binary *binary)
@@ -217,8 +225,14 @@ static bool name_place(struct naming *naming, uint32_t id)
         return name_generated(naming, place->address);
     case PLACE_GENERATED:
         return name_generated(naming, late ? late->value : 0);
+    case PLACE_WAIT:
+        add_marker(naming, wait_reason_frame((enum wait_reason)place->address));
+        return true;
+    case PLACE_MARKER:
+        add_marker(naming, interner_get(&naming->tally->names, (uint32_t)place->address).data);
+        return true;
     default:
-        vector_push(&naming->frames, profile_add_marker(naming->profile, markers[place->kind]));
+        add_marker(naming, markers[place->kind]);
         return place->kind != PLACE_UNKNOWN;
     }
 }
@@ -257,55 +271,52 @@ static struct named find_node(struct naming *naming, uint32_t id)
 static uint32_t add_labels(struct naming *naming, const struct task *task)
 {
     struct profile *profile = naming->profile;
+    const struct interner *names = &naming->tally->names;
     const struct {
         const char *key;
         uint32_t name, number;
-    } wanted[] = {
-        {"process", task->process, 0},
-        {"thread", task->thread, 0},
-        {"pid", 0, task->pid},
-        {"tid", 0, task->tid},
+    } own[] = {
+        {SAMPLE_PROCESS, task->process, 0},
+        {SAMPLE_THREAD, task->thread, 0},
+        {SAMPLE_PID, 0, task->pid},
+        {SAMPLE_TID, 0, task->tid},
     };
-    struct label labels[ARRAY_SIZE(wanted)];
-    size_t count = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
-        if (!wanted[i].name && !wanted[i].number)
+    naming->labels.count = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(own); i++) {
+        if (!own[i].name && !own[i].number)
             continue;
-        struct label *label = &labels[count++];
-        *label = (struct label){profile_add_text(profile, wanted[i].key), 0, wanted[i].number};
-        label->text =
-            profile_add_string(profile, interner_get(&naming->tally->names, wanted[i].name));
+        struct label label = {profile_add_text(profile, own[i].key), 0, own[i].number};
+        label.text = profile_add_string(profile, interner_get(names, own[i].name));
+        vector_push(&naming->labels, label);
     }
-    return profile_add_labels(profile, labels, count);
+    struct span rest = interner_get(names, task->labels);
+    for (struct span key, value; labels_next(&rest, &key, &value);) {
+        struct label label = {profile_add_string(profile, key)};
+        label.text = profile_add_string(profile, value);
+        vector_push(&naming->labels, label);
+    }
+    return profile_add_labels(profile, naming->labels.items, naming->labels.count);
 }
 
 static uint64_t name_samples(struct naming *naming, const uint32_t *by_task, uint32_t wanted)
 {
     const struct tally *tally = naming->tally;
+    struct gauge_columns columns = gauges_add_types(&naming->namer->gauges, naming->profile);
     CLEANUP(freep) uint32_t *labels = xcalloc(interner_count(&tally->tasks), sizeof(*labels));
     uint64_t unnamed = 0;
     vector_for_each(sample, &tally->samples) {
         if (by_task && by_task[sample->task] != wanted)
             continue;
+        const struct task *task = tally_task(tally, sample->task);
         if (!labels[sample->task])
-            labels[sample->task] = add_labels(naming, tally_task(tally, sample->task));
+            labels[sample->task] = add_labels(naming, task);
         struct named stack = find_node(naming, sample->node);
-        int64_t *values =
-            profile_add_sample(naming->profile, (struct sample){stack.id, labels[sample->task]});
-        values[0] += (int64_t)sample->count;
-        values[1] += sample->time;
+        int64_t time = sample->time ? sample->time + naming->namer->epoch : 0;
+        gauge_columns_add(&columns, (struct sample){stack.id, labels[sample->task], time},
+                          task->gauge, sample->count, sample->weight);
         unnamed += stack.unnamed ? sample->count : 0;
     }
     return unnamed;
-}
-
-void namer_begin_profile(struct profile *profile, int64_t period)
-{
-    profile_add_type(profile, span_of("samples"), span_of("count"));
-    size_t cpu = profile_add_type(profile, span_of("cpu"), span_of("nanoseconds"));
-    profile->period_type = profile->types.items[cpu];
-    profile->default_type = profile->period_type.name;
-    profile->period = period;
 }
 
 uint64_t namer_run(struct namer *namer, const struct tally *tally, const uint32_t *by_task,
@@ -324,5 +335,6 @@ uint64_t namer_run(struct namer *namer, const struct tally *tally, const uint32_
     vector_deinit(&naming.frames);
     vector_deinit(&naming.path);
     vector_deinit(&naming.source);
+    vector_deinit(&naming.labels);
     return unnamed;
 }

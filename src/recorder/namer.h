@@ -7,7 +7,11 @@
 #include "recorder/tally.h"
 
 struct namer {
-    struct sampler *sampler; /* borrowed; set it, and leave the rest zero */
+    /* Set these, and leave the rest zero. */
+    struct sampler *sampler; /* borrowed */
+    struct gauges gauges;
+    int64_t epoch; /* see struct window */
+
     struct name_cache native;
     struct map kernel; /* ids in `kernel_names`, by address */
     struct interner kernel_names;
@@ -25,11 +29,9 @@ void namer_prepare(struct namer *namer, const struct tally *tally);
  */
 void namer_look_up(struct namer *namer, const struct tally *tally);
 
-/* Gives an empty profile the types of a recording. */
-void namer_begin_profile(struct profile *profile, int64_t period);
 /*
- * Adds to such a profile the samples of the tasks whose entry in `by_task` is `wanted`, or all if
- * that is NULL. Returns how many have a frame without a name.
+ * Adds to a profile from gauges_begin_profile the samples of the tasks whose entry in `by_task` is
+ * `wanted`, or all if that is NULL. Returns how many have a frame without a name.
  */
 uint64_t namer_run(struct namer *namer, const struct tally *tally, const uint32_t *by_task,
                    uint32_t wanted, struct profile *profile);

@@ -118,6 +118,7 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
         .children = options->children,
         .everything = options->everything,
         .only_looks = options->admit,
+        .waits = options->gauges.waits,
         .proc = recorder->proc,
         .max_memory = options->max_memory,
         .tell_cgroups = options->judge,
@@ -128,6 +129,7 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
     TRY(sampler_create(options->sampler, &sampling, &recorder->sampler));
     recorder->namer.sampler = recorder->collector.processes.sampler = recorder->sampler;
     recorder->collector.tracer.sampler = recorder->sampler;
+    recorder->namer.gauges = options->gauges;
     LOCK(recorder);
     if (options->everything)
         add_everything(recorder);
@@ -247,10 +249,21 @@ void recorder_start(struct recorder *recorder)
     recorder->sampler->type->set_running(recorder->sampler, true);
 }
 
+static bool has_waits(const struct recorder *recorder)
+{
+    return recorder->namer.gauges.waits && recorder->sampler->type->settle;
+}
+
 void recorder_stop(struct recorder *recorder)
 {
+    int64_t settled = 0;
+    if (has_waits(recorder)) {
+        LOCK(recorder);
+        settled = clock_monotonic();
+        recorder->sampler->type->settle(recorder->sampler, true);
+    }
     recorder->sampler->type->set_running(recorder->sampler, false);
-    recorder->stopped = clock_monotonic();
+    recorder->stopped = settled ? settled : clock_monotonic();
 }
 
 void recorder_set_period(struct recorder *recorder, int64_t period)
@@ -293,6 +306,9 @@ static struct tally take_tally(struct recorder *recorder, struct division *divis
     LOCK(recorder);
     recorder->sampler->type->drain(recorder->sampler);
     struct window window = end_window(recorder);
+    if (has_waits(recorder) && !recorder->stopped)
+        recorder->sampler->type->settle(recorder->sampler, false);
+    recorder->namer.epoch = window.epoch;
     struct tally tally = collector_take(&recorder->collector, &window, division);
     namer_prepare(&recorder->namer, &tally);
     if (retired) {

@@ -10,9 +10,12 @@
 #include "base/strbuf.h"
 #include "capture/sampler.h"
 #include "profile/profile.h"
+#include "recorder/gauges.h"
 #include "recorder/judge.h"
 
 struct recorder;
+
+#define MAX_TIMED_SAMPLES 10000000
 
 struct recorder_options {
     const char *sampler;     /* see sampler_create */
@@ -21,7 +24,9 @@ struct recorder_options {
     bool everything;         /* every process in our PID namespace is a target */
     bool label_ids;          /* label samples with `pid` and `tid` as well as with names */
     bool interpreter_frames; /* keep the native frames that are only a runtime's machinery */
-    bool is_thrifty;         /* it runs for good, so its cost matters most; see haste.h */
+    bool timeline;           /* keep the time of each sample, up to MAX_TIMED_SAMPLES */
+    struct gauges gauges;
+    bool is_thrifty;   /* it runs for good, so its cost matters most; see haste.h */
     size_t max_memory; /* caches are emptied to keep the whole process below it; 0 for no limit */
 
     /*
@@ -46,7 +51,8 @@ struct recorder_options {
 
 /* In samples, unless said. */
 struct recorder_counts {
-    uint64_t samples;
+    uint64_t samples; /* of every gauge */
+    uint64_t untimed; /* of a timeline that was full */
     uint64_t truncated;
     uint64_t lost;
     uint64_t native_only;  /* of an interpreter whose own frames were not read */
@@ -94,8 +100,8 @@ MUST_USE struct error *recorder_snapshot_blocked(struct recorder *recorder, uint
 /*
  * Appends what was sampled since the start, or the last call. Without labels, that is exactly one
  * profile. With them, it is one for each set that had a process, even an idle one; a profile whose
- * language is in doubt may come at a later call, unless we have stopped. Their types are `samples`
- * and `cpu`.
+ * language is in doubt may come at a later call, unless we have stopped. Their types are those of
+ * profile/recorded.h.
  */
 void recorder_take(struct recorder *recorder, service_profile_vector *profiles);
 /* Whether memory is so short that the next take will empty caches, and should come now. */

@@ -75,15 +75,18 @@ void tally_branch(struct tally *tally, struct place place)
     vector_push(&tally->trail, (struct trail_step){place, (uint32_t)entry->value});
 }
 
-void tally_count(struct tally *tally, uint32_t task, uint64_t count, int64_t time)
+void tally_count(struct tally *tally, struct tally_sample sample)
 {
-    uint32_t node = current_node(tally);
+    sample.node = current_node(tally);
     tally->depth = 0;
-    struct map_entry *entry = map_put(&tally->sample_ids, (uint64_t)task << 32 | node);
-    if (!entry->value) {
-        vector_push(&tally->samples, (struct tally_sample){task, node, 0});
-        entry->value = tally->samples.count;
+    struct map_entry *entry =
+        sample.time ? NULL : map_put(&tally->sample_ids, (uint64_t)sample.task << 32 | sample.node);
+    if (entry && entry->value) {
+        tally->samples.items[entry->value - 1].count += sample.count;
+        tally->samples.items[entry->value - 1].weight += sample.weight;
+        return;
     }
-    tally->samples.items[entry->value - 1].count += count;
-    tally->samples.items[entry->value - 1].time += time;
+    vector_push(&tally->samples, sample);
+    if (entry)
+        entry->value = tally->samples.count;
 }

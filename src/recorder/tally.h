@@ -21,6 +21,8 @@ enum place_kind {
     PLACE_UNKNOWN,
     PLACE_TRUNCATED,
     PLACE_LOST,
+    PLACE_WAIT,   /* its `address` is the enum wait_reason */
+    PLACE_MARKER, /* not code; its `address` is its name in `names` */
 };
 
 #define PLACE_INLINED (UINT64_C(1) << 32)
@@ -43,6 +45,8 @@ struct task {
     uint32_t process, thread;  /* in `names` */
     uint32_t pid, tid;         /* 0 if they are not wanted */
     uint32_t build;            /* its id in `names` plus one; or 0 */
+    uint32_t labels;           /* in `names`: a list (labels.h) of more sample labels; or 0 */
+    uint32_t gauge;            /* enum gauge */
 };
 
 /* One step of the last stack that was added, from the root. */
@@ -54,7 +58,8 @@ struct trail_step {
 struct tally_sample {
     uint32_t task, node;
     uint64_t count;
-    int64_t time; /* the CPU time that they stand for */
+    int64_t weight; /* of them all */
+    int64_t time;   /* monotonic; 0 unless it is a timeline's */
 };
 
 struct tally {
@@ -96,8 +101,11 @@ static inline void tally_push(struct tally *tally, struct place place)
     tally->depth++;
 }
 
-/* Counts the stack that was built, and begins a new one. */
-void tally_count(struct tally *tally, uint32_t task, uint64_t count, int64_t time);
+/*
+ * Counts the stack that was built, which is `sample.node`, and begins a new one. Samples without a
+ * time are merged.
+ */
+void tally_count(struct tally *tally, struct tally_sample sample);
 
 static inline const struct place *tally_place(const struct tally *tally, uint32_t id)
 {

@@ -99,6 +99,13 @@ struct runtime_type {
                   struct trace *trace);
 
     /*
+     * Optional. For a snapshot of a wait, once its trace is made: a truer reason than the kernel's,
+     * such as WAIT_GIL; or else `snapshot->wait.reason`.
+     */
+    enum wait_reason (*explain_wait)(struct runtime_process *process,
+                                     const struct snapshot *snapshot, const struct trace *trace);
+
+    /*
      * Whether a native frame of the build's binary is only the runtime at work, and so is hidden
      * from a stack that has managed frames. `symbol` is NULL if it has none. Runs on any thread.
      */

@@ -319,10 +319,11 @@ static void report_lost(struct bpf_sampler *sampler)
            !bpf_map_lookup_and_delete_elem(map, &pid, &count)) {
         count = MIN(count, unreported);
         unreported -= count;
-        sink->lost(sink->context, pid, count, (int64_t)count * sampler->pace.period);
+        sink->lost(sink->context, pid, GAUGE_CPU, count, (int64_t)count * sampler->pace.period);
     }
     if (unreported)
-        sink->lost(sink->context, 0, unreported, (int64_t)unreported * sampler->pace.period);
+        sink->lost(sink->context, 0, GAUGE_CPU, unreported,
+                   (int64_t)unreported * sampler->pace.period);
 }
 
 static void sampler_drain(struct sampler *base)

@@ -241,7 +241,7 @@ static void deliver(const struct record *record, const struct sampler_sink *sink
         sink->event(sink->context, body);
         break;
     case RECORD_LOST:
-        sink->lost(sink->context, lost->pid, record->count, lost->time);
+        sink->lost(sink->context, lost->pid, GAUGE_CPU, record->count, lost->time);
         break;
     case RECORD_MESSAGE:
         log_message("%s", (const char *)body);
@@ -264,5 +264,5 @@ void channel_drain(const struct channel *channel, int64_t period, const struct s
         sink->event(sink->context, &(struct process_event){PROCESS_EVENTS_LOST});
     int64_t untold = __atomic_exchange_n(&state->untold_time, 0, __ATOMIC_RELAXED);
     if (untold)
-        sink->lost(sink->context, 0, (uint64_t)MAX(untold / period, 1), untold);
+        sink->lost(sink->context, 0, GAUGE_CPU, (uint64_t)MAX(untold / period, 1), untold);
 }

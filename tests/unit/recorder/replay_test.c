@@ -89,7 +89,7 @@ static const char *replay(uint32_t pid)
     sink.snapshot(sink.context, &snapshot);
     CLEANUP(namer_deinit) struct namer namer = {0};
     CLEANUP(profile_deinit) struct profile named = {0};
-    namer_begin_profile(&named, 10);
+    gauges_begin_profile(&named, 10);
     namer_prepare(&namer, &collector.tally);
     namer_run(&namer, &collector.tally, NULL, 0, &named);
     tally_deinit(&collector.tally);
@@ -238,7 +238,7 @@ TEST(the_kernels_threads_are_one_service_and_losses_of_nobody_another)
     };
     for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
         sink.snapshot(sink.context, &threads[i]);
-    sink.lost(sink.context, 0, 3, 30 * MILLISECOND);
+    sink.lost(sink.context, 0, GAUGE_CPU, 3, 30 * MILLISECOND);
     assert_string_equal(take_labels(), "other 7 native;kernel native;[lost];");
 }
 

@@ -1,0 +1,33 @@
+/* What is recorded beside CPU time, and the types that it becomes in a profile. */
+#pragma once
+
+#include "capture/gauge.h"
+#include "profile/profile.h"
+
+/* `{0}` is CPU time alone. The strings are borrowed. */
+struct gauges {
+    bool waits;
+    bool wall;                /* needs `waits` */
+    const char *default_type; /* or NULL, for cpu */
+    const char *events[MAX_EVENTS];
+    size_t event_count;
+};
+
+/* Takes a list such as "cpu,wall". The error, an ERROR_USAGE, names the types that there are. */
+MUST_USE struct error *gauges_parse_types(const char *list, struct gauges *gauges);
+
+/* Gives an empty profile the types that every recording has. */
+void gauges_begin_profile(struct profile *profile, int64_t period);
+
+/* Where each gauge's values go in one such profile. */
+struct gauge_columns {
+    struct profile *profile;
+    size_t of[GAUGE_COUNT]; /* 0 until it has one */
+    size_t wall;            /* 0 if it has none */
+};
+
+/* Adds the types that were asked for. Those of regions and markers come with their first sample. */
+struct gauge_columns gauges_add_types(const struct gauges *gauges, struct profile *profile);
+/* Adds `count` samples, which together stand for `value`. */
+void gauge_columns_add(struct gauge_columns *columns, struct sample sample, enum gauge gauge,
+                       uint64_t count, int64_t value);
