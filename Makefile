@@ -1,6 +1,7 @@
 # The front door. Meson and Ninja do the building; docs/development.md describes each target.
 
 PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
 # Debian's own Python, which sees the packages that apt installs.
 PYTHON ?= /usr/bin/python3
 PYTEST = $(PYTHON) -m pytest -q -ra -p no:cacheprovider
@@ -14,7 +15,7 @@ export PATH := $(PATH):/usr/sbin:/sbin
 	test-e2e test-matrix test-sanitized test-unit
 
 all: build/build.ninja
-	@ninja -C build smolder
+	@ninja -C build smolder shims
 
 build/build.ninja:
 	@meson setup build || { scripts/install-deps --check build; exit 1; }
@@ -28,7 +29,7 @@ arm64: needs-cross
 	@scripts/arm64-root --build
 	@test -e build/arm64/out/build.ninja || meson setup build/arm64/out \
 		--cross-file build/arm64/root.ini --cross-file scripts/arm64.ini
-	@ninja -C build/arm64/out smolder
+	@ninja -C build/arm64/out smolder shims
 
 # The linters and the browser driver. The page's bundle installs its own two packages in build/.
 NODE_TOOLS = web/node_modules/.package-lock.json
@@ -95,6 +96,10 @@ install_output = build/smolder $(1) | install -D -m 644 /dev/stdin "$(DESTDIR)$(
 
 install: all
 	install -D -m 755 build/smolder "$(DESTDIR)$(PREFIX)/bin/smolder"
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" shims/markers/smolder.h
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" build/shims/libsmolder-markers.so.0 \
+		build/shims/libsmolder-markers.a
+	ln -sf libsmolder-markers.so.0 "$(DESTDIR)$(LIBDIR)/libsmolder-markers.so"
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/smolder/skills/smolder" skills/smolder/SKILL.md
 	$(call install_output,man,man/man1/smolder.1)
 	$(call install_output,completion bash,bash-completion/completions/smolder)

@@ -57,6 +57,7 @@ core = declare_dependency(
 )
 smolder = executable('smolder', 'src/cli/main.c', dependencies: core, install: true)
 
+subdir('shims')
 subdir('examples/checkout')
 subdir('tests/unit')
 

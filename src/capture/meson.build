@@ -49,3 +49,4 @@ sources += files(
 )
 
 subdir('ptrace')
+subdir('shim')

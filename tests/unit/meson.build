@@ -9,7 +9,7 @@ unit_tests = []
 unit_support = files()
 unit_libraries = [core, cmocka]
 foreach layer : ['base', 'profile', 'formats', 'analysis', 'binary', 'capture', 'unwind',
-                 'runtimes', 'recorder', 'store', 'agent', 'mcp', 'server', 'cli']
+                 'runtimes', 'recorder', 'store', 'agent', 'mcp', 'server', 'cli', 'shims']
   subdir(layer)
 endforeach
 

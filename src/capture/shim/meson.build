@@ -1,0 +1,6 @@
+sources += files(
+  'channel.c',
+  'door.c',
+  'marker_reader.c',
+  'search.c',
+)
