@@ -31,5 +31,7 @@ start cart 0.9.4 "${NODE-node}" examples/cart/cart.mjs
 
 status=0
 wait -n || status=$?
+# Ctrl-C reaches the services too, and one may be seen to end before the trap has run.
+((status != 130)) || exit 0
 echo "One of the shop's services ended with status $status, so the rest stop too." >&2
 exit 1
