@@ -242,8 +242,8 @@ def test_up_keeps_a_commands_profile_and_status():
 
 
 def test_totals_stay_true_while_the_budget_slows_it():
-    done = smolder(*UP, "--max-overhead=0.5%", "-F", 999, "--upload-interval=1s", "--service=job",
-                   "--", build("shapes.c"), "burn", 4)
+    done = smolder(*UP, "--max-overhead=0.5%", "-F", 999, "--upload-interval=500ms",
+                   "--service=job", "--", build("shapes.c"), "burn", 4)
     with Server() as server:
         cpu, samples = (server.api("top", query='{service="job"}', type=name)["total"]
                         for name in ("cpu", "samples"))
