@@ -17,6 +17,7 @@ import record_cost
 import server_cost
 import soak
 import top_cost
+import waiting_cost
 import whole_stacks
 
 # Each has its function, and whether that samples, and so needs root.
@@ -33,6 +34,7 @@ BENCHMARKS = {
     "soak": (soak.benchmark, False),
     "stacks": (whole_stacks.benchmark, True),
     "top": (top_cost.benchmark, False),
+    "waiting": (waiting_cost.benchmark, True),
 }
 ONLY_BY_NAME = {"agent-soak", "soak"}
 

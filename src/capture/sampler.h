@@ -49,6 +49,7 @@ struct sampler_counts {
     int64_t kernel_time; /* spent on our behalf, yet not in our own CPU time: in BPF, or a tracer */
     size_t kernel_bytes; /* held for us, yet not in our resident set: BPF maps, or a tracer */
     uint64_t unfollowed; /* new processes for which the table of targets had no room */
+    uint64_t untracked_waits; /* likewise, for the table of threads */
 };
 
 enum blocked_outcome {

@@ -110,6 +110,8 @@ void describe_counts(const struct recorder_counts *counts, struct strbuf *out)
         add_count(out, counts->unlabelled, "without their labels (too many sets at once)");
     if (counts->unfollowed)
         add_count(out, counts->unfollowed, "processes not followed (too many at once)");
+    if (counts->untracked_waits)
+        add_count(out, counts->untracked_waits, "waits not counted (too many threads at once)");
     if (counts->event_losses)
         add_count(out, counts->event_losses, "overflows of process events");
 }

@@ -378,6 +378,7 @@ struct recorder_counts recorder_counts(struct recorder *recorder)
     counts.kernel_time = sampled.kernel_time;
     counts.kernel_bytes = sampled.kernel_bytes;
     counts.unfollowed = sampled.unfollowed;
+    counts.untracked_waits = sampled.untracked_waits;
     counts.event_losses = recorder->collector.processes.event_losses;
     return counts;
 }

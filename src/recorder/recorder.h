@@ -55,13 +55,14 @@ struct recorder_counts {
     uint64_t untimed; /* of a timeline that was full */
     uint64_t truncated;
     uint64_t lost;
-    uint64_t native_only;  /* of an interpreter whose own frames were not read */
-    uint64_t unnamed;      /* have a frame without a symbol; counted by recorder_take */
-    uint64_t unlabelled;   /* of processes whose set of labels there was no room for */
-    uint64_t processes;    /* how many were sampled */
-    uint64_t unfollowed;   /* processes that the sampler had no room for */
-    uint64_t event_losses; /* times that process events overflowed */
-    int64_t kernel_time;   /* nanoseconds spent in BPF programs */
+    uint64_t native_only;     /* of an interpreter whose own frames were not read */
+    uint64_t unnamed;         /* have a frame without a symbol; counted by recorder_take */
+    uint64_t unlabelled;      /* of processes whose set of labels there was no room for */
+    uint64_t processes;       /* how many were sampled */
+    uint64_t unfollowed;      /* processes that the sampler had no room for */
+    uint64_t untracked_waits; /* of threads that it had no room for */
+    uint64_t event_losses;    /* times that process events overflowed */
+    int64_t kernel_time;      /* nanoseconds spent in BPF programs */
     size_t kernel_bytes; /* of BPF maps, beyond our resident memory; not since the start, but now */
     uint64_t evictions;  /* caches that were emptied for want of memory */
 };

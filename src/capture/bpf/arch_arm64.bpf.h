@@ -10,6 +10,12 @@ struct arch_registers {
     __u64 pc, pstate;
 };
 
+/* The kernel's pt_regs, from `pc` on. */
+struct after_registers {
+    __u64 pc, pstate, first_argument;
+    __s32 syscall;
+};
+
 enum {
     PSTATE_LEVEL = 0xc,
     PSTATE_32_BIT = 0x10,
@@ -64,10 +70,7 @@ static __always_inline __u64 arch_page_size(struct task_struct *task)
 static __always_inline __u64 arch_read_registers(struct task_struct *task, __u64 *out, __u64 *pc)
 {
     struct arch_registers *user = (void *)bpf_task_pt_regs(task);
-    struct {
-        __u64 pc, pstate, first_argument;
-        __s32 syscall;
-    } rest;
+    struct after_registers rest;
     if (bpf_probe_read_kernel(out, sizeof(user->x), user) ||
         bpf_probe_read_kernel(&rest, sizeof(rest), &user->pc) || !rest.pc ||
         (!(rest.pstate & PSTATE_32_BIT) && rest.pstate & PSTATE_LEVEL))
@@ -80,4 +83,21 @@ static __always_inline __u64 arch_read_registers(struct task_struct *task, __u64
     if (rest.pstate & PSTATE_32_BIT)
         flags |= WIRE_FOREIGN_CODE;
     return flags;
+}
+
+/* Where the task left user space. */
+static __always_inline void arch_read_position(struct task_struct *task, __u64 *pc, __u64 *sp)
+{
+    struct arch_registers *user = (void *)bpf_task_pt_regs(task);
+    bpf_probe_read_kernel(pc, sizeof(*pc), &user->pc);
+    bpf_probe_read_kernel(sp, sizeof(*sp), &user->x[ARCH_SP]);
+}
+
+static __always_inline void arch_read_call(struct task_struct *task, struct wait_call *call)
+{
+    struct arch_registers *user = (void *)bpf_task_pt_regs(task);
+    struct after_registers rest;
+    bool failed = bpf_probe_read_kernel(call->arguments, sizeof(call->arguments), user) |
+                  bpf_probe_read_kernel(&rest, sizeof(rest), &user->pc);
+    call->number = failed || rest.pstate & PSTATE_32_BIT ? -1 : rest.syscall;
 }

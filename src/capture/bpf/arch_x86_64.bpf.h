@@ -56,3 +56,20 @@ static __always_inline __u64 arch_read_registers(struct task_struct *task, __u64
         flags |= WIRE_FOREIGN_CODE;
     return flags;
 }
+
+/* Where the task left user space. */
+static __always_inline void arch_read_position(struct task_struct *task, __u64 *pc, __u64 *sp)
+{
+    struct arch_registers *user = (void *)bpf_task_pt_regs(task);
+    bpf_probe_read_kernel(pc, sizeof(*pc), &user->ip);
+    bpf_probe_read_kernel(sp, sizeof(*sp), &user->sp);
+}
+
+static __always_inline void arch_read_call(struct task_struct *task, struct wait_call *call)
+{
+    struct arch_registers user;
+    bool failed = bpf_probe_read_kernel(&user, sizeof(user), (void *)bpf_task_pt_regs(task));
+    *call = (struct wait_call){(__s32)user.orig_ax, {user.di, user.si, user.dx, user.r10}};
+    if (failed || user.cx != user.ip || (__u16)user.cs == 0x23)
+        call->number = -1;
+}

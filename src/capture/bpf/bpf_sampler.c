@@ -14,10 +14,12 @@
 #include "capture/bpf/cgroups.h"
 #include "capture/bpf/footprint.h"
 #include "capture/bpf/kernel_check.h"
+#include "capture/bpf/losses.h"
 #include "capture/bpf/pace.h"
 #include "capture/bpf/ring.h"
 #include "capture/bpf/sideband.h"
 #include "capture/bpf/thread_probe.h"
+#include "capture/bpf/waits.h"
 #include "capture/bpf/walkers.h"
 #include "capture/bpf/wire.h"
 #include "capture/procfs.h"
@@ -34,7 +36,8 @@ struct bpf_sampler {
     struct thread_probe *probe; /* NULL until it is needed */
     fd_vector ticks;
     bool watches_machine;
-    uint64_t lost_reported;
+    struct losses losses;
+    struct waits waits;
     struct pace pace;
     size_t bytes; /* of `program`; see footprint_of */
 
@@ -51,6 +54,7 @@ static void sampler_destroy(struct sampler *base)
 {
     struct bpf_sampler *sampler = unwrap(base);
     fd_vector_deinit(&sampler->ticks);
+    waits_deinit(&sampler->waits);
     closep(&sampler->interruption);
     closep(&sampler->poll);
     sideband_deinit(&sampler->sideband);
@@ -66,6 +70,14 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 {
     return level == LIBBPF_WARN && getenv("SMOLDER_DEBUG") ? vfprintf(stderr, format, arguments)
                                                            : 0;
+}
+
+static struct error *end_chain(const struct bpf_map *chain, const struct bpf_program *last)
+{
+    uint32_t slot = WIRE_SNAPSHOT_PROGRAM;
+    int program = bpf_program__fd(last);
+    int failure = bpf_map_update_elem(bpf_map__fd(chain), &slot, &program, BPF_ANY);
+    return failure ? error_from_errno(-failure, "cannot chain the BPF programs") : NULL;
 }
 
 static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
@@ -86,6 +98,7 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
     program->rodata->wake_level = ring_size / 4;
     bpf_map__set_max_entries(program->maps.ring, (uint32_t)ring_size);
     cgroups_configure(program, &sampler->options);
+    waits_configure(program, &sampler->options);
     int failure = sampler_bpf__load(program);
     if (failure == -EPERM)
         return error_from_errno(EPERM, "cannot load the BPF program");
@@ -93,13 +106,11 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
         return error_create(ERROR_UNSUPPORTED,
                             "the kernel refused the BPF program (%s); SMOLDER_DEBUG=1 shows why",
                             strerror(-failure));
-    sampler->walkers.sampler = program->obj;
+    sampler->walkers = (struct walkers){program->obj, sampler->options.waits};
     sampler->bytes = footprint_of(program->obj);
-    uint32_t slot = WIRE_SNAPSHOT_PROGRAM;
-    int snapshot = bpf_program__fd(program->progs.take_snapshot);
-    failure = bpf_map_update_elem(bpf_map__fd(program->maps.programs), &slot, &snapshot, BPF_ANY);
-    if (failure)
-        return error_from_errno(-failure, "cannot chain the BPF programs");
+    TRY(end_chain(program->maps.programs, program->progs.take_snapshot));
+    if (sampler->options.waits)
+        TRY(end_chain(program->maps.wait_programs, program->progs.take_wait_snapshot));
     failure = sampler_bpf__attach(program);
     if (failure)
         return error_from_errno(-failure, "cannot attach to the scheduler's tracepoints");
@@ -153,6 +164,8 @@ static struct error *set_up(struct bpf_sampler *sampler)
     TRY(load_program(sampler, ring_choose_size(cpus.count, sampler->options.period,
                                                sampler->options.max_memory)));
     TRY(open_ticks(sampler, &cpus));
+    if (sampler->options.waits)
+        TRY(waits_attach(&sampler->waits, sampler->program, &cpus));
     TRY(sideband_init(&sampler->sideband, &cpus));
     if (sampler->watches_machine)
         TRY(sideband_watch_machine(&sampler->sideband));
@@ -276,12 +289,19 @@ static void sampler_ignore(struct sampler *base, const struct ignored_tasks *tas
     cgroups_ignore(unwrap(base)->program, tasks);
 }
 
+static void set_ticking(struct bpf_sampler *sampler, bool ticking)
+{
+    vector_for_each(tick, &sampler->ticks)
+        ioctl(*tick, ticking ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
 static void sampler_set_running(struct sampler *base, bool running)
 {
+    struct bpf_sampler *sampler = unwrap(base);
     if (running)
-        unwrap(base)->pace.since = clock_monotonic();
-    vector_for_each(tick, &unwrap(base)->ticks)
-        ioctl(*tick, running ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        sampler->pace.since = clock_monotonic();
+    set_ticking(sampler, running);
+    waits_set_period(&sampler->waits, running ? sampler->pace.period : 0);
 }
 
 static void sampler_set_period(struct sampler *base, int64_t period)
@@ -290,6 +310,7 @@ static void sampler_set_period(struct sampler *base, int64_t period)
     vector_for_each(tick, &sampler->ticks)
         ioctl(*tick, PERF_EVENT_IOC_PERIOD, &period);
     pace_change(&sampler->pace, period, clock_monotonic());
+    waits_set_period(&sampler->waits, period);
 }
 
 static void sampler_wait(struct sampler *base, int64_t timeout)
@@ -306,26 +327,6 @@ static void sampler_interrupt(struct sampler *base)
     eventfd_write(unwrap(base)->interruption, 1);
 }
 
-static void report_lost(struct bpf_sampler *sampler)
-{
-    uint64_t lost = __atomic_load_n(&sampler->program->bss->lost, __ATOMIC_ACQUIRE);
-    uint64_t unreported = lost - sampler->lost_reported;
-    sampler->lost_reported = lost;
-    const struct sampler_sink *sink = &sampler->options.sink;
-    int map = bpf_map__fd(sampler->program->maps.lost_by_pid);
-    uint32_t pid;
-    uint64_t count;
-    while (unreported && !bpf_map_get_next_key(map, NULL, &pid) &&
-           !bpf_map_lookup_and_delete_elem(map, &pid, &count)) {
-        count = MIN(count, unreported);
-        unreported -= count;
-        sink->lost(sink->context, pid, GAUGE_CPU, count, (int64_t)count * sampler->pace.period);
-    }
-    if (unreported)
-        sink->lost(sink->context, 0, GAUGE_CPU, unreported,
-                   (int64_t)unreported * sampler->pace.period);
-}
-
 static void sampler_drain(struct sampler *base)
 {
     struct bpf_sampler *sampler = unwrap(base);
@@ -340,34 +341,64 @@ static void sampler_drain(struct sampler *base)
     struct snapshot snapshot;
     while (ring_peek(&sampler->ring, end, &snapshot)) {
         sideband_deliver(&sampler->sideband, snapshot.time, sink);
-        snapshot.weight = pace_weight(&sampler->pace, snapshot.time);
-        sink->snapshot(sink->context, &snapshot);
+        if (snapshot.gauge == GAUGE_CPU)
+            snapshot.weight = pace_weight(&sampler->pace, snapshot.time);
+        if (snapshot.gauge != GAUGE_WAIT ||
+            waits_weigh(&sampler->waits, &sampler->ring.sample->wait, &snapshot))
+            sink->snapshot(sink->context, &snapshot);
         ring_release(&sampler->ring);
     }
     if (ring_reached(&sampler->ring, end))
         sideband_deliver(&sampler->sideband, now, sink);
-    report_lost(sampler);
+    losses_report(&sampler->losses, sampler->program, sampler->pace.period, sink);
+}
+
+static struct error *read_blocked(void *context, uint32_t pid, uint32_t tid,
+                                  enum blocked_outcome *outcome, struct snapshot *snapshot,
+                                  struct wait_call *call)
+{
+    struct bpf_sampler *sampler = context;
+    if (!sampler->probe)
+        TRY(thread_probe_create(sampler->program->rodata->our_namespace, &sampler->probe));
+    /* A process that has left the table has ended, and its id may be a stranger's by now. */
+    struct wire_target target = {0};
+    if (bpf_map_lookup_elem(targets_map(sampler), &pid, &target) && !sampler->options.everything) {
+        *outcome = BLOCKED_GONE;
+        return NULL;
+    }
+    struct walker_setup walker = walkers_recall(&sampler->walkers, &target);
+    struct probed_thread thread = {pid, tid, target.goroutine_slot, walker.type ? &walker : NULL};
+    TRY(thread_probe_snapshot(sampler->probe, &thread, outcome, snapshot));
+    *call = thread_probe_call(sampler->probe);
+    return NULL;
 }
 
 static struct error *sampler_snapshot_blocked(struct sampler *base, uint32_t pid, uint32_t tid,
                                               enum blocked_outcome *outcome)
 {
     struct bpf_sampler *sampler = unwrap(base);
-    if (!sampler->probe)
-        TRY(thread_probe_create(sampler->program->rodata->our_namespace, &sampler->probe));
-    /* A process that has left the table has ended, and its id may be a stranger's by now. */
-    struct wire_target target = {0};
-    *outcome = BLOCKED_GONE;
-    if (bpf_map_lookup_elem(targets_map(sampler), &pid, &target) && !sampler->options.everything)
-        return NULL;
-    struct walker_setup walker = walkers_recall(&sampler->walkers, &target);
-    struct probed_thread thread = {pid, tid, target.goroutine_slot, walker.type ? &walker : NULL};
     struct snapshot snapshot;
-    TRY(thread_probe_snapshot(sampler->probe, &thread, outcome, &snapshot));
+    struct wait_call call;
+    TRY(read_blocked(sampler, pid, tid, outcome, &snapshot, &call));
     snapshot.weight = sampler->pace.period;
     if (*outcome == BLOCKED_TAKEN)
         sampler->options.sink.snapshot(sampler->options.sink.context, &snapshot);
     return NULL;
+}
+
+static void drain_untyped(void *sampler)
+{
+    sampler_drain(sampler);
+}
+
+static void sampler_settle(struct sampler *base, bool is_last)
+{
+    struct bpf_sampler *sampler = unwrap(base);
+    /* Reading many threads takes a while, and ticks in that time would be beyond the end. */
+    if (is_last)
+        set_ticking(sampler, false);
+    waits_settle(&sampler->waits, &sampler->options,
+                 &(struct waits_reader){sampler, drain_untyped, read_blocked}, is_last);
 }
 
 static struct span sampler_name_kernel_address(struct sampler *base, uint64_t address)
@@ -398,7 +429,7 @@ static struct sampler_counts sampler_counts(const struct sampler *base)
     const struct bpf_sampler *sampler = (const struct bpf_sampler *)base;
     const struct sampler_bpf__bss *shared = sampler->program->bss;
     return (struct sampler_counts){sum_times(sampler), sampler->bytes + sampler->walkers.bytes,
-                                   shared->unfollowed};
+                                   shared->unfollowed, shared->untracked_waits};
 }
 
 const struct sampler_type bpf_sampler_type = {
@@ -417,6 +448,7 @@ const struct sampler_type bpf_sampler_type = {
     .wait = sampler_wait,
     .interrupt = sampler_interrupt,
     .drain = sampler_drain,
+    .settle = sampler_settle,
     .snapshot_blocked = sampler_snapshot_blocked,
     .name_kernel_address = sampler_name_kernel_address,
     .counts = sampler_counts,

@@ -76,9 +76,9 @@ struct {
 } cgroup_drafts SEC(".maps");
 
 /* The head of a list that has the task's cgroup in each hierarchy. */
-static __always_inline struct list_head *list_cgroups(void)
+static __always_inline struct list_head *list_cgroups(struct task_struct *whole)
 {
-    struct task_struct___cgroups *task = (void *)bpf_get_current_task_btf();
+    struct task_struct___cgroups *task = (void *)whole;
     if (!bpf_core_field_exists(task->cgroups))
         return 0;
     struct css_set *set = BPF_CORE_READ(task, cgroups);
@@ -103,9 +103,9 @@ static __always_inline struct cgroup *parent_of(struct cgroup *cgroup)
     return (void *)BPF_CORE_READ(cgroup, self.parent);
 }
 
-static __always_inline bool is_in_wanted_cgroup(void)
+static __always_inline bool is_in_wanted_cgroup(struct task_struct *task)
 {
-    struct list_head *head = list_cgroups();
+    struct list_head *head = list_cgroups(task);
     struct list_head *at = head;
     struct cgroup *cgroup = 0;
     for (int i = 0; head && i < MAX_HIERARCHIES; i++) {
@@ -122,9 +122,9 @@ static __always_inline bool is_in_wanted_cgroup(void)
 }
 
 /* Serial numbers are never used again, as addresses are. */
-static __always_inline __u64 find_cgroups_key(void)
+static __always_inline __u64 find_cgroups_key(struct task_struct *task)
 {
-    struct list_head *head = list_cgroups();
+    struct list_head *head = list_cgroups(task);
     struct list_head *at = head;
     __u64 key = 0;
     for (int i = 0; head && i < MAX_HIERARCHIES; i++) {
@@ -155,7 +155,7 @@ __noinline int describe_step(__u32 slot)
     struct cgroup *cgroup = (void *)draft->cgroup; /* NOLINT(performance-no-int-to-ptr) */
     if (!cgroup) {
         struct list_head *at = (void *)draft->link; /* NOLINT(performance-no-int-to-ptr) */
-        cgroup = next_cgroup(list_cgroups(), &at);
+        cgroup = next_cgroup(list_cgroups(bpf_get_current_task_btf()), &at);
         draft->link = (__u64)at;
         draft->is_whole = !cgroup;
         if (!cgroup || !parent_of(cgroup))
@@ -188,7 +188,7 @@ static __always_inline void describe_cgroups(__u32 slot, __u64 key)
     struct wire_cgroups *draft = bpf_map_lookup_elem(&cgroup_drafts, &index);
     if (!draft)
         return;
-    draft->link = (__u64)list_cgroups();
+    draft->link = (__u64)list_cgroups(bpf_get_current_task_btf());
     draft->cgroup = draft->last_leaf = draft->length = draft->is_whole = 0;
     for (int i = 0; i < MAX_PATH_STEPS && describe_step(slot); i++)
         continue;

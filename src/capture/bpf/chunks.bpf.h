@@ -11,6 +11,7 @@ enum {
     LINKS_PER_CHUNK = 64,
     MAX_LINK_CHUNKS = STACK_MAX_LINKS / LINKS_PER_CHUNK,
     HOLED_SLOTS = 256,
+    KERNEL_FRAMES_SIZE = WIRE_MAX_KERNEL_FRAMES * sizeof(__u64),
     RING_FULL = -2,
     UNREADABLE = -1,
 };
@@ -142,15 +143,26 @@ __noinline int copy_links(__u64 fp)
     return chunks;
 }
 
-static __always_inline int copy_kernel_frames(void *context)
+static __always_inline int copy_saved_frames(const __u64 *frames, __u64 size)
 {
-    enum {
-        CAPACITY = WIRE_MAX_KERNEL_FRAMES * sizeof(__u64)
-    };
-    struct wire_chunk *chunk = bpf_ringbuf_reserve(&ring, sizeof(*chunk) + CAPACITY, 0);
+    if (!size || size > KERNEL_FRAMES_SIZE)
+        return 0;
+    struct wire_chunk *chunk = bpf_ringbuf_reserve(&ring, sizeof(*chunk) + KERNEL_FRAMES_SIZE, 0);
     if (!chunk)
         return 0;
-    long size = bpf_get_stack(context, chunk->data, CAPACITY, 0);
+    bpf_probe_read_kernel(chunk->data, KERNEL_FRAMES_SIZE, frames);
+    /* Here the leaf is a return address too, and may lie just beyond its function. */
+    --*(__u64 *)(void *)chunk->data;
+    submit_chunk(chunk, WIRE_KERNEL_FRAMES, size);
+    return 1;
+}
+
+static __always_inline int copy_kernel_frames(void *context)
+{
+    struct wire_chunk *chunk = bpf_ringbuf_reserve(&ring, sizeof(*chunk) + KERNEL_FRAMES_SIZE, 0);
+    if (!chunk)
+        return 0;
+    long size = bpf_get_stack(context, chunk->data, KERNEL_FRAMES_SIZE, 0);
     submit_chunk(chunk, WIRE_KERNEL_FRAMES, size > 0 ? size : 0);
     return 1;
 }

@@ -62,6 +62,11 @@ struct thread_struct {
     } uw; /* arm64 */
 };
 
+struct sched_info {
+    __u64 run_delay;
+};
+
+struct files_struct;
 struct robust_list_head;
 
 struct task_struct {
@@ -73,6 +78,9 @@ struct task_struct {
     unsigned int flags;
     struct mm_struct *mm;
     unsigned int in_execve : 1;
+    unsigned int in_iowait : 1;
+    struct sched_info sched_info;
+    struct files_struct *files;
     int pid;
     int tgid;
     struct task_struct *group_leader;
@@ -87,4 +95,19 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+struct bpf_iter_meta {
+    void *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
+};
+
 #pragma clang attribute pop
+
+/* The field's size varies, and a kernel built for one CPU, which we are on, may have none. */
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+    return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}

@@ -126,6 +126,7 @@ void wire_sample_decode(const struct wire_sample *sample, struct snapshot *snaps
         .pid = sample->pid,
         .tid = sample->tid,
         .cgroups = sample->cgroups,
+        .gauge = (enum gauge)sample->gauge,
         .kernel_thread = sample->flags & WIRE_KERNEL_THREAD,
         .has_user = sample->flags & WIRE_HAS_USER,
     };
@@ -177,8 +178,9 @@ bool ring_peek(struct ring *ring, uint64_t end, struct snapshot *snapshot)
         if (record.busy)
             return false;
         if (record.header && record.header->kind == WIRE_SAMPLE) {
-            wire_sample_decode((const void *)record.header, snapshot);
-            attach_report(ring, (const void *)record.header, snapshot);
+            ring->sample = (const void *)record.header;
+            wire_sample_decode(ring->sample, snapshot);
+            attach_report(ring, ring->sample, snapshot);
             gather_chunks(ring, record.header, record.next, snapshot);
             return true;
         }

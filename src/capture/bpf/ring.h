@@ -9,12 +9,15 @@
 #include "base/vector.h"
 #include "capture/snapshot.h"
 
+struct wire_sample;
+
 struct ring {
     uint64_t *consumer;
     const uint64_t *producer;
     const char *data;
     size_t size;
     size_t mapped;
+    const struct wire_sample *sample; /* that of the snapshot from ring_peek */
     VECTOR(struct memory_copy) copies;
     VECTOR(struct strbuf) reports; /* the latest of each CPU */
 };
@@ -35,8 +38,6 @@ uint64_t ring_end(const struct ring *ring);
 bool ring_peek(struct ring *ring, uint64_t end, struct snapshot *snapshot);
 void ring_release(struct ring *ring);
 bool ring_reached(const struct ring *ring, uint64_t end);
-
-struct wire_sample;
 
 /* Sets all that a sample holds by itself, and clears the rest. */
 void wire_sample_decode(const struct wire_sample *sample, struct snapshot *snapshot);

@@ -3,13 +3,12 @@
 #include "capture/bpf/kernel_names.bpf.h"
 #include "capture/bpf/stacks.bpf.h"
 #include "capture/bpf/targets.bpf.h"
+#include "capture/bpf/waits.bpf.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
 /* Set before loading: user space is woken once this many bytes wait in the ring. */
 const volatile __u64 wake_level;
-
-__u64 lost;
 
 enum {
     CODE_SEEN_BITS = 12,
@@ -26,25 +25,6 @@ __u64 last_wake;
 __u32 interpreters[INTERPRETER_SLOTS];
 /* Until then, user space should look for new code without waiting to be woken. */
 __u64 watchful_until;
-
-/* Whose samples were lost, as far as there is room to say. User space empties it. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 256);
-    __type(key, __u32);
-    __type(value, __u64);
-} lost_by_pid SEC(".maps");
-
-static __always_inline void count_lost(__u32 pid)
-{
-    __u64 one = 1;
-    __sync_fetch_and_add(&lost, 1);
-    __u64 *count = bpf_map_lookup_elem(&lost_by_pid, &pid);
-    if (count)
-        __sync_fetch_and_add(count, 1);
-    else
-        bpf_map_update_elem(&lost_by_pid, &pid, &one, BPF_NOEXIST);
-}
 
 static __always_inline int snapshot_user(struct task_struct *task, const struct tick *tick,
                                          struct wire_sample *sample)
@@ -143,55 +123,122 @@ static __always_inline bool prepare_walk(struct task_struct *task, struct tick *
     return true;
 }
 
-SEC("perf_event")
-int on_tick(void *context)
+/* False if the current task is not to be sampled. */
+static __always_inline bool begin_tick(struct tick *tick, __u64 start, enum gauge gauge)
 {
-    __u64 start = bpf_ktime_get_ns();
     struct task_struct *task = bpf_get_current_task_btf();
-    struct wire_target target = {0};
-    __u32 pid = find_target(task, &target);
-    struct tick *tick = pid ? value_of(&ticks) : 0;
-    if (!tick || !admit_target(task, pid, &tick->cgroups))
-        return charge_since(start);
+    tick->target = (struct wire_target){0};
+    tick->pid = find_target(task, &tick->target);
+    if (!tick->pid || !admit_target(task, tick->pid, &tick->cgroups))
+        return false;
     tick->start = start;
-    tick->pid = pid;
-    tick->target = target;
+    tick->gauge = gauge;
     tick->stack = (struct stack_hint){0};
     tick->rounds = tick->report_size = 0;
     tick->dropped = tick->faulted = false;
-    if (target.token && prepare_walk(task, tick))
-        bpf_tail_call(context, &programs, target.program);
-    bpf_tail_call(context, &programs, WIRE_SNAPSHOT_PROGRAM);
-    return 0;
+    return true;
 }
 
-SEC("perf_event")
-int take_snapshot(struct arch_registers *interrupted)
+static __always_inline void pass_on(void *context, void *chain, struct tick *tick)
+{
+    if (tick->target.token && prepare_walk(bpf_get_current_task_btf(), tick))
+        bpf_tail_call(context, chain, tick->target.program);
+    bpf_tail_call(context, chain, WIRE_SNAPSHOT_PROGRAM);
+}
+
+static __always_inline struct wire_sample *begin_sample(const struct tick *tick)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    const struct tick *tick = value_of(&ticks);
-    if (!tick)
-        return 0;
     struct wire_sample *sample = tick->dropped ? 0 : bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
-    if (!sample) {
-        count_lost(tick->pid);
-        return charge_since(tick->start);
-    }
+    if (!sample)
+        return 0;
     /* Read after reserving, so that a record not yet in the ring is later than any time so far. */
     sample->time = bpf_ktime_get_ns();
     sample->pid = tick->pid;
     sample->cgroups = tick->cgroups;
+    sample->gauge = tick->gauge;
     sample->tid = task->pid == task->tgid ? tick->pid : number_of(task);
     sample->flags = task->flags & PF_KTHREAD ? WIRE_KERNEL_THREAD : 0;
     sample->token = tick->target.token;
     sample->report_size = tick->report_size;
     bpf_get_current_comm(sample->thread_name, sizeof(sample->thread_name));
-    int chunks = arch_in_kernel(interrupted) ? copy_kernel_frames(interrupted) : 0;
-    chunks += snapshot_user(task, tick, sample);
+    return sample;
+}
+
+/* `chunks` are those of the kernel's frames. */
+static __always_inline void end_sample(const struct tick *tick, struct wire_sample *sample,
+                                       int chunks)
+{
+    chunks += snapshot_user(bpf_get_current_task_btf(), tick, sample);
     sample->header = (struct wire_header){WIRE_SAMPLE, bpf_get_smp_processor_id(), chunks};
 
     bool wake = is_new_code(sample) || (tick->faulted && may_wake(sample->time)) ||
                 bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= wake_level;
     bpf_ringbuf_submit(sample, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+SEC("perf_event")
+int on_tick(void *context)
+{
+    __u64 start = bpf_ktime_get_ns();
+    struct tick *tick = value_of(&ticks);
+    if (tick && tick->is_busy)
+        return 0;
+    if (tick && begin_tick(tick, start, GAUGE_CPU))
+        pass_on(context, &programs, tick);
+    return charge_since(start);
+}
+
+SEC("perf_event")
+int take_snapshot(struct arch_registers *interrupted)
+{
+    const struct tick *tick = value_of(&ticks);
+    if (!tick)
+        return 0;
+    struct wire_sample *sample = begin_sample(tick);
+    if (sample)
+        end_sample(tick, sample, arch_in_kernel(interrupted) ? copy_kernel_frames(interrupted) : 0);
+    else
+        count_lost(tick->pid, tick->gauge, 0);
     return charge_since(tick->start);
+}
+
+/* User space chooses the tracepoint. */
+SEC("raw_tp")
+int on_woken(void *context)
+{
+    struct waiting_cpu *cpu = value_of(&waiting_cpus);
+    if (!cpu || !cpu->owed_to || cpu->owed_to != bpf_get_current_task())
+        return 0;
+    __u64 start = bpf_ktime_get_ns();
+    struct tick *tick = value_of(&ticks);
+    if (!tick || tick->is_busy)
+        return 0;
+    set_busy(tick, true);
+    cpu->owed_to = 0;
+    if (!explain_wait(bpf_get_current_task_btf(), cpu))
+        lose_wait(cpu->pid, &cpu->wait);
+    else if (begin_tick(tick, start, GAUGE_WAIT))
+        pass_on(context, &wait_programs, tick);
+    set_busy(tick, false);
+    return charge_since(start);
+}
+
+SEC("raw_tp")
+int take_wait_snapshot(void *context __attribute__((unused)))
+{
+    struct tick *tick = value_of(&ticks);
+    const struct waiting_cpu *cpu = value_of(&waiting_cpus);
+    if (!tick || !cpu)
+        return 0;
+    struct wire_sample *sample = begin_sample(tick);
+    if (sample) {
+        sample->wait = cpu->wait;
+        end_sample(tick, sample, copy_saved_frames(cpu->kernel_frames, cpu->kernel_size));
+    } else {
+        lose_wait(tick->pid, &cpu->wait);
+    }
+    charge_since(tick->start);
+    set_busy(tick, false);
+    return 0;
 }

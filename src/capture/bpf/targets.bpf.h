@@ -44,7 +44,7 @@ struct {
     __type(value, struct wire_ignored);
 } ignored SEC(".maps");
 
-/* The process id of the current task if it is a target, else 0. */
+/* The task's process id if it is a target, else 0. */
 static __always_inline __u32 find_target(struct task_struct *task, struct wire_target *settings)
 {
     __u32 pid = number_of(task->group_leader);
@@ -69,13 +69,19 @@ static __always_inline bool is_ignored(struct task_struct *task, __u64 pid, __u6
            (!task->mm || task->mm->start_stack == process->image);
 }
 
-/* Whether the current task, a target, is sampled where it is now. `cgroups` gets its key, or 0. */
+/* Whether a target is sampled where it is now. `cgroups` gets its key, or 0. */
+static __always_inline bool is_admitted(struct task_struct *task, __u32 pid, __u64 *cgroups)
+{
+    if (wanted_cgroup && !is_in_wanted_cgroup(task))
+        return false;
+    *cgroups = tell_cgroups ? find_cgroups_key(task) : 0;
+    return !may_ignore || !is_ignored(task, pid, *cgroups);
+}
+
+/* The same for the current task, whose cgroups are then noted. */
 static __always_inline bool admit_target(struct task_struct *task, __u32 pid, __u64 *cgroups)
 {
-    if (wanted_cgroup && !is_in_wanted_cgroup())
-        return false;
-    *cgroups = tell_cgroups ? find_cgroups_key() : 0;
-    if (may_ignore && is_ignored(task, pid, *cgroups))
+    if (!is_admitted(task, pid, cgroups))
         return false;
     if (tell_cgroups)
         note_cgroups(*cgroups);

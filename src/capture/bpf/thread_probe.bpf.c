@@ -11,21 +11,6 @@ bool asks_for_context;
 
 struct wire_thread answer;
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct bpf_iter__task {
-    void *meta;
-    struct task_struct *task;
-};
-
-#pragma clang attribute pop
-
-/* The field's size varies, and a kernel built for one CPU, which we are on, may have none. */
-static __always_inline bool is_on_cpu(struct task_struct *task)
-{
-    return bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
-}
-
 /* A CPU may reorder two loads, unless the address of one depends on what the other gave. */
 static __always_inline __u64 count_switches(struct task_struct *task, __u64 loaded_first)
 {
@@ -49,6 +34,7 @@ static __always_inline void read_context(struct task_struct *task)
         sample->flags |= WIRE_IN_EXEC;
     sample->image = mm->start_stack;
     sample->code_pages = mm->exec_vm;
+    arch_read_call(task, &answer.call);
     stack_facts_read(task, &answer.stacks);
 }
 

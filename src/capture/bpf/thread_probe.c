@@ -158,3 +158,8 @@ struct error *thread_probe_snapshot(struct thread_probe *probe, const struct pro
         *outcome = BLOCKED_TAKEN;
     return NULL;
 }
+
+struct wait_call thread_probe_call(const struct thread_probe *probe)
+{
+    return probe->seen.sample.flags & WIRE_HAS_USER ? probe->seen.call : (struct wait_call){-1};
+}

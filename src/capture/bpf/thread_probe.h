@@ -6,6 +6,7 @@
 #pragma once
 
 #include "capture/sampler.h"
+#include "capture/wait_call.h"
 
 struct thread_probe;
 
@@ -24,3 +25,5 @@ MUST_USE struct error *thread_probe_snapshot(struct thread_probe *probe,
                                              const struct probed_thread *thread,
                                              enum blocked_outcome *outcome,
                                              struct snapshot *snapshot);
+/* The system call that the thread of that snapshot is in. */
+struct wait_call thread_probe_call(const struct thread_probe *probe);

@@ -17,6 +17,9 @@ struct tick {
     __u32 pid;
     struct wire_target target;
     __u64 cgroups;
+    __u32 gauge;
+    /* A tick may interrupt a wait's snapshot, and must then leave all this, and the ring, alone. */
+    bool is_busy;
 
     /* For the walker. */
     __u64 pc, registers[WIRE_REGISTERS];
@@ -51,4 +54,11 @@ static __always_inline void *value_of(void *map)
 {
     __u32 zero = 0;
     return bpf_map_lookup_elem(map, &zero);
+}
+
+static __always_inline void set_busy(struct tick *tick, bool is_busy)
+{
+    __asm__ volatile("" : : : "memory");
+    tick->is_busy = is_busy;
+    __asm__ volatile("" : : : "memory");
 }

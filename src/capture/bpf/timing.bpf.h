@@ -11,13 +11,18 @@ struct {
     __type(value, __u64);
 } times SEC(".maps");
 
-/* Returns 0, as a program does. */
-static __always_inline int charge_since(__u64 start)
+static __always_inline void charge(__u64 spent)
 {
     __u64 *time = value_of(&times);
     /* A tick may interrupt a tracepoint. */
     if (time)
-        __sync_fetch_and_add(time, bpf_ktime_get_ns() - start);
+        __sync_fetch_and_add(time, spent);
+}
+
+/* Returns 0, as a program does. */
+static __always_inline int charge_since(__u64 start)
+{
+    charge(bpf_ktime_get_ns() - start);
     return 0;
 }
 

@@ -11,8 +11,10 @@
 
 void walkers_deinit(struct walkers *walkers)
 {
-    for (size_t i = 0; i < WIRE_PROGRAMS; i++)
+    for (size_t i = 0; i < WIRE_PROGRAMS; i++) {
         bpf_object__close(walkers->objects[i]);
+        bpf_object__close(walkers->wait_objects[i]);
+    }
     interner_deinit(&walkers->layouts);
     if (walkers->tables) {
         munmap(walkers->tables, sizeof(*walkers->tables));
@@ -39,39 +41,51 @@ static struct error *create_tables(struct walkers *walkers)
 
 /* These return 0, or an error's number negated. */
 
-static int share_maps(const struct walkers *walkers, struct bpf_object *object)
+static int share_maps(const struct walkers *walkers, struct bpf_object *object, int chain)
 {
-    static const char *const shared[] = {"ring", "ticks", "programs"};
-    int failure =
-        bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "tables"), walkers->tables_map);
+    const struct {
+        const char *name;
+        int fd;
+    } shared[] = {
+        {"tables", walkers->tables_map},
+        {"programs", chain},
+        {"ring", bpf_object__find_map_fd_by_name(walkers->sampler, "ring")},
+        {"ticks", bpf_object__find_map_fd_by_name(walkers->sampler, "ticks")},
+    };
+    int failure = 0;
     for (size_t i = 0; i < ARRAY_SIZE(shared) && !failure; i++)
-        failure = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, shared[i]),
-                                    bpf_object__find_map_fd_by_name(walkers->sampler, shared[i]));
+        failure =
+            bpf_map__reuse_fd(bpf_object__find_map_by_name(object, shared[i].name), shared[i].fd);
     return failure;
 }
 
-static int install(const struct walkers *walkers, struct bpf_object *object, uint32_t slot)
+static int install(const struct walkers *walkers, struct bpf_object *object, uint32_t slot,
+                   bool for_waits)
 {
-    int failure = share_maps(walkers, object);
+    int chain =
+        bpf_object__find_map_fd_by_name(walkers->sampler, for_waits ? "wait_programs" : "programs");
+    struct bpf_program *walk = bpf_object__find_program_by_name(object, "walk");
+    if (for_waits)
+        bpf_program__set_type(walk, BPF_PROG_TYPE_RAW_TRACEPOINT);
+    int failure = share_maps(walkers, object, chain);
     if (!failure)
         failure = bpf_object__load(object);
     if (failure)
         return failure;
-    int program = bpf_program__fd(bpf_object__find_program_by_name(object, "walk"));
-    return bpf_map_update_elem(bpf_object__find_map_fd_by_name(walkers->sampler, "programs"), &slot,
-                               &program, BPF_ANY);
+    int program = bpf_program__fd(walk);
+    return bpf_map_update_elem(chain, &slot, &program, BPF_ANY);
 }
 
-static int load(struct walkers *walkers, uint32_t slot)
+static int load(struct walkers *walkers, uint32_t slot, bool for_waits)
 {
     size_t size;
     const void *bytes = walkers->types[slot]->bpf_object(&size);
     struct bpf_object *object = bpf_object__open_mem(bytes, size, NULL);
-    int failure = object ? install(walkers, object, slot) : -errno;
+    int failure = object ? install(walkers, object, slot, for_waits) : -errno;
     if (failure)
         bpf_object__close(object);
     else
-        walkers->objects[slot] = object;
+        (for_waits ? walkers->wait_objects : walkers->objects)[slot] = object;
     walkers->bytes += failure ? 0 : footprint_of(object);
     return failure;
 }
@@ -85,7 +99,8 @@ static struct error *find_program(struct walkers *walkers, const struct walker_t
     int failure = -EINVAL;
     if (!walkers->types[slot]) {
         walkers->types[slot] = type;
-        failure = load(walkers, slot);
+        failure = walkers->for_waits_too ? load(walkers, slot, true) : 0;
+        failure = failure ? failure : load(walkers, slot, false);
     }
     if (walkers->types[slot] != type || !walkers->objects[slot])
         return error_create(ERROR_UNSUPPORTED,

@@ -9,9 +9,12 @@
 struct bpf_object;
 
 struct walkers {
-    struct bpf_object *sampler; /* borrowed; set it, and leave the rest zero */
+    /* Set these two, and leave the rest zero. */
+    struct bpf_object *sampler; /* borrowed */
+    bool for_waits_too;
     const struct walker_type *types[WIRE_PROGRAMS];
     struct bpf_object *objects[WIRE_PROGRAMS]; /* NULL if the kernel refused it */
+    struct bpf_object *wait_objects[WIRE_PROGRAMS];
     struct interner layouts;
     struct wire_walker_tables *tables;
     int tables_map;

@@ -7,13 +7,16 @@
  */
 #pragma once
 
+#include "capture/gauge.h"
 #include "capture/stack_request.h"
+#include "capture/wait_call.h"
 
 enum {
     WIRE_REGISTERS = ARCH_REGISTERS,
     WIRE_MAX_CHUNK = 64 << 10,
     WIRE_MAX_KERNEL_FRAMES = 127,
     WIRE_MAX_TARGETS = 16384,
+    WIRE_MAX_WAITERS = 32768,
     WIRE_IGNORED = 2048,
     WIRE_CGROUPS = 256,
     WIRE_CGROUP_NAME = 256,
@@ -49,12 +52,20 @@ struct wire_header {
     __u32 count; /* of a sample's chunks, or of a chunk's bytes */
 };
 
+struct wire_wait {
+    __u64 start, end;
+    __u64 weight; /* its length, unless it stands for others too */
+    __u64 queued; /* of its length */
+    __u64 futex, reason;
+};
+
 struct wire_sample {
     struct wire_header header;
     __u64 time;
     __u32 pid, tid;
     char thread_name[16];
-    __u64 flags;
+    __u32 flags, gauge;
+    struct wire_wait wait; /* with GAUGE_WAIT */
     __u64 image, code_pages;
     __u64 cgroups;
     __u64 resume_pc, resume_sp, resume_link;
@@ -72,7 +83,30 @@ struct wire_thread {
     /* Only if they are asked for, and it is off the CPU. */
     struct wire_sample sample; /* without its time and ids */
     struct stack_facts stacks;
+    struct wait_call call;
     __u64 kernel_frame_count, kernel_frames[WIRE_MAX_KERNEL_FRAMES];
+};
+
+/* A thread whose waits are tracked. */
+struct wire_waiter {
+    __u64 since;        /* when it left the CPU; 0 while it has one */
+    __u64 run_delay;    /* its time in run queues until then */
+    __u32 state;        /* the scheduler's bits then; 0 if it was preempted */
+    __u32 phase, point; /* see count_points; in 2^32ths of a period */
+    __u32 reserved;
+};
+
+struct wire_listed_waiter {
+    __u64 key, since, cgroups;
+    __u32 pid, tid;
+};
+
+struct wire_loser {
+    __u32 pid, gauge;
+};
+
+struct wire_loss {
+    __u64 count, weight;
 };
 
 struct wire_chunk {

@@ -1,0 +1,183 @@
+"""`--type offcpu` and `--type wall`, against the program's own clocks."""
+
+import os
+import re
+import signal
+import subprocess
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import SMOLDER, folded_stacks, need_bpf, smolder, smolder_json, unshare
+from pprof_samples import read_samples
+from recording import build, started
+from serving import Server, environment
+
+REASONS = {
+    "sleep_once": "sleep", "select_nothing": "sleep", "lock_mutex": "lock",
+    "read_socket": "network", "poll_socket": "network", "select_socket": "network",
+    "epoll_socket": "network", "epoll_event": "event", "read_pipe": "pipe",
+    "wait_for_child": "child",
+}
+
+
+@pytest.fixture(params=["bpf", "bpf-before-6.16"])
+def sampler(request, monkeypatch):
+    need_bpf()
+    if request.param != "bpf":
+        monkeypatch.setenv("SMOLDER_TEST_NO_SCHED_EXIT", "1")
+
+
+class Times:
+    """Seconds by stack."""
+
+    def __init__(self, kind="offcpu", *source):
+        stacks = folded_stacks(*source or ["smolder.pb.gz"], "--type", kind)
+        self.stacks = {tuple(stack.split(";")): value / 1e9 for stack, value in stacks.items()}
+        self.total = sum(self.stacks.values())
+
+    def under(self, name):
+        return sum(value for stack, value in self.stacks.items() if name in stack)
+
+    def leaves(self, name):
+        leaves = Counter()
+        for stack, value in self.stacks.items():
+            if name in stack:
+                leaves[stack[-1]] += value
+        return leaves
+
+    def main_reasons(self):
+        return {name: self.leaves(name).most_common(1)[0][0].removeprefix("[wait: ")[:-1]
+                for name in REASONS}
+
+
+def record(kind, *arguments, flags=()):
+    """What the program printed, and what Smolder said."""
+    done = smolder("record", "--type", kind, *flags, "--", build("waits.c"), *arguments)
+    return [float(word) for word in done.stdout.split()], done.stderr
+
+
+def test_long_middling_and_short_sleeps_get_their_true_shares(sampler):
+    waited, _ = record("offcpu", "split", 2)
+    times = Times()
+    found = [times.under(name) for name in ("few_long", "some_middling", "many_short")]
+    assert [part / times.total for part in found] == pytest.approx(
+        [part / sum(waited) for part in waited], abs=0.03)
+    assert times.total == pytest.approx(sum(waited), rel=0.03)
+    assert times.under("[truncated]") + times.under("[lost]") < 0.01 * times.total
+    assert smolder_json("top")["type"] == "offcpu"
+
+
+def test_wall_time_is_threads_times_duration(sampler):
+    (lives,), _ = record("wall", "mixed", 1, flags=["-F", 499])
+    wall = Times("wall")
+    assert wall.total == pytest.approx(lives, rel=0.03)
+    assert wall.total == pytest.approx(Times("cpu").total + Times("offcpu").total)
+    assert wall.under("sleep_once") == pytest.approx(1, abs=0.1)
+
+
+def test_each_wait_ends_in_its_reason(sampler):
+    record("offcpu", "reasons", 0.3)
+    assert Times().main_reasons() == REASONS
+
+
+def test_waits_that_outlast_the_recording_at_both_ends_are_counted():
+    with started(build("waits.c"), "reasons", 60) as process:
+        while len(os.listdir(f"/proc/{process.pid}/task")) <= len(REASONS):
+            time.sleep(0.01)
+        smolder("record", "--type=wall", "-d", 0.4, "--no-children", "-p", process.pid)
+    times = Times("wall")
+    duration = smolder_json("info")["duration"] / 1e9
+    assert times.main_reasons() == REASONS
+    assert times.total == pytest.approx((len(REASONS) + 1) * duration, rel=0.03)
+    assert not times.under("[truncated]")
+
+
+def test_threads_that_share_a_cpu_wait_in_the_run_queue():
+    record("wall", "queue", 0.5)
+    leaves = Times("wall").leaves("spin")
+    assert leaves["[wait: run queue]"] > 0.45 * leaves.total()
+    assert set(Times().leaves("spin")) == {"[wait: run queue]"}
+
+
+def test_a_synchronous_write_waits_for_the_disk():
+    record("offcpu", "disk", 0.3, flags=["-F", 999])
+    leaves = Times().leaves("write_through")
+    del leaves["[wait: run queue]"]
+    if not leaves and b"tmpfs" in subprocess.check_output(["stat", "-f", "."]):
+        pytest.skip("there is no disk beneath the temporary folder")
+    assert leaves["[wait: disk]"] > 0.9 * leaves.total()
+
+
+def test_a_stopped_process_says_so():
+    with started(build("waits.c"), "idle", 60) as process:
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+        smolder("record", "--type=offcpu", "-d", 0.1, "-p", process.pid)
+    assert {stack[-1] for stack in Times().stacks} == {"[wait: stopped]"}
+
+
+def test_a_crowd_of_threads_takes_no_more_samples_and_keeps_its_total():
+    need_bpf()
+    (lives,), said = record("wall", "crowd", 1.5, 200, flags=["-F", 99])
+    samples = int(re.search(r"([\d,]+) samples", said)[1].replace(",", ""))
+    duration = smolder_json("info")["duration"] / 1e9
+    # Three waits a tick on each CPU, and what it takes to find that out.
+    assert samples < os.cpu_count() * (4 * 99 * duration + 500)
+    assert Times("wall").total == pytest.approx(lives, rel=0.05)
+
+
+def test_a_timeline_has_a_long_wait_where_it_was():
+    need_bpf()
+    before = time.time_ns()
+    record("wall", "idle", 0.3, flags=["--timeline"])
+    after = time.time_ns()
+    (end, length), = [
+        (labels["smolder::time"], values["offcpu"])
+        for frames, labels, values in read_samples("smolder.pb.gz")
+        if frames[-1].startswith("[wait: sleep]")]
+    assert length >= 0.299e9
+    assert before < end - length < end < after
+
+
+def test_the_agent_counts_a_long_wait_as_it_goes_on_and_only_once():
+    def waited():
+        reply = server.get("/api/v1/top", query="{}", type="wall", status=None)
+        return reply.json.get("total", 0) / 1e9
+
+    with Server() as server, started(
+            SMOLDER, "agent", "--type=wall", "--upload-interval=200ms", "--service=cart",
+            "--label=language=c", "--max-overhead=100%", "--server", server.url, "--",
+            build("waits.c"), "idle", 2, 3, env=environment(), stdout=subprocess.PIPE) as agent:
+        while not waited():
+            assert agent.poll() is None
+            time.sleep(0.05)
+        early = waited()
+        lives = float(agent.communicate(timeout=60)[0])
+        assert early < 0.9 * lives
+        assert waited() == pytest.approx(lives, rel=0.03)
+
+
+def test_an_agent_counts_the_waits_of_every_process_but_those_excluded():
+    need_bpf()
+    script = ('SMOLDER_SERVICE=kept "$0" idle 60 4 & SMOLDER_SERVICE=left "$0" idle 60 4 & '
+              'sleep 0.2; exec timeout --preserve-status 1.5 "$@"')
+    with Server() as server:
+        subprocess.run(
+            unshare("--pid", "--fork", "--mount-proc", "sh", "-c", script, build("waits.c"),
+                    SMOLDER, "agent", "--type=offcpu", "--upload-interval=300ms",
+                    '--exclude={service="left"}', "--server", server.url),
+            env=environment(), check=True, timeout=60)
+        assert "left" not in {each["name"] for each in server.api("services")["services"]}
+        Path("kept.pb.gz").write_bytes(server.get(
+            "/api/v1/export", query='{service="kept"}', type="offcpu", comparable="").body)
+    times = Times("offcpu", "kept.pb.gz")
+    assert times.under("sleep_once") == pytest.approx(0.8 * times.total, rel=0.03)
+    duration = smolder_json("info", "kept.pb.gz")["duration"] / 1e9
+    assert times.total == pytest.approx(5 * duration, rel=0.03)
+
+
+def test_an_unknown_type_lists_those_that_there_are():
+    done = smolder("record", "--type=wall,idle", "--", "true", status=2)
+    assert re.search(r'"idle".*cpu.*offcpu.*wall', done.stderr)
