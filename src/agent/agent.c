@@ -48,6 +48,7 @@ struct error *agent_create(const struct agent_options *options, struct agent **a
     recording->children = true;
     recording->everything = !options->command;
     recording->is_thrifty = true;
+    recording->listens = true;
     recording->max_memory = options->limits.max_memory;
     list_given_labels(created);
     recording->given_labels = strbuf_span(&created->given);

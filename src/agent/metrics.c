@@ -36,6 +36,9 @@ static void add_samples(const struct agent_figures *figures, struct strbuf *out)
         figures->whole_share);
     ADD("processes_unfollowed_total", "Processes for which there was no room.", counts->unfollowed);
     ADD("event_overflows_total", "Times that process events were lost.", counts->event_losses);
+#define SHIM_COUNT(field, metric, words, help) ADD(metric, help, counts->shims.field);
+#include "recorder/shim_counts.def"
+#undef SHIM_COUNT
 }
 
 static void add_deliveries(const struct outbox_counts *sent, struct strbuf *out)

@@ -28,6 +28,7 @@ static const char closing[] =
     ".SH ENVIRONMENT\n"
     ".TP\n.B DEBUGINFOD_URLS\nServers to ask for the debug files that this machine lacks.\n"
     ".TP\n.B NO_COLOR\nTurns colours off.\n"
+    ".TP\n.B SMOLDER_LISTENER\nIs set for a command, whose marker library finds Smolder by it.\n"
     ".TP\n.B SMOLDER_DEBUG\nShows why the kernel refused the BPF program.\n"
     ".SH EXAMPLES\n"
     ".nf\n"

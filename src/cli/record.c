@@ -64,6 +64,7 @@ static struct error *prepare(struct recording *recording, const text_vector *com
                                          "running processes (smolder record -p PID)");
     struct recorder_options options = {.children = !settings->targets.no_children,
                                        .label_ids = true,
+                                       .listens = true,
                                        .timeline = settings->timeline};
     TRY(sampling_prepare(&settings->sampling, settings->frequency, &options, &recording->labels));
     TRY(format_choose_writer(settings->format, settings->output, &pprof_format,
@@ -145,7 +146,7 @@ static struct error *write_profile(struct recording *recording)
         format_size((int64_t)bytes.length).text, format_duration(profile_total(profile, 1)).text,
         format_count((int64_t)counts.processes).text,
         counts.processes == 1 ? "process" : "processes", format_duration(profile->duration).text);
-    if (counts.samples)
+    if (counts.samples || shim_counts_any(&counts.shims))
         log_message("%s", strbuf_text(&summary));
     else
         log_message("no samples: %s", profile->duration ? "nothing used the CPU for long enough"
@@ -182,7 +183,9 @@ const struct command record_command = {
     .details = "Samples the processes, their threads and their descendants, until they end, the\n"
                "duration is over, or Ctrl-C. As root it samples with BPF, which stops nothing\n"
                "and shows the kernel's frames. Anyone else gets ptrace, which stops a running\n"
-               "thread of their own for a moment. \"smolder doctor\" says what works here.",
+               "thread of their own for a moment. \"smolder doctor\" says what works here.\n\n"
+               "A program that calls the marker library (smolder.h) adds the types markers\n"
+               "and regions.",
     .options = {(const struct option_group[]){{record_options},
                                               {target_options, FIELD(targets)},
                                               {sampling_options, FIELD(sampling)},

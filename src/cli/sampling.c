@@ -114,4 +114,9 @@ void describe_counts(const struct recorder_counts *counts, struct strbuf *out)
         add_count(out, counts->untracked_waits, "waits not counted (too many threads at once)");
     if (counts->event_losses)
         add_count(out, counts->event_losses, "overflows of process events");
+#define SHIM_COUNT(field, metric, words, help) \
+    if (counts->shims.field)                   \
+        add_count(out, counts->shims.field, words);
+#include "recorder/shim_counts.def"
+#undef SHIM_COUNT
 }

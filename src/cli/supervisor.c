@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "capture/shim/door.h"
 
 /* Services are told things by these, which mean nothing to us. */
 static const int only_passed_on[] = {SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPWR};
@@ -31,8 +32,10 @@ struct error *supervisor_init(struct supervisor *supervisor, const text_vector *
         sigaddset(signals, number);
     sigset_t before;
     sigprocmask(SIG_BLOCK, signals, &before);
-    if (command->count)
+    if (command->count) {
+        door_advertise();
         TRY(child_fork(command->items, &before, &supervisor->child));
+    }
     /* A closed pipe or a limit on file sizes is an error to report, not the end of us. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -244,16 +244,26 @@ void cohort_table_divide(struct cohort_table *table, const struct window *window
     map_deinit(&dividing.portions);
 }
 
+/* Only some profiles have the types of markers and regions. */
+static void add_types(struct profile *to, const struct profile *from)
+{
+    vector_for_each(type, &from->types)
+        profile_add_type(to, span_of(profile_text(from, type->name)),
+                         span_of(profile_text(from, type->unit)));
+}
+
 /* Takes `entry` if both turn out to be of one series at one time, which must not count twice. */
 static bool absorb(struct service_profile *into, struct service_profile *entry)
 {
     struct profile *a = &into->profile;
-    const struct profile *b = &entry->profile;
+    struct profile *b = &entry->profile;
     int64_t end = MAX(a->start + a->duration, b->start + b->duration);
     int64_t overlap = a->duration + b->duration - (end - MIN(a->start, b->start));
     if (2 * overlap < MIN(a->duration, b->duration) ||
         !span_equal(strbuf_span(&into->labels), strbuf_span(&entry->labels)))
         return false;
+    add_types(a, b);
+    add_types(b, a);
     log_error(profile_merge(a, b));
     a->duration = end - a->start;
     strbuf_deinit(&entry->labels);

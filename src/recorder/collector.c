@@ -195,6 +195,7 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
 static void on_event(void *context, const struct process_event *event)
 {
     struct collector *collector = context;
+    listener_apply(&collector->listener, event);
     if (collector->postpones && (event->kind == PROCESS_FOUND || event->kind == PROCESS_SILENT))
         vector_push(&collector->postponed, *event);
     else
@@ -228,6 +229,7 @@ struct sampler_sink collector_init(struct collector *collector,
 {
     *collector = (struct collector){*options};
     process_table_init(&collector->processes, proc);
+    collector->listener.collector = collector;
     collector->labelling =
         (struct labelling){&collector->options, &collector->processes, &collector->cohorts};
     return (struct sampler_sink){collector, on_snapshot, on_event, on_lost};
@@ -235,6 +237,7 @@ struct sampler_sink collector_init(struct collector *collector,
 
 void collector_deinit(struct collector *collector)
 {
+    listener_deinit(&collector->listener);
     tally_deinit(&collector->tally);
     process_table_deinit(&collector->processes);
     cohort_table_deinit(&collector->cohorts);
@@ -246,6 +249,7 @@ void collector_deinit(struct collector *collector)
 struct tally collector_take(struct collector *collector, const struct window *window,
                             struct division *division)
 {
+    listener_settle(&collector->listener, window->to);
     struct tally tally = collector->tally;
     collector->tally = (struct tally){0};
     tally_find_late_names(&tally);

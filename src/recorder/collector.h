@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/labelling.h"
+#include "recorder/listener.h"
 #include "recorder/recorder.h"
 #include "recorder/tally.h"
 #include "runtimes/tracer.h"
@@ -11,6 +12,7 @@ struct collector {
     struct process_table processes;
     struct cohort_table cohorts;
     struct labelling labelling;
+    struct listener listener;
     struct tally tally;
     struct recorder_counts counts;
     struct tracer tracer;

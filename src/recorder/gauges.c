@@ -57,14 +57,20 @@ struct gauge_columns gauges_add_types(const struct gauges *gauges, struct profil
     return columns;
 }
 
-void gauge_columns_add(struct gauge_columns *columns, struct sample sample, enum gauge gauge,
-                       uint64_t count, int64_t value)
+void gauge_columns_expect(struct gauge_columns *columns, enum gauge gauge)
 {
     struct profile *profile = columns->profile;
     if (gauge == GAUGE_REGION && !columns->of[gauge])
         columns->of[gauge] = add_time(profile, TYPE_REGIONS);
     if (gauge == GAUGE_MARKER && !columns->of[gauge])
         columns->of[gauge] = add_count(profile, TYPE_MARKERS);
+}
+
+void gauge_columns_add(struct gauge_columns *columns, struct sample sample, enum gauge gauge,
+                       uint64_t count, int64_t value)
+{
+    struct profile *profile = columns->profile;
+    gauge_columns_expect(columns, gauge);
     int64_t *values = profile_add_sample(profile, sample);
     value_add(&values[columns->of[gauge]], value);
     if (gauge == GAUGE_CPU)

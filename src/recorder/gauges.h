@@ -28,6 +28,8 @@ struct gauge_columns {
 
 /* Adds the types that were asked for. Those of regions and markers come with their first sample. */
 struct gauge_columns gauges_add_types(const struct gauges *gauges, struct profile *profile);
+/* Adds one of those two types ahead of that. A rate must count the time without samples too. */
+void gauge_columns_expect(struct gauge_columns *columns, enum gauge gauge);
 /* Adds `count` samples, which together stand for `value`. */
 void gauge_columns_add(struct gauge_columns *columns, struct sample sample, enum gauge gauge,
                        uint64_t count, int64_t value);

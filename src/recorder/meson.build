@@ -8,6 +8,8 @@ sources += files(
   'jit_names.c',
   'labelling.c',
   'labels.c',
+  'listener.c',
+  'markers.c',
   'modules.c',
   'name_cache.c',
   'namer.c',

@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/safe_open.h"
 #include "capture/procfs.h"
+#include "capture/shim/layout.h"
 #include "runtimes/runtime.h"
 
 /* An idle module holds a descriptor, and perhaps the disk space of a deleted file. */
@@ -100,6 +101,7 @@ static struct module *add(struct module_cache *cache, uint64_t key, const char *
                           struct binary *binary)
 {
     struct module *module = module_create(ARCH_NATIVE, path, binary);
+    module->has_shim = binary && binary_section(binary, SHIM_SECTION).bytes.length;
     runtime_recognise(module);
     /* Finding a layout reads much that is not needed again. */
     if (module->runtime)

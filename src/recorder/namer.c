@@ -303,6 +303,10 @@ static uint64_t name_samples(struct naming *naming, const uint32_t *by_task, uin
     const struct tally *tally = naming->tally;
     struct gauge_columns columns = gauges_add_types(&naming->namer->gauges, naming->profile);
     CLEANUP(freep) uint32_t *labels = xcalloc(interner_count(&tally->tasks), sizeof(*labels));
+    for (uint32_t id = 1; id < interner_count(&tally->tasks); id++) {
+        if (!by_task || by_task[id] == wanted)
+            gauge_columns_expect(&columns, tally_task(tally, id)->gauge);
+    }
     uint64_t unnamed = 0;
     vector_for_each(sample, &tally->samples) {
         if (by_task && by_task[sample->task] != wanted)

@@ -112,7 +112,8 @@ static void forget_program(struct process_table *table, struct process *process)
     process_leave_cohort(process);
     identity_forget_program(&process->identity);
     process->presence = (struct presence){process->presence.to, process->presence.to};
-    process->plain_time = 0;
+    process->plain_time = process->next_search = process->searches = 0;
+    process->has_shim = false;
     process->image = process->polled_pages = 0;
     process->awaiting_exec = false;
 }
@@ -180,6 +181,7 @@ static void add_mapping(struct process_table *table, struct process *process,
     address_space_map(&process->space, mapping);
     if (mapping.module && mapping.module->goroutine_slot)
         set_goroutine_slot(table, process, mapping.module->goroutine_slot);
+    process->has_shim |= mapping.module && mapping.module->has_shim;
     notice_runtime(table, process, &mapping);
 }
 
@@ -222,6 +224,7 @@ static void apply_fork(struct process_table *table, const struct process_event *
     child->image = parent->image;
     child->identity = identity_inherit(&parent->identity);
     child->shelved = parent->shelved;
+    child->has_shim = parent->has_shim;
     address_space_copy(&parent->space, &child->space);
     set_goroutine_slot(table, child, parent->goroutine_slot);
     const struct runtime_process *runtime = &parent->runtime;

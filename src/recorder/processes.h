@@ -40,6 +40,9 @@ struct process {
     int32_t goroutine_slot;
     struct runtime_process runtime; /* its `build` is NULL if it has none */
     struct jit_names *jit;          /* NULL until it runs generated code */
+    bool has_shim;                  /* then listener.c searches it for channels */
+    uint32_t searches;
+    int64_t next_search;
 };
 
 struct process_table {

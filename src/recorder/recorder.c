@@ -70,6 +70,7 @@ static void *run_collector(void *context)
         if (recorder->closing)
             return NULL;
         sampler->type->drain(sampler);
+        listener_poll(&recorder->collector.listener);
         interval = choose_wait(recorder);
         if (clock_monotonic() - swept >= SWEEP_INTERVAL) {
             process_table_sweep(&recorder->collector.processes);
@@ -233,6 +234,7 @@ struct error *recorder_add_command(struct recorder *recorder, uint32_t pid)
 {
     LOCK(recorder);
     process_table_expect_exec(&recorder->collector.processes, pid, (uint32_t)getpid());
+    listener_expect_command(&recorder->collector.listener, pid);
     return recorder->sampler->type->add(recorder->sampler, pid);
 }
 
@@ -247,6 +249,8 @@ void recorder_start(struct recorder *recorder)
     recorder->started = clock_monotonic();
     recorder->stopped = 0;
     recorder->sampler->type->set_running(recorder->sampler, true);
+    LOCK(recorder);
+    listener_start(&recorder->collector.listener, recorder->started);
 }
 
 static bool has_waits(const struct recorder *recorder)
@@ -264,6 +268,8 @@ void recorder_stop(struct recorder *recorder)
     }
     recorder->sampler->type->set_running(recorder->sampler, false);
     recorder->stopped = settled ? settled : clock_monotonic();
+    LOCK(recorder);
+    listener_stop(&recorder->collector.listener, recorder->stopped);
 }
 
 void recorder_set_period(struct recorder *recorder, int64_t period)

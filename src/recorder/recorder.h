@@ -12,6 +12,7 @@
 #include "profile/profile.h"
 #include "recorder/gauges.h"
 #include "recorder/judge.h"
+#include "recorder/shim_counts.h"
 
 struct recorder;
 
@@ -25,6 +26,7 @@ struct recorder_options {
     bool label_ids;          /* label samples with `pid` and `tid` as well as with names */
     bool interpreter_frames; /* keep the native frames that are only a runtime's machinery */
     bool timeline;           /* keep the time of each sample, up to MAX_TIMED_SAMPLES */
+    bool listens;            /* to the libraries in targets, as for markers; see listener.h */
     struct gauges gauges;
     bool is_thrifty;   /* it runs for good, so its cost matters most; see haste.h */
     size_t max_memory; /* caches are emptied to keep the whole process below it; 0 for no limit */
@@ -65,6 +67,7 @@ struct recorder_counts {
     int64_t kernel_time;      /* nanoseconds spent in BPF programs */
     size_t kernel_bytes; /* of BPF maps, beyond our resident memory; not since the start, but now */
     uint64_t evictions;  /* caches that were emptied for want of memory */
+    struct shim_counts shims;
 };
 
 struct service_profile {

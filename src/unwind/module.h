@@ -58,6 +58,7 @@ struct module {
     struct cfi *cfi;
     struct go_table *go;
     int32_t goroutine_slot;
+    bool has_shim; /* see capture/shim/layout.h; set by whoever creates the module */
     struct runtime_build *runtime; /* or NULL; set and freed by whoever creates the module */
     struct map sites;
     struct map inferred; /* rows, or NULL, by pc and whether that is a return address */
