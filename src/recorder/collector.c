@@ -134,7 +134,7 @@ static enum wait_reason explain_wait(struct collector *collector, struct process
     return build->type->explain_wait(&process->runtime, snapshot, &collector->tracer.trace);
 }
 
-/* The user's frames have been pushed. Those of the kernel say nothing about the run queue. */
+/* The user's frames have been pushed. For the run queue, the kernel's serve only if those lack. */
 static void count_wait(struct collector *collector, struct process *process,
                        const struct snapshot *snapshot, uint32_t task)
 {
@@ -153,6 +153,8 @@ static void count_wait(struct collector *collector, struct process *process,
     if (!queued && has_blocked)
         return;
     tally->depth = user_depth;
+    if (!collector->tracer.trace.native.count)
+        push_kernel_frames(tally, snapshot);
     tally_push(tally, (struct place){PLACE_WAIT, .address = WAIT_RUN_QUEUE});
     collector_count(collector, task, !has_blocked, queued, snapshot->time);
 }

@@ -5,21 +5,14 @@ import re
 import signal
 import subprocess
 import time
-from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import SMOLDER, folded_stacks, need_bpf, smolder, smolder_json, unshare
+from harness import SMOLDER, need_bpf, smolder, smolder_json, unshare
 from pprof_samples import read_samples
 from recording import build, started
 from serving import Server, environment
-
-REASONS = {
-    "sleep_once": "sleep", "select_nothing": "sleep", "lock_mutex": "lock",
-    "read_socket": "network", "poll_socket": "network", "select_socket": "network",
-    "epoll_socket": "network", "epoll_event": "event", "read_pipe": "pipe",
-    "wait_for_child": "child",
-}
+from waited import REASONS, Times
 
 
 @pytest.fixture(params=["bpf", "bpf-before-6.16"])
@@ -27,29 +20,6 @@ def sampler(request, monkeypatch):
     need_bpf()
     if request.param != "bpf":
         monkeypatch.setenv("SMOLDER_TEST_NO_SCHED_EXIT", "1")
-
-
-class Times:
-    """Seconds by stack."""
-
-    def __init__(self, kind="offcpu", *source):
-        stacks = folded_stacks(*source or ["smolder.pb.gz"], "--type", kind)
-        self.stacks = {tuple(stack.split(";")): value / 1e9 for stack, value in stacks.items()}
-        self.total = sum(self.stacks.values())
-
-    def under(self, name):
-        return sum(value for stack, value in self.stacks.items() if name in stack)
-
-    def leaves(self, name):
-        leaves = Counter()
-        for stack, value in self.stacks.items():
-            if name in stack:
-                leaves[stack[-1]] += value
-        return leaves
-
-    def main_reasons(self):
-        return {name: self.leaves(name).most_common(1)[0][0].removeprefix("[wait: ")[:-1]
-                for name in REASONS}
 
 
 def record(kind, *arguments, flags=()):
@@ -60,12 +30,7 @@ def record(kind, *arguments, flags=()):
 
 def test_long_middling_and_short_sleeps_get_their_true_shares(sampler):
     waited, _ = record("offcpu", "split", 2)
-    times = Times()
-    found = [times.under(name) for name in ("few_long", "some_middling", "many_short")]
-    assert [part / times.total for part in found] == pytest.approx(
-        [part / sum(waited) for part in waited], abs=0.03)
-    assert times.total == pytest.approx(sum(waited), rel=0.03)
-    assert times.under("[truncated]") + times.under("[lost]") < 0.01 * times.total
+    Times().assert_split(waited)
     assert smolder_json("top")["type"] == "offcpu"
 
 

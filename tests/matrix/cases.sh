@@ -225,6 +225,16 @@ Thread.new { puts; $stdout.flush; Fiber.new { loop { collect } }.resume }.join'
     done
 fi
 
+run waits-split record --type=offcpu waits split 6
+run waits-mixed record --type=wall waits mixed 3
+run waits-reasons record --type=offcpu waits reasons 2
+run waits-unended record --type=offcpu -d 2s waits reasons 6
+run waits-python record --type=offcpu python3 -ISc 'import time
+def nap():
+    time.sleep(0.1)
+for _ in range(60):
+    nap()'
+
 run dump dump stuck mixed
 run dump-many dump stuck many
 run dump-go dump stuck-go

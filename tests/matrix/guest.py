@@ -25,6 +25,7 @@ PROGRAMS = {
     "stuck-go": ("stuck.go",),
     "fragile": ("fragile.c",),
     "awkward": ("awkward.c",),
+    "waits": ("waits.c",),
     "shapes": ("shapes.c",),
     "shapes-fp": ("shapes.c", "-fno-omit-frame-pointer"),
 }

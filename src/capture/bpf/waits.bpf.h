@@ -191,9 +191,7 @@ static __always_inline void choose(void *context, struct waiting_cpu *cpu, struc
     cpu->wait = (struct wire_wait){start, now, weight};
     arch_read_position(task, &cpu->pc, &cpu->sp);
     /* Now, so that they are those that user space sees of a thread that still waits. */
-    long size = cpu->state
-                    ? bpf_get_task_stack(task, cpu->kernel_frames, sizeof(cpu->kernel_frames), 0)
-                    : 0;
+    long size = bpf_get_task_stack(task, cpu->kernel_frames, sizeof(cpu->kernel_frames), 0);
     cpu->kernel_size = size > 0 ? size : 0;
     __u32 nothing = 0;
     if (nudges)
