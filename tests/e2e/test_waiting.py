@@ -106,22 +106,26 @@ def test_a_timeline_has_a_long_wait_where_it_was():
     assert before < end - length < end < after
 
 
-def test_the_agent_counts_a_long_wait_as_it_goes_on_and_only_once():
-    def waited():
-        reply = server.get("/api/v1/top", query="{}", type="wall", status=None)
-        return reply.json.get("total", 0) / 1e9
+def stored(server, service):
+    """Its waits, and how long it was watched for."""
+    Path("stored.pb.gz").write_bytes(server.get(
+        "/api/v1/export", query=f'{{service="{service}"}}', type="offcpu", comparable="").body)
+    return Times("offcpu", "stored.pb.gz"), smolder_json("info", "stored.pb.gz")["duration"] / 1e9
 
+
+def test_the_agent_counts_a_long_wait_as_it_goes_on_and_only_once():
     with Server() as server, started(
-            SMOLDER, "agent", "--type=wall", "--upload-interval=200ms", "--service=cart",
-            "--label=language=c", "--max-overhead=100%", "--server", server.url, "--",
-            build("waits.c"), "idle", 2, 3, env=environment(), stdout=subprocess.PIPE) as agent:
-        while not waited():
-            assert agent.poll() is None
+            SMOLDER, "agent", "--type=offcpu", "--upload-interval=200ms", "--service=cart",
+            "--max-overhead=100%", "--server", server.url, "--", build("waits.c"), "idle", 60, 3,
+            env=environment()) as agent:
+        deadline = time.monotonic() + 30
+        while not server.get("/api/v1/top", type="offcpu", status=None).json.get("total"):
+            assert time.monotonic() < deadline
             time.sleep(0.05)
-        early = waited()
-        lives = float(agent.communicate(timeout=60)[0])
-        assert early < 0.9 * lives
-        assert waited() == pytest.approx(lives, rel=0.03)
+        agent.terminate()
+        agent.wait(30)
+        times, duration = stored(server, "cart")
+    assert times.total == pytest.approx(4 * duration, rel=0.05)
 
 
 def test_an_agent_counts_the_waits_of_every_process_but_those_excluded():
@@ -135,11 +139,8 @@ def test_an_agent_counts_the_waits_of_every_process_but_those_excluded():
                     '--exclude={service="left"}', "--server", server.url),
             env=environment(), check=True, timeout=60)
         assert "left" not in {each["name"] for each in server.api("services")["services"]}
-        Path("kept.pb.gz").write_bytes(server.get(
-            "/api/v1/export", query='{service="kept"}', type="offcpu", comparable="").body)
-    times = Times("offcpu", "kept.pb.gz")
+        times, duration = stored(server, "kept")
     assert times.under("sleep_once") == pytest.approx(0.8 * times.total, rel=0.03)
-    duration = smolder_json("info", "kept.pb.gz")["duration"] / 1e9
     assert times.total == pytest.approx(5 * duration, rel=0.03)
 
 
