@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "formats/firefox_stacks.h"
+#include "formats/ledger.h"
+#include "formats/timed_writer.h"
 #include "formats/weights.h"
 
 #define OLDEST_GECKO_VERSION 3
@@ -25,6 +27,7 @@ struct child {
 struct parser {
     struct reader *reader;
     struct weights weights;
+    struct ledger ledger; /* if we wrote it, that has the values */
     VECTOR(struct child) children;
     struct arena texts;           /* of the subprocesses that early versions wrote as strings */
     double first_time, last_time; /* in milliseconds since the epoch */
@@ -60,6 +63,7 @@ _Static_assert(ARRAY_SIZE(weight_types) + 2 <= WEIGHTS_MAX_COLUMNS, "each type n
 static void parser_deinit(struct parser *parser)
 {
     weights_deinit(&parser->weights);
+    ledger_deinit(&parser->ledger);
     vector_deinit(&parser->children);
     arena_deinit(&parser->texts);
 }
@@ -116,6 +120,20 @@ struct thread {
     size_t name, process, tid, pid, samples, js_allocations, native_allocations; /* positions */
 };
 
+/* The tracks that we add beside a thread's own are that thread again. */
+static struct span read_name(struct document *document, const struct thread *thread)
+{
+    struct json_reader *json = &document->source.json;
+    bool is_beside = document->source.is_own && thread->tid &&
+                     json_peek(json_at(json, thread->tid)) == JSON_TYPE_STRING;
+    struct span name = json_string_at(json, thread->name);
+    if (is_beside && span_ends_with(name, SUFFIX_OF_REGIONS))
+        name.length -= strlen(SUFFIX_OF_REGIONS);
+    else if (is_beside && span_ends_with(name, SUFFIX_OF_MARKERS))
+        name.length -= strlen(SUFFIX_OF_MARKERS);
+    return name;
+}
+
 static uint32_t read_labels(struct document *document, const struct thread *thread)
 {
     struct json_reader *json = &document->source.json;
@@ -124,7 +142,7 @@ static uint32_t read_labels(struct document *document, const struct thread *thre
                            {profile_add_text(profile, "process")},
                            {profile_add_text(profile, "tid")},
                            {profile_add_text(profile, "pid")}};
-    all[0].text = profile_add_string(profile, json_string_at(json, thread->name));
+    all[0].text = profile_add_string(profile, read_name(document, thread));
     all[1].text = profile_add_string(profile, json_string_at(json, thread->process));
     all[2].number = id_at(json, thread->tid);
     all[3].number = id_at(json, thread->pid);
@@ -162,16 +180,66 @@ static void samples_deinit(struct samples *samples)
     vector_deinit(&samples->time_delta);
 }
 
-static void widen_time_range(struct document *document, const struct samples *samples)
+/* 0 if it is out of range. */
+static int64_t to_nanoseconds(long double milliseconds)
+{
+    long double nanoseconds = milliseconds * MILLISECOND;
+    return nanoseconds > 0 && nanoseconds < INT64_MAX / 2 ? (int64_t)roundl(nanoseconds) : 0;
+}
+
+/* Afterwards `time` has the times, however they were spelt. */
+static void widen_time_range(struct document *document, struct samples *samples)
 {
     struct parser *parser = document->parser;
-    bool in_deltas = samples->time_delta.count;
-    double time = 0;
-    vector_for_each(cell, in_deltas ? &samples->time_delta : &samples->time) {
-        time = in_deltas ? time + *cell : *cell;
-        parser->first_time = fmin(parser->first_time, document->start_time + time);
-        parser->last_time = fmax(parser->last_time, document->start_time + time);
+    if (samples->time_delta.count) {
+        samples->time.count = 0;
+        double sum = 0;
+        vector_for_each(delta, &samples->time_delta)
+            vector_push(&samples->time, sum += *delta);
     }
+    vector_for_each(time, &samples->time) {
+        parser->first_time = fmin(parser->first_time, document->start_time + *time);
+        parser->last_time = fmax(parser->last_time, document->start_time + *time);
+    }
+}
+
+/* The file says when a sample begins. The profile has no start yet, so this counts from 1970. */
+static int64_t time_of(struct document *document, const struct samples *samples, size_t row,
+                       const struct weight_type *type, double weight)
+{
+    struct reader *reader = document->parser->reader;
+    if (row >= samples->time.count || isnan(samples->time.items[row]))
+        return 0;
+    long double end = (long double)document->start_time + samples->time.items[row];
+    if (strcmp(type->unit, "milliseconds") == 0)
+        end += MAX(weight, 0);
+    else if (strcmp(type->unit, "count") == 0)
+        end += MAX(weight, 0) * (long double)reader->profile->period / MILLISECOND;
+    return reader_time(reader, to_nanoseconds(end));
+}
+
+static struct error *read_own_samples(struct document *document, struct firefox_stacks *stacks,
+                                      size_t table, uint32_t labels)
+{
+    struct json_reader *json = &document->source.json;
+    CLEANUP(samples_deinit) struct samples samples = {0};
+    FIREFOX_TABLE_READ(&document->source, table, {"stack", &samples.stack});
+    TRY(json_check(json));
+    /* Resolving a stack moves the other. */
+    CLEANUP(json_reader_deinit) struct json_reader rows = {json->text};
+    json_enter_array(json_need(&rows, json_probe(json->text, table, LEDGER_KEY), LEDGER_KEY));
+    size_t count = 0;
+    for (; json_next_item(&rows); count++) {
+        if (json_take_null(&rows))
+            continue;
+        struct sample sample = {.labels = labels};
+        TRY(firefox_stacks_resolve(stacks, firefox_cell(&samples.stack, count), &sample.stack));
+        ledger_read_row(&document->parser->ledger, &rows, document->parser->reader, sample);
+    }
+    if (count != samples.stack.count)
+        json_fail(&rows, "there are %zu samples but %zu rows of values", samples.stack.count,
+                  count);
+    return json_check(&rows);
 }
 
 static struct error *read_samples(struct document *document, struct firefox_stacks *stacks,
@@ -198,7 +266,8 @@ static struct error *read_samples(struct document *document, struct firefox_stac
             parser->frees++;
             continue;
         }
-        struct sample sample = {.labels = labels};
+        struct sample sample = {.labels = labels,
+                                .time = time_of(document, &samples, i, type, weight)};
         TRY(firefox_stacks_resolve(stacks, firefox_cell(&samples.stack, i), &sample.stack));
         weights_add(&parser->weights, profile, sample, column, weight);
     }
@@ -224,6 +293,8 @@ static struct error *read_thread(struct document *document, size_t position)
                                     document->version, document->shared, &document->libraries);
     struct firefox_stacks *stacks = own ? own : document->shared;
     uint32_t labels = read_labels(document, &thread);
+    if (document->source.is_own)
+        return read_own_samples(document, stacks, thread.samples, labels);
     const struct weight_type *type = read_weight_type(json, thread.samples);
     if (!type || json->fault)
         return json_check(json);
@@ -257,7 +328,7 @@ static struct error *read_threads(struct document *document)
     struct json_reader *json = &document->source.json;
     json_enter_array(json);
     for (size_t number = 1; json_next_item(json); number++) {
-        if (json_peek(json) == JSON_TYPE_STRING) {
+        if (json_peek(json) == JSON_TYPE_STRING && !document->source.is_own) {
             add_child(document);
             continue;
         }
@@ -278,17 +349,41 @@ static bool has_functions(struct span text, size_t threads)
     return json_next_item(&json) && json_probe(text, json_position(&json), "funcTable");
 }
 
+static size_t count_items(struct span text, size_t array)
+{
+    CLEANUP(json_reader_deinit) struct json_reader json = {text};
+    size_t count = 0;
+    for (json_enter_array(json_need(&json, array, "array")); json_next_item(&json);
+         json_skip(&json))
+        count++;
+    return count;
+}
+
+/* The viewer keeps our header when it saves a part of a profile, but not the rows that go with it.
+ */
+static bool has_all_rows(struct span text, size_t threads)
+{
+    CLEANUP(json_reader_deinit) struct json_reader json = {text};
+    for (json_enter_array(json_at(&json, threads)); json_next_item(&json); json_skip(&json)) {
+        size_t samples = json_probe(text, json_position(&json), "samples");
+        if (count_items(text, json_probe(text, samples, LEDGER_KEY)) !=
+            count_items(text, json_probe(text, samples, "stack")))
+            return false;
+    }
+    return true;
+}
+
 static struct error *read_meta(struct document *document, size_t meta, size_t threads)
 {
     struct parser *parser = document->parser;
     struct firefox_source *source = &document->source;
     struct json_reader *json = &source->json;
     struct {
-        size_t gecko, processed, start_time, interval;
+        size_t gecko, processed, start_time, interval, ledger;
     } at = {0};
     JSON_LOCATE(json_need(json, meta, "meta"), {"version", &at.gecko},
                 {"preprocessedProfileVersion", &at.processed}, {"startTime", &at.start_time},
-                {"interval", &at.interval});
+                {"interval", &at.interval}, {LEDGER_KEY, &at.ledger});
     source->is_gecko = !at.processed && !has_functions(json->text, threads);
     if (source->is_gecko)
         document->version = json_read_int(json_need(json, at.gecko, "version"));
@@ -302,6 +397,10 @@ static struct error *read_meta(struct document *document, size_t meta, size_t th
         profile->period_type = (struct sample_type){profile_add_text(profile, "wall"),
                                                     profile_add_text(profile, "nanoseconds")};
     }
+    source->is_own =
+        at.ledger && at.processed && !document->depth && has_all_rows(json->text, threads);
+    if (source->is_own)
+        ledger_read_header(&parser->ledger, json_at(json, at.ledger), parser->reader);
     TRY(json_check(json));
     if (source->is_gecko && document->version < OLDEST_GECKO_VERSION)
         return error_create(ERROR_UNSUPPORTED,
@@ -356,7 +455,7 @@ static struct error *read_document(struct parser *parser, struct child place)
     json_need(json, at.threads, "threads");
     TRY(read_threads(&document));
     parser->unnamed += document.shared ? firefox_stacks_count_unnamed(document.shared) : 0;
-    if (at.processes) {
+    if (at.processes && !document.source.is_own) {
         for (json_enter_array(json_at(json, at.processes)); json_next_item(json);)
             add_child(&document);
     }
@@ -371,17 +470,12 @@ static struct error *read_documents(struct parser *parser, struct child root)
     return NULL;
 }
 
-/* 0 if it is out of range. */
-static int64_t to_nanoseconds(double milliseconds)
-{
-    long double nanoseconds = (long double)milliseconds * MILLISECOND;
-    return nanoseconds > 0 && nanoseconds < INT64_MAX / 2 ? (int64_t)roundl(nanoseconds) : 0;
-}
-
 static void finish(struct parser *parser)
 {
     struct reader *reader = parser->reader;
     struct profile *profile = reader->profile;
+    if (parser->ledger.is_present)
+        return;
     if (!profile->types.count)
         profile_add_type(profile, span_of("samples"), span_of("count"));
     profile->default_type = profile->types.items[0].name;
@@ -420,7 +514,10 @@ static struct error *firefox_read(struct reader *reader, struct span bytes)
 
 const struct format firefox_format = {
     .name = "firefox",
+    .extensions = {".firefox.json"},
     .media_type = "application/json",
+    .shows_times = true,
     .recognise = firefox_recognise,
     .read = firefox_read,
+    .write = firefox_write,
 };

@@ -1,5 +1,7 @@
 #include "formats/firefox_stacks.h"
 
+#include "formats/firefox_shared.h"
+
 /* Before this version, a script's column was taken for its line, and its line for part of its URL.
  */
 #define FIRST_VERSION_WITH_COLUMNS 18
@@ -29,7 +31,7 @@ struct firefox_stacks {
     } stack;
     struct {
         /* In the Gecko format, which has no functions, `function` is the location's string. */
-        firefox_column function, line, address, inline_depth, library, original;
+        firefox_column function, line, address, inline_depth, library, original, category;
     } frame;
     struct {
         firefox_column name, file, source, line, resource, original;
@@ -65,6 +67,8 @@ static void read_processed_tables(struct firefox_stacks *stacks)
         source, stacks->at.frames, {"func", &stacks->frame.function}, {"line", &stacks->frame.line},
         {"address", &stacks->frame.address}, {"inlineDepth", &stacks->frame.inline_depth},
         {"lib", &stacks->frame.library}, {"originalLocation", &stacks->frame.original});
+    if (source->is_own)
+        FIREFOX_TABLE_READ(source, stacks->at.frames, {"category", &stacks->frame.category});
     FIREFOX_TABLE_READ(source, stacks->at.functions, {"name", &stacks->function.name},
                        {"fileName", &stacks->function.file}, {"source", &stacks->function.source},
                        {"lineNumber", &stacks->function.line},
@@ -117,31 +121,19 @@ void firefox_stacks_destroy(struct firefox_stacks *stacks)
     if (!stacks)
         return;
     void *const vectors[] = {
-        &stacks->own_libraries,
-        &stacks->strings,
-        &stacks->stack.frame,
-        &stacks->stack.prefix,
-        &stacks->stack.prefix_offset,
-        &stacks->frame.function,
-        &stacks->frame.line,
-        &stacks->frame.address,
-        &stacks->frame.inline_depth,
-        &stacks->frame.library,
-        &stacks->frame.original,
-        &stacks->function.name,
-        &stacks->function.file,
-        &stacks->function.source,
-        &stacks->function.line,
-        &stacks->function.resource,
-        &stacks->function.original,
-        &stacks->resource.name,
-        &stacks->resource.library,
-        &stacks->source_file,
-        &stacks->original.source,
-        &stacks->original.line,
-        &stacks->resolved,
-        &stacks->frame_ids,
-        &stacks->pending,
+        &stacks->own_libraries,       &stacks->strings,
+        &stacks->stack.frame,         &stacks->stack.prefix,
+        &stacks->stack.prefix_offset, &stacks->frame.function,
+        &stacks->frame.line,          &stacks->frame.address,
+        &stacks->frame.inline_depth,  &stacks->frame.library,
+        &stacks->frame.original,      &stacks->frame.category,
+        &stacks->function.name,       &stacks->function.file,
+        &stacks->function.source,     &stacks->function.line,
+        &stacks->function.resource,   &stacks->function.original,
+        &stacks->resource.name,       &stacks->resource.library,
+        &stacks->source_file,         &stacks->original.source,
+        &stacks->original.line,       &stacks->resolved,
+        &stacks->frame_ids,           &stacks->pending,
     };
     for (size_t i = 0; i < ARRAY_SIZE(vectors); i++)
         vector_deinit(vectors[i]);
@@ -252,7 +244,7 @@ static struct frame make_processed_frame(struct firefox_stacks *stacks, size_t i
     frame.name = get_string(stacks, firefox_cell(&stacks->function.name, function));
     frame.inlined = get_line(&stacks->frame.inline_depth, index) > 0;
     set_source(stacks, index, function, &frame);
-    bool is_unnamed = is_address(stacks, frame.name);
+    bool is_unnamed = !stacks->source->is_own && is_address(stacks, frame.name);
     stacks->unnamed += is_unnamed;
 
     size_t resource = firefox_cell(&stacks->function.resource, function);
@@ -269,6 +261,15 @@ static struct frame make_processed_frame(struct firefox_stacks *stacks, size_t i
     return frame;
 }
 
+static void restore_kind(const struct firefox_stacks *stacks, size_t index, struct frame *frame)
+{
+    size_t category = firefox_cell(&stacks->frame.category, index);
+    if (category == FIREFOX_WAIT)
+        frame->kind = FRAME_MARKER;
+    else if (category >= FIREFOX_KIND && category < FIREFOX_KIND + FRAME_KIND_COUNT)
+        frame->kind = (uint16_t)(category - FIREFOX_KIND);
+}
+
 /* 0 after a fault. */
 static uint32_t get_frame(struct firefox_stacks *stacks, size_t index)
 {
@@ -279,6 +280,7 @@ static uint32_t get_frame(struct firefox_stacks *stacks, size_t index)
     if (!*id) {
         struct frame frame = stacks->source->is_gecko ? make_gecko_frame(stacks, index)
                                                       : make_processed_frame(stacks, index);
+        restore_kind(stacks, index, &frame);
         *id = frame.name ? profile_add_frame(profile, frame)
                          : profile_add_marker(profile, MARKER_UNKNOWN);
     }

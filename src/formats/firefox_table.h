@@ -19,6 +19,7 @@ struct firefox_source {
      * change what the others mean, so it is a fault.
      */
     bool is_newer;
+    bool is_own; /* we wrote it, so a frame's category is its kind */
 };
 
 #define FIREFOX_MAX_FIELDS 8

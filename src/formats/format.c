@@ -149,15 +149,20 @@ static struct read_limits with_defaults(const struct read_limits *given)
     return limits;
 }
 
-static struct error *run_reader(struct reader *reader, struct span bytes)
+static struct error *read_unwrapped(struct reader *reader, struct span bytes)
 {
-    CLEANUP(strbuf_deinit) struct strbuf storage = {0};
-    TRY(unwrap(&bytes, reader->limits.inflated_size, &storage));
     TRY(recognise(bytes, &reader->report.format));
     TRY(reader->report.format->read(reader, bytes));
     TRY(reader_check_stack(reader, 0));
     reader->profile->format = reader->report.format->name;
     return NULL;
+}
+
+static struct error *run_reader(struct reader *reader, struct span bytes)
+{
+    CLEANUP(strbuf_deinit) struct strbuf storage = {0};
+    TRY(unwrap(&bytes, reader->limits.inflated_size, &storage));
+    return read_unwrapped(reader, bytes);
 }
 
 struct error *format_read(struct span bytes, const struct read_limits *limits,
@@ -168,6 +173,23 @@ struct error *format_read(struct span bytes, const struct read_limits *limits,
     if (report)
         *report = reader.report;
     return NULL;
+}
+
+struct error *format_read_timeline(struct span bytes, const struct read_limits *limits,
+                                   struct read_report *report, struct profile *profile,
+                                   struct profile *timeline)
+{
+    struct reader reader = {profile, with_defaults(limits)};
+    CLEANUP(strbuf_deinit) struct strbuf storage = {0};
+    TRY(unwrap(&bytes, reader.limits.inflated_size, &storage));
+    TRY(read_unwrapped(&reader, bytes));
+    if (report)
+        *report = reader.report;
+    if (!reader.report.has_times)
+        return NULL;
+    reader = (struct reader){timeline, reader.limits};
+    reader.limits.keeps_times = true;
+    return read_unwrapped(&reader, bytes);
 }
 
 struct error *format_read_more(struct span bytes, const struct read_limits *limits,

@@ -16,6 +16,11 @@ struct read_limits {
     size_t inflated_size; /* bytes, after decompression */
     size_t depth;         /* frames in one stack */
     size_t stacks;        /* distinct call paths, counting every prefix */
+    /*
+     * Keep each sample's time, as recorded.h has it, so that samples alike no longer add up. A file
+     * with no date counts from 0. pprof has times only if we wrote them, and always keeps them.
+     */
+    bool keeps_times;
 };
 
 #define DEFAULT_INFLATED_SIZE MiB(256)
@@ -26,6 +31,7 @@ struct read_report {
     const struct format *format;
     size_t skipped_lines;      /* that made no sense; blank lines and comments do not count */
     size_t first_skipped_line; /* from 1 */
+    bool has_times;            /* which `keeps_times` would keep, or did */
     /* What else the user should know, such as events that were dropped: strings of the profile. */
     uint32_t notes[16];
     size_t note_count;
@@ -33,7 +39,7 @@ struct read_report {
 
 struct write_options {
     const char *type;  /* for formats that hold one type; NULL for the profile's default */
-    const char *title; /* for pictures; may be NULL */
+    const char *title; /* for formats that show one; may be NULL */
     const char *path;  /* for pictures, both as in call_tree_options */
     bool invert;
 };
@@ -45,7 +51,8 @@ struct format {
     const char *name;
     const char *extensions[6]; /* with the dot; they choose a writer, never a reader */
     const char *media_type;
-    bool is_binary; /* not for a terminal */
+    bool is_binary;   /* not for a terminal */
+    bool shows_times; /* it is a timeline, so what is written to it should keep its times */
 
     /* Both are NULL if it cannot be read. A damaged file should still be recognised. */
     bool (*recognise)(struct span bytes);
@@ -71,6 +78,14 @@ struct format {
  */
 MUST_USE struct error *format_read(struct span bytes, const struct read_limits *limits,
                                    struct read_report *report, struct profile *profile);
+
+/*
+ * The same; and if that left times behind, reads it again into the empty `timeline`, with them.
+ * Sums come from the first, since a file may say more of a sum than of any sample in it.
+ */
+MUST_USE struct error *format_read_timeline(struct span bytes, const struct read_limits *limits,
+                                            struct read_report *report, struct profile *profile,
+                                            struct profile *timeline);
 
 /*
  * The same as reading it and merging it into `sum`, but quicker. The limit on stacks is for the

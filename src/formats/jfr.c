@@ -268,6 +268,19 @@ static int64_t nanoseconds_of(const struct parser *parser, struct jfr_value tick
     return scale(jfr_integer(ticks), SECOND, parser->chunk.header.ticks_per_second);
 }
 
+/* When it ended. An event may have begun in an earlier chunk. */
+static int64_t time_of(const struct parser *parser, const struct jfr_object *event)
+{
+    const struct jfr_header *header = &parser->chunk.header;
+    if (!event->of[JFR_START_TIME].field || header->start <= 0)
+        return 0;
+    __int128 ticks = (__int128)jfr_integer(event->of[JFR_START_TIME]) - header->start_ticks +
+                     jfr_integer(event->of[JFR_DURATION]);
+    __int128 offset =
+        ticks * SECOND / header->ticks_per_second + header->start - parser->profile->start;
+    return reader_time(parser->recording->reader, (int64_t)MIN(MAX(offset, 0), INT64_MAX));
+}
+
 static int64_t wall_period(const struct recording *recording)
 {
     int64_t period = recording->wall_period;
@@ -350,7 +363,7 @@ static struct error *add_event(struct parser *parser, enum event kind,
     }
     if (!counts)
         return NULL;
-    struct sample sample = {.labels = labels_of(parser, event)};
+    struct sample sample = {.labels = labels_of(parser, event), .time = time_of(parser, event)};
     TRY(stack_of(parser, event->of[JFR_STACK_TRACE], &sample.stack));
     int64_t *sums = profile_add_sample(parser->profile, sample);
     for (size_t i = 0; i < TYPE_COUNT; i++) {
@@ -447,10 +460,10 @@ static struct error *read_chunk(struct recording *recording, struct span file,
     vector_resize(&parser.events, parser.chunk.classes.count);
     for (size_t i = 0; i < parser.events.count; i++)
         parser.events.items[i] = event_of(parser.chunk.classes.items[i].name);
-    TRY(read_events(&parser, true));
-    TRY(read_events(&parser, false));
     if (header->start > 0 && (!profile->start || header->start < profile->start))
         profile->start = header->start;
+    TRY(read_events(&parser, true));
+    TRY(read_events(&parser, false));
     value_add(&profile->duration, MAX(header->duration, 0));
     return NULL;
 }

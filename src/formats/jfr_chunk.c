@@ -45,6 +45,7 @@ static const struct {
     {"samples", JFR_SAMPLES},
     {"samplingPeriod", JFR_SAMPLING_PERIOD},
     {"stackTrace", JFR_STACK_TRACE},
+    {"startTime", JFR_START_TIME},
     {"state", JFR_STATE},
     {"string", JFR_STRING},
     {"tlabSize", JFR_TLAB_SIZE},
@@ -462,7 +463,7 @@ struct error *jfr_read_header(struct span file, uint64_t offset, struct jfr_head
     header->metadata = take_big_endian(&from, 8);
     header->start = (int64_t)take_big_endian(&from, 8);
     header->duration = (int64_t)take_big_endian(&from, 8);
-    cursor_skip(&from, 8); /* the start in ticks */
+    header->start_ticks = (int64_t)take_big_endian(&from, 8);
     header->ticks_per_second = (int64_t)take_big_endian(&from, 8);
     uint64_t flags = take_big_endian(&from, 4);
     header->is_compressed = flags & 1;

@@ -36,6 +36,7 @@ enum jfr_name {
     JFR_SAMPLES,
     JFR_SAMPLING_PERIOD,
     JFR_STACK_TRACE,
+    JFR_START_TIME,
     JFR_STATE,
     JFR_STRING,
     JFR_THREAD, /* eventThread or sampledThread */
@@ -75,7 +76,7 @@ struct jfr_object {
 struct jfr_header {
     uint64_t offset, size;
     uint64_t checkpoint, metadata; /* from the start of the chunk */
-    int64_t start, duration, ticks_per_second;
+    int64_t start, duration, start_ticks, ticks_per_second;
     bool is_compressed;
     bool is_readable; /* all of it is there, and so are its metadata and constants */
     bool is_finished; /* if not, it ends with the writer's last flush */

@@ -450,6 +450,34 @@ static struct error *read_worth(struct parser *parser, struct cursor message, in
     return NULL;
 }
 
+static void read_times(struct cursor message, i64_vector *times)
+{
+    for (struct pb_field field; pb_next(&message, &field);) {
+        if (field.tag == PB_TAG(OTLP_SAMPLE_TIMES, PB_FIXED64))
+            vector_push(times, (int64_t)field.value);
+        while (field.tag == PB_TAG(OTLP_SAMPLE_TIMES, PB_BYTES) &&
+               cursor_left(&field.body) >= sizeof(uint64_t))
+            vector_push(times, (int64_t)cursor_u64(&field.body));
+    }
+}
+
+/* Adds a sample for each timestamp. False, having added none, unless each has a value of its own.
+ */
+static bool add_timed(struct parser *parser, struct cursor message, struct sample sample)
+{
+    CLEANUP(vector_deinit) i64_vector times = {0};
+    read_times(message, &times);
+    CLEANUP(error_destroyp) struct error *error = read_numbers(parser, message, OTLP_SAMPLE_VALUES);
+    if (error || !times.count || (parser->numbers.count && parser->numbers.count != times.count))
+        return false;
+    for (size_t i = 0; i < times.count; i++) {
+        sample.time = times.items[i];
+        value_add(&profile_add_sample(parser->profile, sample)[parser->column],
+                  parser->numbers.count ? (int64_t)parser->numbers.items[i] : 1);
+    }
+    return true;
+}
+
 static struct error *read_sample(struct parser *parser, struct cursor message)
 {
     struct fields fields;
@@ -470,7 +498,10 @@ static struct error *read_sample(struct parser *parser, struct cursor message)
     TRY(spend(parser, parser->inherited.count));
     vector_append(&parser->labels, parser->inherited.items, parser->inherited.count);
     sample.labels = profile_add_labels(parser->profile, parser->labels.items, parser->labels.count);
-    value_add(&profile_add_sample(parser->profile, sample)[parser->column], worth);
+    bool has_times = fields.of[OTLP_SAMPLE_TIMES].tag;
+    parser->reader->report.has_times |= has_times;
+    if (!has_times || !parser->reader->limits.keeps_times || !add_timed(parser, message, sample))
+        value_add(&profile_add_sample(parser->profile, sample)[parser->column], worth);
     return NULL;
 }
 

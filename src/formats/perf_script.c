@@ -19,6 +19,7 @@ struct perf_sample {
     uint32_t labels;
     uint32_t event; /* an index */
     int64_t period; /* -1 if there is none */
+    int64_t time;   /* likewise */
 };
 
 struct perf_event {
@@ -262,7 +263,7 @@ static struct error *count_event(struct parser *parser, struct span name, uint32
 static struct error *keep_sample(struct parser *parser)
 {
     const struct perf_header *header = &parser->header;
-    struct perf_sample sample = {.period = header->period};
+    struct perf_sample sample = {.period = header->period, .time = header->time};
     TRY(reader_check_stack(parser->reader, parser->frames.count));
     TRY(count_event(parser, header->event, &sample.event));
     sample.stack = add_stack(parser);
@@ -470,6 +471,14 @@ static size_t add_event_type(struct profile *profile, struct span name)
     return profile_add_type(profile, name.length ? name : span_of("period"), span_of("count"));
 }
 
+static int64_t *add_row(const struct parser *parser, const struct perf_sample *own)
+{
+    struct sample sample = {own->stack, own->labels};
+    if (parser->first_time >= 0)
+        sample.time = reader_time(parser->reader, own->time - parser->first_time);
+    return profile_add_sample(parser->reader->profile, sample);
+}
+
 static void add_samples_of_one_event(const struct parser *parser)
 {
     struct profile *profile = parser->reader->profile;
@@ -478,7 +487,7 @@ static void add_samples_of_one_event(const struct parser *parser)
     if (parser->samples.items[0].period >= 0)
         column = add_event_type(profile, parser->events.items[0].name);
     vector_for_each(sample, &parser->samples) {
-        int64_t *row = profile_add_sample(profile, (struct sample){sample->stack, sample->labels});
+        int64_t *row = add_row(parser, sample);
         row[0]++;
         if (column)
             value_add(&row[column], sample->period < 0 ? 1 : sample->period);
@@ -498,7 +507,7 @@ static void add_samples_of_several_events(const struct parser *parser)
     }
     profile->default_type = profile->types.items[columns[commonest]].name;
     vector_for_each(sample, &parser->samples) {
-        int64_t *row = profile_add_sample(profile, (struct sample){sample->stack, sample->labels});
+        int64_t *row = add_row(parser, sample);
         value_add(&row[columns[sample->event]], sample->period < 0 ? 1 : sample->period);
     }
 }

@@ -18,6 +18,15 @@ struct error *reader_check_stack(const struct reader *reader, size_t depth)
     return NULL;
 }
 
+int64_t reader_time(struct reader *reader, int64_t offset)
+{
+    reader->report.has_times = true;
+    if (!reader->limits.keeps_times)
+        return 0;
+    value_add(&offset, reader->profile->start);
+    return offset ? offset : 1;
+}
+
 void reader_skip_line(struct reader *reader, size_t number)
 {
     if (!reader->report.skipped_lines++)
@@ -156,7 +165,7 @@ enum frame_kind guess_frame_kind(struct span name, struct span module)
 {
     if (span_is(name, MARKER_TRUNCATED) || span_is(name, MARKER_LOST) ||
         span_is(name, MARKER_UNKNOWN) || span_is(name, MARKER_NO_STACK) ||
-        span_is(name, MARKER_HIDDEN))
+        span_is(name, MARKER_HIDDEN) || span_starts_with(name, "[wait: "))
         return FRAME_MARKER;
     /* The suffixes are those of FlameGraph's collapsers. */
     if (span_starts_with(module, "[kernel") || span_ends_with(name, "_[k]"))

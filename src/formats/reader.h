@@ -20,6 +20,11 @@ struct reader {
  * each stack.
  */
 MUST_USE struct error *reader_check_stack(const struct reader *reader, size_t depth);
+/*
+ * The `time` of a sample that ends so many nanoseconds after the profile's `start`, as that is now:
+ * 0 unless times are to be kept.
+ */
+int64_t reader_time(struct reader *reader, int64_t offset);
 /* Counts a line that made no sense. */
 void reader_skip_line(struct reader *reader, size_t number);
 

@@ -8,7 +8,7 @@
 
 /* One of the file's profiles. The numbers are positions. */
 struct part {
-    size_t type, name, end_value, samples, weights, events;
+    size_t type, name, start_value, end_value, samples, weights, events;
     const struct speedscope_unit *unit;
 };
 
@@ -26,6 +26,7 @@ struct parser {
     struct weights weights;
     struct strbuf digits;
     size_t left_open;
+    long double origin; /* when the first evented profile starts, in nanoseconds */
 
     /* Of the part that is being read. */
     const struct part *part;
@@ -84,8 +85,9 @@ static void list_parts(struct parser *parser)
         struct part part = {0};
         size_t unit = 0;
         JSON_LOCATE(json, {"type", &part.type}, {"name", &part.name}, {"unit", &unit},
-                    {"endValue", &part.end_value}, {"samples", &part.samples},
-                    {"weights", &part.weights}, {"events", &part.events});
+                    {"startValue", &part.start_value}, {"endValue", &part.end_value},
+                    {"samples", &part.samples}, {"weights", &part.weights},
+                    {"events", &part.events});
         size_t end = json->at;
         struct span name = unit ? json_string_at(json, unit) : span_of("none");
         part.unit = speedscope_find_unit(name);
@@ -148,14 +150,36 @@ static uint32_t read_frame_index(struct parser *parser)
     return parser->json.fault ? 0 : parser->frames.items[index];
 }
 
-static void add_weight(struct parser *parser, uint32_t stack, long double weight)
+static void find_origin(struct parser *parser)
+{
+    parser->origin = NAN;
+    vector_for_each(part, &parser->parts) {
+        if (part->events && part->start_value && part->unit->quantity == SPEEDSCOPE_TIME &&
+            json_peek(json_at(&parser->json, part->start_value)) == JSON_TYPE_NUMBER)
+            parser->origin =
+                fminl(parser->origin, read_value(parser, &parser->json) * part->unit->size);
+    }
+}
+
+/* For a sample that ends at `end`, in the unit of its part. */
+static int64_t time_of(struct parser *parser, long double end)
+{
+    const struct speedscope_unit *unit = parser->part->unit;
+    if (unit->quantity != SPEEDSCOPE_TIME || isnan(parser->origin))
+        return 0;
+    return reader_time(
+        parser->reader,
+        (int64_t)roundl(fminl(fmaxl(end * unit->size - parser->origin, 0), INT64_MAX)));
+}
+
+static void add_weight(struct parser *parser, uint32_t stack, long double weight, int64_t time)
 {
     const struct speedscope_unit *unit = parser->part->unit;
     const struct column *column = &parser->columns[unit->quantity];
     int64_t factor = unit->size / column->unit->size;
     if (weight != 0)
         weights_add(&parser->weights, parser->reader->profile,
-                    (struct sample){stack, parser->labels}, column->index, weight * factor);
+                    (struct sample){stack, parser->labels, time}, column->index, weight * factor);
 }
 
 static struct error *read_sampled(struct parser *parser)
@@ -185,7 +209,7 @@ static struct error *read_sampled(struct parser *parser)
         if (!json_next_item(&weights))
             json_fail(json, "there are more samples than weights");
         TRY(json_check(json));
-        add_weight(parser, stack, read_value(parser, &weights));
+        add_weight(parser, stack, read_value(parser, &weights), 0);
         TRY(json_check(&weights));
     }
     TRY(json_check(json));
@@ -234,7 +258,7 @@ static struct error *read_evented(struct parser *parser)
             json_fail(json, "an event closes a frame that is not the innermost open one");
         TRY(json_check(json));
         if (stack)
-            add_weight(parser, stack, event.time - now);
+            add_weight(parser, stack, event.time - now, time_of(parser, event.time));
         now = event.time;
         depth = event.opens ? depth + 1 : depth - 1;
         TRY(reader_check_stack(parser->reader, depth));
@@ -243,7 +267,7 @@ static struct error *read_evented(struct parser *parser)
     }
     if (stack) {
         long double end = read_value(parser, json_need(json, parser->part->end_value, "endValue"));
-        add_weight(parser, stack, fmaxl(end - now, 0));
+        add_weight(parser, stack, fmaxl(end - now, 0), time_of(parser, end));
         parser->left_open += depth;
     }
     return json_check(json);
@@ -280,6 +304,7 @@ struct error *speedscope_read(struct reader *reader, struct span bytes)
     list_parts(&parser);
     TRY(json_check(json));
     add_types(&parser);
+    find_origin(&parser);
     for (size_t i = 0; i < parser.parts.count; i++)
         TRY(error_wrap(read_part(&parser, &parser.parts.items[i]), "profile %zu", i + 1));
     weights_store(&parser.weights, reader);

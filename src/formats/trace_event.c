@@ -2,14 +2,18 @@
  * Chrome's trace events. A trace is read in one pass, which sorts its events into timed slices,
  * samples and pieces of V8 profiles; these become stacks afterwards, as they come in any order.
  */
+#include "formats/json_members.h"
+#include "formats/ledger.h"
+#include "formats/timed_writer.h"
 #include "formats/trace_names.h"
 #include "formats/trace_slices.h"
 #include "formats/v8_profile.h"
+#include "profile/recorded.h"
 
 /* The members of an event, or of an entry of `samples`. */
 struct event {
     uint32_t name, category, pid, tid; /* strings */
-    size_t id, frame_id, args;         /* positions; 0 if absent */
+    size_t id, frame_id, args, row;    /* positions; 0 if absent */
     int64_t time, length;              /* nanoseconds */
     int64_t weight;
     char phase;
@@ -18,7 +22,18 @@ struct event {
 
 struct trace_sample {
     int64_t weight;
+    int64_t time;      /* NO_TIME if it has none */
+    size_t row;        /* the position of its ledger's */
     uint32_t frame_id; /* in `ids` */
+    uint32_t thread;
+};
+
+#define NO_TIME INT64_MIN
+
+/* Only a timeline has a use for these. */
+struct instant {
+    int64_t time;
+    uint32_t name; /* string */
     uint32_t thread;
 };
 
@@ -41,6 +56,8 @@ struct trace {
     struct trace_slices slices;
     struct frame_tree stack_frames;
     VECTOR(struct trace_sample) samples;
+    VECTOR(struct instant) instants;
+    struct ledger ledger; /* if we wrote it, its samples say all */
     VECTOR(struct v8_piece) pieces;
     VECTOR(struct v8_profile) v8_profiles;
 
@@ -57,6 +74,8 @@ static void trace_deinit(struct trace *trace)
     trace_slices_deinit(&trace->slices);
     frame_tree_deinit(&trace->stack_frames);
     vector_deinit(&trace->samples);
+    vector_deinit(&trace->instants);
+    ledger_deinit(&trace->ledger);
     vector_deinit(&trace->pieces);
     vector_for_each(v8, &trace->v8_profiles)
         v8_profile_deinit(v8);
@@ -147,6 +166,8 @@ static void read_event_member(struct trace *trace, struct span key, struct event
         event->frame_id = read_later(json);
     } else if (span_is(key, "args")) {
         event->args = read_later(json);
+    } else if (span_is(key, LEDGER_KEY)) {
+        event->row = read_later(json);
     } else {
         json_skip(json);
     }
@@ -188,7 +209,8 @@ static uint32_t add_frame(struct trace *trace, struct frame frame)
 {
     if (!frame.name)
         return profile_add_marker(trace->profile, MARKER_UNKNOWN);
-    frame.kind = guess_frame_kind(profile_string(trace->profile, frame.name), span_of(""));
+    if (!frame.kind)
+        frame.kind = guess_frame_kind(profile_string(trace->profile, frame.name), span_of(""));
     return profile_add_frame(trace->profile, frame);
 }
 
@@ -241,7 +263,8 @@ static void take_slice(struct trace *trace, const struct event *event, enum slic
 
 static void take_sample(struct trace *trace, const struct event *event)
 {
-    struct trace_sample sample = {event->weight, read_id_at(trace, event->frame_id),
+    struct trace_sample sample = {event->weight, event->has_time ? event->time : NO_TIME,
+                                  event->row, read_id_at(trace, event->frame_id),
                                   thread_of(trace, event)};
     vector_push(&trace->samples, sample);
     if (event->has_time)
@@ -289,7 +312,10 @@ static void take_event(struct trace *trace, const struct event *event)
         break;
     case 'I':
     case 'i':
-        take_v8_piece(trace, event);
+        if (!take_v8_piece(trace, event) && trace->reader->limits.keeps_times && event->has_time &&
+            event->name)
+            vector_push(&trace->instants,
+                        (struct instant){event->time, event->name, thread_of(trace, event)});
         break;
     case 'b':
     case 'S':
@@ -338,6 +364,35 @@ static void read_events(struct trace *trace, void (*take)(struct trace *, const 
     }
 }
 
+/* What only our own files say of a frame. False if it is none of that. */
+static bool read_own_member(struct trace *trace, struct span key, struct frame *frame)
+{
+    if (span_is(key, "file")) {
+        frame->file = read_name(trace);
+    } else if (span_is(key, "module")) {
+        frame->module = read_name(trace);
+    } else if (span_is(key, "category")) {
+        struct span category = read_text(&trace->json);
+        for (enum frame_kind kind = 0; kind < FRAME_KIND_COUNT; kind++)
+            frame->kind = span_is(category, frame_kind_name(kind)) ? (uint16_t)kind : frame->kind;
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void read_other_data(struct trace *trace)
+{
+    struct json_reader *json = &trace->json;
+    struct span key;
+    for (json_enter_object(json); json_next_member(json, &key);) {
+        if (span_is(key, LEDGER_KEY))
+            ledger_read_header(&trace->ledger, json, trace->reader);
+        else
+            json_skip(json);
+    }
+}
+
 static void read_stack_frame(struct trace *trace, uint32_t id)
 {
     struct json_reader *json = &trace->json;
@@ -357,7 +412,7 @@ static void read_stack_frame(struct trace *trace, uint32_t id)
             frame.line = trace_parse_line(read_text(json));
         else if (span_is(key, "funcLine"))
             frame.start_line = trace_parse_line(read_text(json));
-        else
+        else if (!trace->ledger.is_present || !read_own_member(trace, key, &frame))
             json_skip(json);
     }
     trace_locate_hermes(trace->profile, &frame);
@@ -378,6 +433,8 @@ static void read_trace_object(struct trace *trace)
         } else if (span_is(key, "stackFrames")) {
             for (json_enter_object(json); json_next_member(json, &key);)
                 read_stack_frame(trace, interner_add(&trace->ids, key));
+        } else if (span_is(key, "otherData") && json_peek(json) == JSON_TYPE_OBJECT) {
+            read_other_data(trace);
         } else if (span_is(key, "baseTimeNanoseconds")) { /* PyTorch */
             read_scaled(json, 0, &trace->epoch);
         } else if (span_is(key, "beginningOfTime")) { /* clang */
@@ -423,15 +480,43 @@ static struct error *add_samples(struct trace *trace, const uint32_t *labels)
     struct frame_tree *tree = &trace->stack_frames;
     struct frame_losses losses = {0};
     TRY(frame_tree_resolve(tree, trace->reader, &trace->json, &losses));
-    size_t column = profile_add_type(trace->profile, span_of("samples"), span_of("count"));
+    bool is_own = trace->ledger.is_present;
+    size_t column =
+        is_own ? 0 : profile_add_type(trace->profile, span_of("samples"), span_of("count"));
     vector_for_each(entry, &trace->samples) {
-        uint32_t node = frame_tree_find(tree, entry->frame_id);
-        struct sample sample = {frame_tree_stack(tree, trace->profile, node, &losses),
-                                labels[entry->thread]};
+        struct sample sample = {.labels = labels[entry->thread]};
+        if (entry->frame_id || !is_own)
+            sample.stack = frame_tree_stack(tree, trace->profile,
+                                            frame_tree_find(tree, entry->frame_id), &losses);
+        if (is_own) {
+            ledger_read_row(&trace->ledger, json_need(&trace->json, entry->row, LEDGER_KEY),
+                            trace->reader, sample);
+            continue;
+        }
+        if (entry->time != NO_TIME)
+            sample.time = reader_time(trace->reader, entry->time - trace->first);
         value_add(&profile_add_sample(trace->profile, sample)[column], entry->weight);
     }
     frame_losses_report(&losses, trace->reader);
-    return NULL;
+    return json_check(&trace->json);
+}
+
+/* Those outside the time of the trace's work would only stretch the picture. */
+static void add_instants(struct trace *trace, const uint32_t *labels)
+{
+    struct profile *profile = trace->profile;
+    vector_for_each(instant, &trace->instants) {
+        if (instant->time < trace->first || instant->time > trace->last)
+            continue;
+        if (!profile->default_type)
+            profile->default_type = profile->types.items[0].name;
+        size_t column = profile_add_type(profile, span_of(TYPE_MARKERS), span_of("count"));
+        uint32_t frame =
+            profile_add_frame(profile, (struct frame){instant->name, .kind = FRAME_MARKER});
+        struct sample sample = {profile_add_stack(profile, 0, frame), labels[instant->thread],
+                                reader_time(trace->reader, instant->time - trace->first)};
+        profile_add_sample(profile, sample)[column]++;
+    }
 }
 
 static void note_left_out(struct trace *trace, const char *what, size_t count)
@@ -443,6 +528,8 @@ static void note_left_out(struct trace *trace, const char *what, size_t count)
 static struct error *add_stacks(struct trace *trace)
 {
     CLEANUP(freep) uint32_t *labels = trace_threads_labels(&trace->threads, trace->profile);
+    if (trace->ledger.is_present)
+        return add_samples(trace, labels);
     bool has_v8_samples = gather_v8_profiles(trace, labels);
     TRY(json_check(&trace->json));
     note_left_out(trace, "events with no phase or no valid time", trace->malformed);
@@ -468,8 +555,10 @@ static struct error *add_stacks(struct trace *trace)
     }
     if (trace->samples.count)
         TRY(add_samples(trace, labels));
+    trace->slices.origin = trace->first;
     if (trace->slices.slices.count)
         TRY(trace_slices_add(&trace->slices, labels, trace->reader));
+    add_instants(trace, labels);
     return NULL;
 }
 
@@ -520,7 +609,10 @@ static bool trace_event_recognise(struct span bytes)
 
 const struct format trace_event_format = {
     .name = "trace-event",
+    .extensions = {".trace.json", ".perfetto.json"},
     .media_type = "application/json",
+    .shows_times = true,
     .recognise = trace_event_recognise,
     .read = trace_event_read,
+    .write = trace_event_write,
 };

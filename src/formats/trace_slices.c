@@ -15,6 +15,7 @@ struct nester {
     struct reader *reader;
     size_t column;
     bool in_millionths;
+    int64_t origin;
     size_t unmatched_ends, unfinished, overlaps;
 
     /* Of the thread at hand. */
@@ -116,7 +117,8 @@ static void end_unfinished(struct nester *nester, struct slice *slices, size_t c
 static void spend_until(struct nester *nester, int64_t time)
 {
     if (nester->open.count && time > nester->now) {
-        struct sample sample = {vector_last(&nester->open).stack, nester->labels};
+        struct sample sample = {vector_last(&nester->open).stack, nester->labels,
+                                reader_time(nester->reader, time - nester->origin)};
         int64_t spent = time - nester->now;
         int64_t value = spent / MICROSECOND;
         if (nester->in_millionths) {
@@ -192,7 +194,7 @@ struct error *trace_slices_add(struct trace_slices *slices, const uint32_t *labe
                                struct reader *reader)
 {
     struct profile *profile = reader->profile;
-    CLEANUP(nester_deinit) struct nester nester = {reader};
+    CLEANUP(nester_deinit) struct nester nester = {reader, .origin = slices->origin};
     vector_for_each(slice, &slices->slices) {
         nester.in_millionths |= slice->start % MICROSECOND || slice->end % MICROSECOND;
         /* Of two events with the same times, only the writer's habit tells which is the parent. */

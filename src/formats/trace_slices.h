@@ -28,6 +28,7 @@ struct slice {
 struct trace_slices {
     VECTOR(struct slice) slices;
     int64_t children_first; /* above 0 if whole events are mostly written as they end */
+    int64_t origin;         /* the time at which the profile starts; the caller sets it */
 };
 
 void trace_slices_deinit(struct trace_slices *slices);

@@ -7,12 +7,19 @@ struct weight {
     int64_t microseconds;
 };
 
+/* In microseconds. */
+struct lifetime {
+    int64_t begin, length;
+};
+
 struct adder {
+    struct reader *reader;
     struct profile *profile;
     struct v8_profile *v8;
     struct frame_losses *losses;
     struct weight *weights; /* by node: what is yet to be added */
     bool has_times;
+    int64_t origin; /* when the first of the profiles starts, in microseconds */
 };
 
 struct timed_sample {
@@ -45,7 +52,7 @@ static int64_t microseconds_between(int64_t from, int64_t to)
  * A sample lasts until the next in time, which need not be the next in the file: two threads of
  * V8's add samples, so a delta may be negative. Moves the profile's end past the last sample.
  */
-static void measure_samples(struct v8_profile *v8, int64_t *lengths)
+static void measure_samples(struct v8_profile *v8, struct lifetime *lives)
 {
     size_t count = v8->samples.count;
     CLEANUP(freep) struct timed_sample *order = xcalloc(count + 1, sizeof(*order));
@@ -63,10 +70,12 @@ static void measure_samples(struct v8_profile *v8, int64_t *lengths)
     qsort(order, count, sizeof(*order), compare_timed_samples);
     order[count].time = v8->end;
     for (size_t i = 0; i < count; i++)
-        lengths[order[i].index] = microseconds_between(order[i].time, order[i + 1].time);
+        lives[order[i].index] = (struct lifetime){
+            order[i].time / MICROSECOND, microseconds_between(order[i].time, order[i + 1].time)};
 }
 
-static void add_sample(struct adder *adder, uint32_t node, uint32_t line, struct weight weight)
+static void add_sample(struct adder *adder, uint32_t node, uint32_t line, struct weight weight,
+                       int64_t time)
 {
     struct profile *profile = adder->profile;
     const struct frame_tree *tree = &adder->v8->tree;
@@ -79,27 +88,37 @@ static void add_sample(struct adder *adder, uint32_t node, uint32_t line, struct
         frame.line = line;
         stack = profile_add_stack(profile, leaf.parent, profile_add_frame(profile, frame));
     }
-    int64_t *values = profile_add_sample(profile, (struct sample){stack, adder->v8->labels});
+    int64_t *values = profile_add_sample(profile, (struct sample){stack, adder->v8->labels, time});
     value_add(&values[0], weight.count);
     if (adder->has_times)
         value_add(&values[1], weight.microseconds);
 }
 
-/* Adds those that have a line or no node, and leaves the rest in `weights`. */
+static int64_t time_of(const struct adder *adder, struct lifetime life)
+{
+    int64_t end = life.begin + life.length - adder->origin;
+    return adder->has_times
+               ? reader_time(adder->reader, MIN(MAX(end, 0), INT64_MAX / MICROSECOND) * MICROSECOND)
+               : 0;
+}
+
+/* Adds those that have a time to keep, a line or no node, and leaves the rest in `weights`. */
 static void weigh_samples(struct adder *adder)
 {
     struct v8_profile *v8 = adder->v8;
-    CLEANUP(freep) int64_t *lengths = xcalloc(v8->samples.count, sizeof(*lengths));
+    CLEANUP(freep) struct lifetime *lives = xcalloc(v8->samples.count, sizeof(*lives));
     if (adder->has_times)
-        measure_samples(v8, lengths);
+        measure_samples(v8, lives);
     for (size_t i = 0; i < v8->samples.count; i++) {
         uint32_t node = frame_tree_find(&v8->tree, (uint64_t)v8->samples.items[i]);
         int64_t line = v8->lines.count == v8->samples.count ? v8->lines.items[i] : 0;
-        if (!node || (line > 0 && line <= UINT32_MAX)) {
-            add_sample(adder, node, (uint32_t)line, (struct weight){1, lengths[i]});
+        line = line_number((uint64_t)line);
+        int64_t time = time_of(adder, lives[i]);
+        if (!node || line || time) {
+            add_sample(adder, node, (uint32_t)line, (struct weight){1, lives[i].length}, time);
         } else {
             adder->weights[node].count++;
-            value_add(&adder->weights[node].microseconds, lengths[i]);
+            value_add(&adder->weights[node].microseconds, lives[i].length);
         }
     }
 }
@@ -117,7 +136,7 @@ static void add_line_ticks(struct adder *adder)
         if (!ticks->count || !left->count || sums[ticks->node] > left->count)
             continue;
         int64_t time = (int64_t)((__int128)left->microseconds * ticks->count / left->count);
-        add_sample(adder, ticks->node, ticks->line, (struct weight){ticks->count, time});
+        add_sample(adder, ticks->node, ticks->line, (struct weight){ticks->count, time}, 0);
         sums[ticks->node] -= ticks->count;
         left->count -= ticks->count;
         left->microseconds -= time;
@@ -137,7 +156,7 @@ static void add_samples(struct adder adder)
     }
     add_line_ticks(&adder);
     for (uint32_t node = 1; node <= v8->tree.nodes.count; node++)
-        add_sample(&adder, node, 0, weights[node]);
+        add_sample(&adder, node, 0, weights[node], 0);
 }
 
 struct error *v8_profiles_add(struct v8_profile *profiles, size_t count, struct reader *reader,
@@ -146,7 +165,10 @@ struct error *v8_profiles_add(struct v8_profile *profiles, size_t count, struct 
     struct profile *profile = reader->profile;
     bool all_have_times = true;
     bool any_has_times = false;
+    int64_t origin = INT64_MAX;
     for (size_t i = 0; i < count; i++) {
+        if (profiles[i].samples.count)
+            origin = MIN(origin, profiles[i].start);
         all_have_times &= has_times(&profiles[i]);
         any_has_times |= profiles[i].deltas.count || profiles[i].times.count;
     }
@@ -160,7 +182,8 @@ struct error *v8_profiles_add(struct v8_profile *profiles, size_t count, struct 
     struct frame_losses losses = {0};
     for (struct v8_profile *v8 = profiles; v8 < profiles + count; v8++) {
         TRY(frame_tree_resolve(&v8->tree, reader, json, &losses));
-        add_samples((struct adder){profile, v8, &losses, .has_times = all_have_times});
+        add_samples((struct adder){reader, profile, v8, &losses, .has_times = all_have_times,
+                                   .origin = origin / MICROSECOND});
         int64_t duration;
         if (!__builtin_sub_overflow(v8->end, v8->start, &duration))
             profile->duration = MAX(profile->duration, duration);

@@ -11,4 +11,7 @@ sources += files(
   'noise.c',
   'profile.c',
   'short_name.c',
+  'time_range.c',
+  'timeline.c',
+  'timeline_marks.c',
 )

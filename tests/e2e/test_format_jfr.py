@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from collections import Counter
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -143,3 +144,12 @@ def test_the_jdk_agrees_on_every_stack():
     assert {name for _, _, name in found} == {"samples", "cpu", "lock_count", "alloc_space"}
     lock_time = smolder_json("top", "fresh.jfr", "--type", "lock_time")["total"]
     assert lock_time == pytest.approx(waited, rel=1e-4)
+
+    # The tool gives dates, so only the times between samples can be compared.
+    starts = sorted(datetime.fromisoformat(event["values"]["startTime"]).timestamp()
+                    for event in json.loads(printed)["recording"]["events"]
+                    if event["type"] == "jdk.ExecutionSample")
+    ours = json.loads(smolder("export", "fresh.jfr", "--format", "trace-event").stdout)["samples"]
+    ends = sorted(sample["smolder"][0] / 1e9 for sample in ours if sample["weight"])
+    assert [end - ends[0] for end in ends] == pytest.approx(
+        [start - starts[0] for start in starts], abs=0.002)

@@ -1,0 +1,123 @@
+#include "profile/timeline_marks.h"
+
+#include "profile/recorded.h"
+
+static uint32_t name_at(const struct profile *profile, uint32_t stack)
+{
+    return profile_frame(profile, profile_stack(profile, stack).frame)->name;
+}
+
+/* The stack and each that it grew from, the root last. */
+static void trace_path(const struct profile *profile, uint32_t stack, u32_vector *path)
+{
+    for (path->count = 0; stack; stack = profile_stack(profile, stack).parent)
+        vector_push(path, stack);
+}
+
+bool timeline_nest(const struct profile *profile, struct stretch_list track, size_t most_depth,
+                   size_t most_calls, timed_call_vector *calls)
+{
+    calls->count = 0;
+    CLEANUP(vector_deinit) u64_vector open = {0}; /* indexes of calls */
+    CLEANUP(vector_deinit) u32_vector path = {0};
+    int64_t reached = 0;
+    vector_for_each(stretch, &track) {
+        if (stretch->begin == stretch->end)
+            continue;
+        if (stretch->begin != reached)
+            open.count = 0;
+        reached = stretch->end;
+        trace_path(profile, stretch->stack, &path);
+        size_t depth = MIN(path.count, most_depth);
+        for (size_t level = 0; level < depth; level++) {
+            uint32_t stack = path.items[path.count - 1 - level];
+            if (level < open.count) {
+                struct timed_call *call = &calls->items[open.items[level]];
+                if (name_at(profile, call->stack) == name_at(profile, stack)) {
+                    call->end = reached;
+                    continue;
+                }
+            }
+            if (calls->count == most_calls)
+                return false;
+            open.count = level;
+            vector_push(&open, calls->count);
+            vector_push(calls,
+                        (struct timed_call){stretch->begin, reached, stack, (uint32_t)level});
+        }
+        open.count = depth;
+    }
+    return true;
+}
+
+static struct stretch_list timed_part(struct stretch_list track)
+{
+    while (track.count && !track.items[track.count - 1].is_timed)
+        track.count--;
+    return track;
+}
+
+static struct span leaf_name(const struct profile *profile, uint32_t stack)
+{
+    return stack ? profile_string(profile, name_at(profile, stack)) : span_of(MARKER_NO_STACK);
+}
+
+static void mark_code(struct stretch_list code, mark_vector *marks)
+{
+    struct mark *collection = NULL; /* the latest, if the last stretch was part of it */
+    vector_reserve(marks, 2 * code.count);
+    vector_for_each(stretch, &code) {
+        struct mark mark = {stretch->begin, stretch->end, 1, .stack = stretch->stack};
+        if (!stretch->in_gc) {
+            collection = NULL;
+        } else if (collection && collection->end == stretch->begin) {
+            collection->end = stretch->end;
+            collection->count++;
+        } else {
+            collection = &marks->items[marks->count++];
+            *collection = mark;
+            collection->kind = MARK_GC;
+            collection->name = span_of("Garbage collection");
+        }
+        if (stretch_waits(stretch)) {
+            int reason = stretch->activity - ACTIVITY_WAIT;
+            mark.kind = reason == WAIT_GIL || reason == WAIT_GVL ? MARK_LOCK : MARK_WAIT;
+            mark.name = activity_name(stretch->activity);
+            marks->items[marks->count++] = mark;
+        }
+    }
+}
+
+static void mark_instants(const struct profile *profile, struct stretch_list markers,
+                          mark_vector *marks)
+{
+    size_t column = 0;
+    if (markers.count)
+        error_destroy(profile_find_type(profile, TYPE_MARKERS, &column));
+    vector_for_each(stretch, &markers) {
+        struct mark mark = {stretch->end,
+                            stretch->end,
+                            profile_values(profile, stretch->sample)[column],
+                            leaf_name(profile, stretch->stack),
+                            stretch->stack,
+                            .kind = MARK_INSTANT};
+        vector_push(marks, mark);
+    }
+}
+
+bool timeline_marks(const struct timeline *timeline, const struct lane *lane, mark_vector *marks)
+{
+    const struct profile *profile = timeline->profile;
+    marks->count = 0;
+    mark_code(timed_part(lane->tracks[TRACK_CODE]), marks);
+    CLEANUP(vector_deinit) timed_call_vector regions = {0};
+    bool is_whole = timeline_nest(profile, timed_part(lane->tracks[TRACK_REGIONS]),
+                                  MOST_REGION_DEPTH, MOST_REGIONS, &regions);
+    vector_for_each(region, &regions) {
+        vector_push(marks,
+                    (struct mark){region->begin, region->end, 1, leaf_name(profile, region->stack),
+                                  region->stack, region->depth, MARK_REGION});
+    }
+    mark_instants(profile, timed_part(lane->tracks[TRACK_MARKERS]), marks);
+    return is_whole;
+}
