@@ -67,7 +67,7 @@ test-sanitized: build-asan/build.ninja
 # These run no profiler and measure nothing, so they can share the machine. The rest run one by one.
 SIDE_BY_SIDE = $(wildcard $(patsubst %,tests/e2e/test_%.py,bpf_limits client corpus export \
 	format_callgrind format_firefox format_otlp format_speedscope format_text format_trace_event \
-	helm help install_deps layers mcp_* openapi querier scrape serve_* svg symbols top view))
+	helm help install_deps layers mcp_* openapi querier scrape serve_* svg symbols timeline top view))
 
 test-e2e: example $(CLIENTS)
 	@$(PYTEST) --numprocesses $$(($$(nproc) + 1)) --maxprocesses 8 --dist loadfile $(SIDE_BY_SIDE)

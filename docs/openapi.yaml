@@ -141,6 +141,7 @@ paths:
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/focus"
         - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
@@ -179,6 +180,7 @@ paths:
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/focus"
         - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
@@ -205,6 +207,7 @@ paths:
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/focus"
         - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
@@ -230,6 +233,7 @@ paths:
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/focus"
         - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
@@ -261,6 +265,7 @@ paths:
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/focus"
         - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
@@ -271,6 +276,38 @@ paths:
           description: The answer.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Info"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/timeline:
+    get:
+      summary: What each thread of one file did, and when
+      description: >-
+        For `smolder view`, since a store keeps no times. `during` is the range to show, and `limit`
+        counts threads. It shows every type; `type` need only be one that the file has.
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/limit"
+        - name: width
+          in: query
+          description: How many columns.
+          schema: {type: integer, minimum: 1, maximum: 4096, default: 500}
+          example: 100
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Timeline"}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/diff:
     get:
@@ -284,6 +321,7 @@ paths:
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/focus"
         - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
@@ -324,6 +362,7 @@ paths:
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/focus"
         - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
@@ -351,6 +390,7 @@ paths:
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/focus"
         - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
         - $ref: "#/components/parameters/hide"
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
@@ -920,6 +960,14 @@ components:
       description: Remove kernel frames from stacks.
       schema: {type: boolean}
       example: true
+    during:
+      name: during
+      in: query
+      description: >-
+        Keep this part of one file's timeline, counted from its start, as in `1.5s..2s`. Either end
+        may be left out. Any range but the whole is refused if the samples have no times.
+      schema: {type: string}
+      example: 0s..
     hide_inlined:
       name: hide_inlined
       in: query
@@ -1269,7 +1317,7 @@ components:
     About:
       type: object
       required: [version, mode, now, keys, role, max_upload_size, has_source, first_seen, last_seen,
-                 default_types]
+                 default_types, timelines]
       properties:
         version: {type: string}
         mode: {enum: [serve, view]}
@@ -1284,6 +1332,76 @@ components:
           type: object
           description: Under `smolder view`, the default type of each service's file.
           additionalProperties: {type: string}
+        timelines: {type: array, items: {type: string}, description: The files that have times.}
+    Timeline:
+      type: object
+      description: Times are nanoseconds from the profile's start.
+      required: [duration, from, to, width, period, untimed, running, waiting, activities, lanes,
+                 omitted, longest, names]
+      properties:
+        duration: {type: integer}
+        from: {type: integer}
+        to: {type: integer}
+        width: {type: integer, description: How many columns; 0 if no sample has a time.}
+        period: {type: integer, description: Of the sampling; 0 if lengths were measured.}
+        untimed: {type: integer, description: "Samples that have no time, and are left out."}
+        running: {type: integer, description: "In the range, over all threads."}
+        waiting: {type: integer}
+        activities: {type: array, items: {$ref: "#/components/schemas/Activity"}}
+        lanes:
+          type: array
+          items:
+            type: object
+            required: [process, thread, where, running, waiting, activities, functions, regions,
+                       deeper_regions, markers]
+            properties:
+              pid: {type: integer}
+              tid: {type: integer}
+              process: {type: string}
+              thread: {type: string}
+              where: {type: string, description: The selector that keeps just this thread.}
+              running: {type: integer}
+              waiting: {type: integer}
+              activities: {type: array, items: {$ref: "#/components/schemas/Activity"}}
+              functions:
+                type: array
+                description: For each column, the function that had most of it, as a place in `names`.
+                items: {type: integer}
+              regions:
+                type: array
+                description: A row for each of the outer four depths.
+                items: {type: array, items: {$ref: "#/components/schemas/Badge"}}
+              deeper_regions: {type: integer}
+              markers: {type: array, items: {$ref: "#/components/schemas/Badge"}}
+        omitted:
+          type: object
+          description: The threads beyond the limit, which ran less.
+          properties: {lanes: {type: integer}, running: {type: integer}, waiting: {type: integer}}
+        longest:
+          type: object
+          description: Up to five each of `waits`, `collections` and `regions`, in the lanes shown.
+          additionalProperties:
+            type: array
+            items: {type: object, required: [name, from, to, process, thread, where]}
+        names: {type: array, items: {type: string}}
+    Activity:
+      type: object
+      required: [name, waits, total]
+      properties:
+        name: {type: string, description: "A kind of frame, `gc`, or what was waited for."}
+        waits: {type: boolean}
+        total: {type: integer}
+        percents: {type: array, items: {type: integer}, description: "In a lane, of each column."}
+    Badge:
+      type: object
+      description: A region or a marker; or several narrow ones that begin in one column.
+      required: [name, from, to, count]
+      properties:
+        name: {type: integer, description: A place in `names`.}
+        from: {type: integer}
+        to: {type: integer}
+        count: {type: integer}
+        mixed: {type: boolean, description: Not all have that name.}
     Overview:
       type: object
       required: [from, to, step, cpu, services, omitted]

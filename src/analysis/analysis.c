@@ -73,14 +73,26 @@ struct error *analysis_check(const struct analysis *analysis,
     return analysis->check(request);
 }
 
+struct filter_request analysis_take_filter(const struct analysis *analysis,
+                                           struct analysis_request *request)
+{
+    struct filter_request taken = request->filter;
+    request->filter = (struct filter_request){0};
+    if (analysis->shows_times)
+        request->filter.during = MOVE(taken.during);
+    return taken;
+}
+
 struct error *analysis_run(const struct analysis *analysis, const struct analysis_request *request,
                            const struct profile *profile, struct strbuf *out)
 {
     size_t column;
     TRY(profile_find_type(profile, request->type, &column));
     CLEANUP(profile_deinit) struct profile storage = {0};
-    TRY(filter_apply(&request->filter, profile, &storage, &profile));
-    TRY(analysis->run(request, profile, column, out));
+    struct analysis_request rest = *request;
+    struct filter_request filter = analysis_take_filter(analysis, &rest);
+    TRY(filter_apply(&filter, profile, &storage, &profile));
+    TRY(analysis->run(analysis->shows_times ? &rest : request, profile, column, out));
     if (request->rendering == RENDER_JSON)
         strbuf_add_char(out, '\n');
     return NULL;

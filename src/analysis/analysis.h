@@ -32,6 +32,7 @@ struct analysis_request {
     const char *function;
     const char *recursion;
     const char *context;
+    const char *width;
     /*
      * Not parameters. Source is read from beneath these folders alone; or, for a caller that runs
      * as the person who will see it and says so, from wherever the profile's paths lead.
@@ -86,6 +87,7 @@ struct analysis {
     /* In place of `run`, if it takes two profiles. Appends the whole answer, with its newline. */
     struct error *(*compare)(const struct analysis_request *request,
                              const struct comparison *comparison, struct strbuf *out, bool *failed);
+    bool shows_times; /* it needs them, and `during` is left to it, as the range to show */
 };
 
 #define ANALYSIS(name) extern const struct analysis name##_analysis;
@@ -104,6 +106,9 @@ MUST_USE struct error *analysis_request_set(const struct analysis *analysis, con
 /* Finds what is wrong with a request (ERROR_USAGE) before any work is spent on loading. */
 MUST_USE struct error *analysis_check(const struct analysis *analysis,
                                       const struct analysis_request *request);
+/* Takes out of the request the filters that come before `run`, and returns them. */
+struct filter_request analysis_take_filter(const struct analysis *analysis,
+                                           struct analysis_request *request);
 /*
  * Filters, analyses, and appends the answer and a newline. A type or path that the profile does not
  * have is ERROR_NOT_FOUND. A profile with the type but no samples gives an empty answer.

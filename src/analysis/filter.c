@@ -5,6 +5,7 @@
 #include "analysis/selector.h"
 #include "base/units.h"
 #include "profile/merge.h"
+#include "profile/time_range.h"
 
 enum expression {
     FOCUS,
@@ -17,6 +18,7 @@ enum expression {
 
 struct filter {
     struct selector where;
+    struct time_range during;
     struct pattern *patterns[EXPRESSION_COUNT]; /* NULL if not given */
     bool hide_native;
     bool hide_kernel;
@@ -35,6 +37,7 @@ static struct error *compile(const struct filter_request *request, struct filter
 {
     static const char *const names[] = {"focus", "ignore", "hide"};
     const char *sources[] = {request->focus, request->ignore, request->hide};
+    TRY(error_wrap(time_range_parse(request->during, &filter->during), "during"));
     if (request->where)
         TRY(error_wrap(selector_parse(request->where, &filter->where), "where"));
     filter->hide_native = request->hide_native;
@@ -61,7 +64,12 @@ struct error *filter_check(const struct filter_request *request)
 bool filter_drops_samples(const struct filter_request *request)
 {
     return (request->where && *request->where) || (request->focus && *request->focus) ||
-           (request->ignore && *request->ignore);
+           (request->ignore && *request->ignore) || filter_needs_times(request);
+}
+
+bool filter_needs_times(const struct filter_request *request)
+{
+    return request->during && *request->during;
 }
 
 /* By frame id: a bit for each expression that its name matches. */
@@ -148,9 +156,14 @@ struct error *filter_apply(const struct filter_request *request, const struct pr
 {
     CLEANUP(filter_deinit) struct filter filter = {0};
     TRY(compile(request, &filter));
+    bool cuts = !time_range_is_whole(filter.during);
+    CLEANUP(profile_deinit) struct profile uncut = {0};
     if (!filter.is_empty)
-        TRY(copy_matching(&filter, profile, storage));
-    *result = filter.is_empty ? profile : storage;
+        TRY(copy_matching(&filter, profile, cuts ? &uncut : storage));
+    if (cuts)
+        TRY(error_wrap(time_range_cut(filter.during, filter.is_empty ? profile : &uncut, storage),
+                       "during"));
+    *result = filter.is_empty && !cuts ? profile : storage;
     return NULL;
 }
 

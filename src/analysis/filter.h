@@ -6,6 +6,7 @@
 /* NULL or "" leaves a filter out. The expressions are searched for in function names. */
 struct filter_request {
     const char *where;  /* a selector on sample labels; numbers match as decimal text */
+    const char *during; /* a part of a timeline, as time_range.h has it */
     const char *focus;  /* keep only samples with a frame that matches */
     const char *ignore; /* drop samples with a frame that matches */
     const char *hide;   /* then remove the frames that match */
@@ -20,6 +21,7 @@ struct filter_request {
     X("where", filter.where, TEXT, "SELECTOR", "Keep samples whose labels match") \
     X("focus", filter.focus, TEXT, "RE", "Keep samples with a function that matches") \
     X("ignore", filter.ignore, TEXT, "RE", "Drop samples with a function that matches") \
+    X("during", filter.during, TEXT, "FROM..TO", "Keep this part of a timeline, such as 1.5s..2s") \
     X("hide", filter.hide, TEXT, "RE", "Remove the functions that match from stacks") \
     X("hide-native", filter.hide_native, SWITCH, NULL, "Remove native frames from stacks") \
     X("hide-kernel", filter.hide_kernel, SWITCH, NULL, "Remove kernel frames from stacks") \
@@ -30,6 +32,8 @@ struct filter_request {
 MUST_USE struct error *filter_check(const struct filter_request *request);
 /* Whether it may change a total, which hiding does not. */
 bool filter_drops_samples(const struct filter_request *request);
+/* Whether it needs each sample's time, which must then be asked of a reader or a store. */
+bool filter_needs_times(const struct filter_request *request);
 /*
  * Points `result` at the filtered profile: `storage`, which must be empty and needs its deinit in
  * any case, or `profile` itself if there is no filter. Hiding changes no total: a hidden frame's

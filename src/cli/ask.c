@@ -51,6 +51,7 @@ struct error *ask_filter(const struct filter_request *request, const struct prof
 static struct remote remote_of(const struct ask_settings *settings)
 {
     struct remote remote = settings->remote;
+    remote.keeps_times = filter_needs_times(&settings->request.filter);
     remote.drops_ids = !store_filter_needs_ids(settings->request.filter.where);
     return remote;
 }
@@ -64,11 +65,12 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
     TRY(file_check_writable(settings->output));
     CLEANUP(profile_deinit) struct profile profile = {0};
     struct remote remote = remote_of(settings);
+    remote.keeps_times |= analysis->shows_times;
     TRY(sources_load(sources, &remote, request.type, &profile));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered;
-    TRY(ask_filter(&request.filter, &profile, &storage, &filtered));
-    request.filter = (struct filter_request){0};
+    struct filter_request filter = analysis_take_filter(analysis, &request);
+    TRY(ask_filter(&filter, &profile, &storage, &filtered));
     CLEANUP(strbuf_deinit) struct strbuf answer = {0};
     TRY(analysis_run(analysis, &request, filtered, &answer));
     return file_write(settings->output, strbuf_span(&answer));
@@ -80,7 +82,7 @@ static struct error *check_ranges(const struct ask_settings *settings, const tex
         !source_is_selector(operands->items[SIDE_BASE]))
         return error_create(ERROR_USAGE, "--base-from and --base-to need a selector as BASE");
     if ((settings->remote.from || settings->remote.to) && !sources_have_selector(operands))
-        return error_create(ERROR_USAGE, "--from and --to are for selectors, and none is given");
+        return error_create(ERROR_USAGE, RANGE_NEEDS_SELECTOR);
     TRY(time_flag_check("base-from", settings->base_from));
     return time_flag_check("base-to", settings->base_to);
 }

@@ -2,12 +2,15 @@
 
 #include "analysis/excerpt.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "cli/ask.h"
+#include "profile/timeline.h"
 
 struct settings {
     struct analysis_request request;
     const char *format;
     const char *output;
+    bool timeline;
     struct remote remote;
 };
 
@@ -16,6 +19,8 @@ static const struct option_spec flags[] = {
      "The format (default: by the output's extension, else pprof)"},
     {"output", 'o', OPTION_TEXT, offsetof(struct settings, output), "FILE", "-",
      "Write the profile here"},
+    {"timeline", 0, OPTION_SWITCH, offsetof(struct settings, timeline),
+     .help = "Keep the times in a trace, in pprof and otlp too"},
     {0},
 };
 
@@ -53,10 +58,16 @@ static struct error *run(const void *opaque, const text_vector *operands, int *s
     TRY(file_check_writable(settings->output));
 
     CLEANUP(profile_deinit) struct profile loaded = {0};
-    TRY(sources_load(operands, &settings->remote, settings->request.type, &loaded));
+    struct remote remote = settings->remote;
+    remote.keeps_times =
+        settings->timeline || format->shows_times || filter_needs_times(&settings->request.filter);
+    TRY(sources_load(operands, &remote, settings->request.type, &loaded));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *profile;
     TRY(ask_filter(&settings->request.filter, &loaded, &storage, &profile));
+    if (format->shows_times && profile->samples.count && !profile_has_times(profile))
+        log_message("the samples have no times, so their stacks are laid end to end; \"smolder "
+                    "record --timeline\" keeps times");
 
     struct analysis_request request = settings->request;
     request.title = title_of(operands);
@@ -78,8 +89,10 @@ const struct command export_command = {
     .summary = "Convert, merge or filter profiles",
     .operands = "[SOURCE...]",
     .details = "The formats are pprof (.pb.gz), folded (.folded), speedscope (.speedscope.json),\n"
-               "otlp (.otlp), and the flame graphs svg (.svg) and html (.html). pprof and otlp\n"
-               "keep every type; the others hold the one that --type chooses.\n\n" SOURCES_HELP,
+               "otlp (.otlp), the flame graphs svg (.svg) and html (.html), and the timelines\n"
+               "firefox (.firefox.json) and trace-event (.trace.json, for Perfetto). pprof, otlp\n"
+               "and the timelines keep every type; the others hold the one that --type "
+               "chooses.\n\n" SOURCES_HELP,
     .options.groups = groups,
     .settings_size = sizeof(struct settings),
     .run = run,

@@ -44,7 +44,8 @@ static const char *choose_name(struct span wanted, size_t limit, struct interner
     }
 }
 
-/* A store knows a type by its name alone, where a file may leave that out or repeat it. */
+/* A store knows a type by its name alone, where a file may leave that out or repeat it. It says so
+ * if it has a `source`. */
 static void mend_types(const char *source, struct profile *profile)
 {
     size_t usual = 0;
@@ -56,7 +57,7 @@ static void mend_types(const char *source, struct profile *profile)
         struct span own = profile_string(profile, type->name);
         const char *name =
             choose_name(own.length ? own : span_of(NAMELESS_TYPE), STORE_MAX_NAME, &taken);
-        if (!span_is(own, name))
+        if (source && !span_is(own, name))
             log_message("%s: its sample type \"%.200s\" is shown as \"%s\"", source_name(source),
                         own.data, name);
         type->name = profile_add_text(profile, name);
@@ -79,12 +80,19 @@ static int64_t time_of(const char *source, const struct profile *profile)
 static struct error *add_file(const char *source, struct interner *services, struct store *store)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
-    TRY(sources_load(&(text_vector){&source, 1}, &(struct remote){0}, NULL, &profile));
+    CLEANUP(profile_deinit) struct profile timeline = {0};
+    TRY(source_load_timeline(source, &profile, &timeline));
     mend_types(source, &profile);
+    mend_types(NULL, &timeline);
     const char *wanted = source_is_standard_input(source) ? INPUT_SERVICE : path_basename(source);
     struct series_label service = {LABEL_SERVICE,
                                    choose_name(span_of(wanted), STORE_MAX_VALUE, services)};
-    struct upload upload = {&profile, &service, 1, time_of(source, &profile), .given_up = &profile};
+    struct upload upload = {&profile,
+                            &service,
+                            1,
+                            time_of(source, &profile),
+                            .given_up = &profile,
+                            .timeline = &timeline};
     return error_wrap(store_add(store, &upload), "%s", source_name(source));
 }
 

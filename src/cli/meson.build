@@ -37,6 +37,7 @@ sources += files(
   'supervisor.c',
   'targets.c',
   'terminal.c',
+  'timeline.c',
   'top.c',
   'top_live.c',
   'top_view.c',

@@ -69,6 +69,7 @@ static struct error *prepare(struct recording *recording, const text_vector *com
     TRY(sampling_prepare(&settings->sampling, settings->frequency, &options, &recording->labels));
     TRY(format_choose_writer(settings->format, settings->output, &pprof_format,
                              &recording->format));
+    options.timeline |= recording->format->shows_times;
     if (recording->format->is_binary && strcmp(settings->output, "-") == 0 && isatty(STDOUT_FILENO))
         return error_create(ERROR_USAGE, "%s is not for a terminal; give -o FILE",
                             recording->format->name);

@@ -132,13 +132,14 @@ static const char *default_type_of(const struct profile *profile)
 }
 
 /* For a file that could not simply be added. Takes `refusal`, which says why. */
-static struct error *add_one_type(const char *name, struct span bytes, const char *type,
+static struct error *add_one_type(const char *name, struct span bytes,
+                                  const struct read_limits *limits, const char *type,
                                   struct error *refusal, struct profile *sum)
 {
     CLEANUP(error_destroyp) struct error *unlike = refusal;
     CLEANUP(profile_deinit) struct profile part = {0};
     struct read_report report;
-    TRY(format_read(bytes, NULL, &report, &part));
+    TRY(format_read(bytes, limits, &report, &part));
     if (!share_a_type(sum, &part))
         return MOVE(unlike);
     bool asked = type && *type;
@@ -169,14 +170,27 @@ static struct error *add_source(const char *source, const struct remote *remote,
     TRY(source_is_selector(source) ? fetch(source, remote, type, &bytes)
                                    : source_read_file(source, &bytes));
     struct read_report report;
+    struct read_limits limits = {.keeps_times = remote->keeps_times};
     bool is_first = !sum->format;
-    struct error *error = is_first ? format_read(strbuf_span(&bytes), NULL, &report, sum)
-                                   : format_read_more(strbuf_span(&bytes), NULL, &report, sum);
+    struct error *error = is_first ? format_read(strbuf_span(&bytes), &limits, &report, sum)
+                                   : format_read_more(strbuf_span(&bytes), &limits, &report, sum);
     if (!error)
         report_notes(name, &report, sum);
     else if (!is_first && error->kind == ERROR_INPUT)
-        error = add_one_type(name, strbuf_span(&bytes), type, error, sum);
+        error = add_one_type(name, strbuf_span(&bytes), &limits, type, error, sum);
     return error_wrap(error, "%s", name);
+}
+
+struct error *source_load_timeline(const char *source, struct profile *profile,
+                                   struct profile *timeline)
+{
+    CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
+    TRY(source_read_file(source, &bytes));
+    struct read_report report;
+    TRY(error_wrap(format_read_timeline(strbuf_span(&bytes), NULL, &report, profile, timeline),
+                   "%s", source_name(source)));
+    report_notes(source_name(source), &report, profile);
+    return NULL;
 }
 
 struct error *sources_check_default(void)
@@ -192,7 +206,7 @@ struct error *sources_load(const text_vector *sources, const struct remote *remo
 {
     bool is_remote = sources_have_selector(sources);
     if (!is_remote && !remote->is_side && (remote->from || remote->to))
-        return error_create(ERROR_USAGE, "--from and --to are for selectors, and none is given");
+        return error_create(ERROR_USAGE, RANGE_NEEDS_SELECTOR);
     if (is_remote && !(type && *type))
         type = TYPE_CPU;
     if (!sources->count) {

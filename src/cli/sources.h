@@ -12,12 +12,16 @@
     "is standard input, and none means " DEFAULT_PROFILE_PATH ". A selector, such as\n" \
     "'{service=\"cart\"}', is put to the server. Several sources merge."
 
+#define RANGE_NEEDS_SELECTOR \
+    "--from and --to are for selectors, and none is given; --during chooses a part of a file"
+
 /* Where and for when selectors are answered. The times are as they were given, or NULL. */
 struct remote {
     struct client client;
     const char *from, *to;
-    bool is_side;   /* of a comparison: see `comparable` in docs/querying.md */
-    bool drops_ids; /* as in struct store_query */
+    bool keeps_times; /* of the samples in files, as in struct read_limits */
+    bool is_side;     /* of a comparison: see `comparable` in docs/querying.md */
+    bool drops_ids;   /* as in struct store_query */
 };
 
 /* --server and --server-ca; the group is a struct client. */
@@ -47,6 +51,10 @@ const char *source_name(const char *source);
 MUST_USE struct error *source_read_file(const char *path, struct strbuf *bytes);
 /* For when no source is given: says what to do if the default file is not there. */
 MUST_USE struct error *sources_check_default(void);
+
+/* Reads one file as format_read_timeline does, and reports as sources_load does. */
+MUST_USE struct error *source_load_timeline(const char *source, struct profile *profile,
+                                            struct profile *timeline);
 
 /*
  * Reads them all and merges them into `profile`, which must be empty and needs its deinit in any

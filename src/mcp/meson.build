@@ -15,5 +15,6 @@ sources += files(
   'series.c',
   'services.c',
   'stream.c',
+  'timeline.c',
   'tools.c',
 )

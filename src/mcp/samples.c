@@ -1,5 +1,7 @@
 #include "mcp/samples.h"
 
+#include "profile/merge.h"
+
 void samples_deinit(struct samples *samples)
 {
     profile_deinit(&samples->storage);
@@ -21,6 +23,15 @@ struct error *samples_filter(struct call *call, struct samples *samples, size_t 
     for (size_t i = 0; i < count; i++) {
         TRY(filter_apply(&filter, &samples[i].loan.profile, &samples[i].storage,
                          &samples[i].filtered));
+        /* A timeline is lent with all its types, and the tools take the first. */
+        size_t column = 0;
+        if (filter_needs_times(&filter)) {
+            TRY(profile_find_type(samples[i].filtered, NULL, &column));
+            if (samples[i].filtered != &samples[i].storage)
+                TRY(profile_merge(&samples[i].storage, samples[i].filtered));
+            profile_keep_type(&samples[i].storage, column);
+            samples[i].filtered = &samples[i].storage;
+        }
         has_samples |= samples[i].filtered->samples.count > 0;
     }
     if (has_samples)

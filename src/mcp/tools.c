@@ -12,6 +12,7 @@ struct tool {
     const char *description;
     const struct argument *arguments;
     struct error *(*answer)(struct call *call);
+    bool needs_files; /* it is not listed otherwise */
 };
 
 /* clang-format off */
@@ -47,8 +48,9 @@ struct tool {
     {"focus", ARGUMENT_TEXT, "Regex: only stacks with such a function"}
 #define SAMPLE_FILTERS \
     WHERE_AND_FOCUS, {"ignore", ARGUMENT_TEXT, "Regex: no stacks with such a function"}
+#define DURING {"during", ARGUMENT_TEXT, "", "Part of a timeline, as in 1.5s..2s"}
 #define FILTERS \
-    SAMPLE_FILTERS, {"hide", ARGUMENT_TEXT, "Regex: remove such frames"}, \
+    SAMPLE_FILTERS, DURING, {"hide", ARGUMENT_TEXT, "Regex: remove such frames"}, \
     {"hide_native", ARGUMENT_SWITCH, "Only interpreted code"}, \
     {"hide_kernel", ARGUMENT_SWITCH, "No kernel frames"}, \
     {"hide_inlined", ARGUMENT_SWITCH, "No inlined frames"}
@@ -100,7 +102,8 @@ static const struct tool tools[] = {
      "A function's cost by file and line, with the source if Smolder has it. Keep query to one "
      "version. To find the line that grew, call it for each: the hottest may always have been so.",
      ARGUMENTS(FUNCTION, SCOPE, {"context", ARGUMENT_COUNT, "Source lines around each (default 2)"},
-               {"limit", ARGUMENT_COUNT, "Only this many of the costliest lines"}, SAMPLE_FILTERS),
+               {"limit", ARGUMENT_COUNT, "Only this many of the costliest lines"}, DURING,
+               SAMPLE_FILTERS),
      answer_lines},
     {"series", "Cost over time",
      "A total, or one function's cost, in steps of time: when something began, whether it follows "
@@ -111,6 +114,12 @@ static const struct tool tools[] = {
                {"limit", ARGUMENT_COUNT, "How many groups (default 5; the rest are added together)"},
                SAMPLE_FILTERS),
      answer_series},
+    {"timeline", "Threads over time",
+     "When each thread of one file ran, waited and collected garbage, with its longest waits and "
+     "regions. Use it to find a stall, and the during that shows its code.",
+     ARGUMENTS(QUERY, DURING, {"limit", ARGUMENT_COUNT, "How many threads (default 20)"},
+               WHERE_AND_FOCUS),
+     answer_timeline, .needs_files = true},
     {"diff", "What changed",
      "Every function's change between BASE and NEW: two versions, hosts, times or files. Largest "
      "change of self first; ~ marks noise. If all grew alike, that is load: try normalize=share.",
@@ -140,6 +149,8 @@ void tools_add_json(const struct tool_source *source, struct json_writer *json)
 {
     json_begin_array(json);
     for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
+        if (tools[i].needs_files && !source->question.is_of_files)
+            continue;
         json_begin_object(json);
         json_add_text(json_key(json, "name"), tools[i].name);
         json_add_text(json_key(json, "title"), tools[i].title);

@@ -69,6 +69,7 @@ static struct error *read_named_scope(const struct question *question, struct sc
         query->where = &scope->where;
     }
     query->drops_ids = !store_filter_needs_ids(where);
+    query->keeps_times = question_text(question, "during");
     bool recent = fallback == SCOPE_RECENT_CPU || fallback == SCOPE_RECENT;
     query->type = question_text(question, "type");
     if (!query->type && fallback == SCOPE_RECENT_CPU)
@@ -135,6 +136,7 @@ struct error *scope_read_filter(const struct question *question, struct filter_r
     filter->where = question_text(question, "where");
     filter->focus = question_text(question, "focus");
     filter->ignore = question_text(question, "ignore");
+    filter->during = question_text(question, "during");
     filter->hide = question_text(question, "hide");
     TRY(question_switch(question, "hide_native", &filter->hide_native));
     TRY(question_switch(question, "hide_kernel", &filter->hide_kernel));

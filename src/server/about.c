@@ -41,6 +41,12 @@ struct error *handle_about(const struct request *request, struct response *respo
     vector_for_each(choice, &outline.default_types)
         json_add_text(json_key(&json, choice->service), choice->type);
     json_end_object(&json);
+    json_begin_array(json_key(&json, "timelines"));
+    vector_for_each(choice, &outline.default_types) {
+        if (choice->has_times)
+            json_add_text(&json, choice->service);
+    }
+    json_end_array(&json);
     response_end_json(&json);
     return NULL;
 }

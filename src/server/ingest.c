@@ -1,5 +1,6 @@
 #include "server/ingest.h"
 
+#include "server/server.h"
 #include "store/columns.h"
 
 const struct read_limits upload_read_limits = {.stacks = 4000000};
@@ -25,7 +26,7 @@ static struct error *require(const struct request *request, const char *name)
 
 /* The type of the body is told by its bytes: Content-Type is whatever the client's default is. */
 static struct error *decode(const struct request *request, struct read_report *report,
-                            struct profile *profile)
+                            struct profile *profile, struct profile *timeline)
 {
     struct span bytes = request->body;
     if (!bytes.length)
@@ -33,6 +34,8 @@ static struct error *decode(const struct request *request, struct read_report *r
     CLEANUP(turn_endp) sem_t *turn UNUSED = turn_take(request->decoders);
     CLEANUP(strbuf_deinit) struct strbuf inflated = {0};
     TRY(request_inflate(request, DEFAULT_INFLATED_SIZE, &inflated, &bytes));
+    if (request->server->is_view)
+        return format_read_timeline(bytes, &upload_read_limits, report, profile, timeline);
     return format_read(bytes, &upload_read_limits, report, profile);
 }
 
@@ -72,13 +75,19 @@ struct error *handle_upload(const struct request *request, struct response *resp
 
     CLEANUP(profile_deinit) struct profile profile = {0};
     struct read_report report = {0};
-    TRY(decode(request, &report, &profile));
+    CLEANUP(profile_deinit) struct profile timeline = {0};
+    TRY(decode(request, &report, &profile, &timeline));
     if (!request_parameter(request, "time") && profile_is_dated(&profile))
         time = profile.start;
 
     const char *key = request_header(request, "Idempotency-Key");
-    struct upload upload = {
-        &profile, labels.items, labels.count, time, key && *key ? key : NULL, .given_up = &profile};
+    struct upload upload = {&profile,
+                            labels.items,
+                            labels.count,
+                            time,
+                            key && *key ? key : NULL,
+                            .given_up = &profile,
+                            .timeline = &timeline};
     /* This needs the profile, which the store may take. A failure replaces the answer. */
     acknowledge(request, &profile, &report, response);
     return store_add(request->store, &upload);

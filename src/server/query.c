@@ -71,7 +71,8 @@ static struct error *answer_analysis(const struct question *question,
         return answer_comparison(question, analysis, &request, response);
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(scope_read(question, SCOPE_RECENT_CPU, &scope));
-    /* The merge has one type, so that is its default. */
+    scope.query.keeps_times |= analysis->shows_times;
+    /* Its default is the type that was asked for. */
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     TRY(store_borrow(question->store, &scope.query, &loan));
     return analysis_run(analysis, &request, &loan.profile, &response->body);
@@ -90,13 +91,15 @@ struct error *handle_question(const struct request *request, struct response *re
     return NULL;
 }
 
-static struct error *load_export(const struct question *question, struct store_loan *loan)
+static struct error *load_export(const struct question *question, const struct format *format,
+                                 struct store_loan *loan)
 {
     bool comparable = false;
     TRY(question_switch(question, "comparable", &comparable));
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(comparable ? scope_read_side(question, SIDE_NEW, &scope)
                    : scope_read(question, SCOPE_RECENT_CPU, &scope));
+    scope.query.keeps_times |= format->shows_times;
     scope.query.drops_ids = false; /* a file is to hold all that was uploaded */
     TRY(question_switch(question, "drop_ids", &scope.query.drops_ids));
     return store_borrow(question->store, &scope.query, loan);
@@ -104,7 +107,7 @@ static struct error *load_export(const struct question *question, struct store_l
 
 struct error *handle_export(const struct request *request, struct response *response)
 {
-    static const char *const names[] = {FILTER_NAMES, "format",     "function", "path",
+    static const char *const names[] = {FILTER_NAMES, "during",     "format",   "function", "path",
                                         "invert",     "comparable", "drop_ids", NULL};
     struct question question = request_question(request);
     TRY(scope_check_parameters(&question, names));
@@ -121,7 +124,7 @@ struct error *handle_export(const struct request *request, struct response *resp
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered = NULL;
-    TRY(load_export(&question, &loan));
+    TRY(load_export(&question, format, &loan));
     TRY(filter_apply(&view.filter, &loan.profile, &storage, &filtered));
     response->content_type = format->media_type;
     response->download_extension = format->extensions[0] ? format->extensions[0] : "";

@@ -15,7 +15,7 @@ struct checked_upload {
     column_vector columns;
     int64_t time;
     const char *idempotency_key;
-    struct profile *given_up;
+    struct profile *given_up, *timeline;
     const struct checked_upload *next; /* to be stored with this one or not at all; or NULL */
 };
 

@@ -3,6 +3,7 @@ sources += files(
   'columns.c',
   'digest.c',
   'memory/kept.c',
+  'memory/kept_timeline.c',
   'memory/memory_store.c',
   'sqlite/backup.c',
   'span_ids.c',

@@ -139,6 +139,7 @@ static struct error *check_upload(const struct store *store, const struct upload
                             STORE_MAX_VALUE);
     checked->profile = upload->profile;
     checked->given_up = upload->given_up;
+    checked->timeline = upload->timeline;
     checked->time = upload->time;
     checked->idempotency_key = upload->idempotency_key;
     TRY(choose_labels(upload, &checked->labels));

@@ -43,6 +43,8 @@ struct upload {
     /* Or NULL. `profile` again, to spare the store a copy: it may leave it empty, even in failing.
      */
     struct profile *given_up;
+    /* Or NULL. The same samples with their times, likewise given up. See `keeps_times`. */
+    struct profile *timeline;
 };
 
 /* The profiles with `from <= time < to`, of the series that match. */
@@ -55,6 +57,12 @@ struct store_query {
     bool drops_ids;
     /* Or NULL. With ids, merge only the samples whose labels match: there may be very many. */
     const struct selector *where;
+    /*
+     * For store_borrow, from a store for files: if the query selects one upload, and that has
+     * times, lend it whole, with every type and label, and `type` as its default. Several are
+     * ERROR_USAGE.
+     */
+    bool keeps_times;
     bool for_rate; /* the merge's duration is that of series_rate_divisor */
     /* Steps start at multiples of their length, and not at `from`; so the first may be partial. */
     bool aligns_steps;
@@ -96,6 +104,7 @@ struct series_list {
 struct default_type {
     const char *service;
     const char *type;
+    bool has_times; /* which `keeps_times` would give */
 };
 
 /* What can be said at once of all that a store holds. `{0}` is an empty one. */

@@ -170,6 +170,9 @@ def pprof(samples, types, start=0, period=None, duration=0):
     def pair(first, second):
         return _message((1, string(first)), (2, string(second)))
 
+    def label(key, value):
+        return pair(key, value) if isinstance(value, str) else _message((1, string(key)), (3, value))
+
     fields = [(1, pair(*kind)) for kind in types] + [(9, int(start) * 10**9)]
     if duration:
         fields.append((10, round(duration * 10**9)))
@@ -179,7 +182,7 @@ def pprof(samples, types, start=0, period=None, duration=0):
         ids = [functions.setdefault(name, len(functions) + 1) for name in stack.split(";")]
         fields.append((2, _message(*[(1, number) for number in reversed(ids)],
                                    *[(2, value) for value in values],
-                                   *[(3, pair(*label)) for label in labels.items()])))
+                                   *[(3, label(*each)) for each in labels.items()])))
     for name, number in functions.items():
         fields.append((4, _message((1, number), (4, _message((1, number))))))
         fields.append((5, _message((1, number), (2, string(name)))))

@@ -14,7 +14,7 @@ def test_it_describes_the_server_and_the_times_that_it_holds():
         assert about.pop("version") == smolder("--version").stdout.split()[-1]
         assert about == {"mode": "serve", "keys": False, "role": None, "max_upload_size": 1024,
                          "has_source": False, "first_seen": None, "last_seen": None,
-                         "default_types": {}}
+                         "default_types": {}, "timelines": []}
         for seconds, first, last in [(0, 0, 0), (1700000000.9, 0, 1700000000), (5, 0, 1700000000)]:
             server.upload(cpu_profile({"main": 1}), time=seconds)
             about = server.api("about")

@@ -1,6 +1,8 @@
 #include "store/memory/kept.h"
 
 #include "profile/merge.h"
+#include "profile/timeline.h"
+#include "store/memory/kept_timeline.h"
 #include "store/span_ids.h"
 
 static void take_tables(const struct checked_upload *upload, struct profile *tables)
@@ -12,15 +14,6 @@ static void take_tables(const struct checked_upload *upload, struct profile *tab
         /* Only unlike types can fail it, and an empty profile has none. */
         error_destroy(profile_merge(tables, upload->profile));
     }
-}
-
-static bool has_times(const struct profile *profile)
-{
-    vector_for_each(sample, &profile->samples) {
-        if (sample->time)
-            return true;
-    }
-    return false;
 }
 
 static void drop_times(struct profile *profile)
@@ -122,8 +115,8 @@ static void keep_names(const struct checked_upload *upload, struct kept_upload *
 
 static size_t size_of(const struct kept_upload *kept)
 {
-    size_t size = sizeof(*kept) + profile_size(&kept->tables) + kept->texts.size +
-                  kept->labels.capacity * sizeof(struct series_label) +
+    size_t size = sizeof(*kept) + profile_size(&kept->tables) + profile_size(&kept->timeline) +
+                  kept->texts.size + kept->labels.capacity * sizeof(struct series_label) +
                   kept->columns.capacity * sizeof(struct kept_column);
     vector_for_each(column, &kept->columns) {
         size += column->profile.values.capacity * sizeof(int64_t);
@@ -139,8 +132,10 @@ struct kept_upload *kept_upload_create(const struct checked_upload *upload)
     struct profile *tables = &kept->tables;
     int64_t duration = MAX(upload->profile->duration, 0);
     keep_names(upload, kept);
+    kept_timeline_take(upload, &kept->timeline);
+    kept->default_type.has_times = kept->timeline.samples.count;
     take_tables(upload, tables);
-    if (has_times(tables))
+    if (profile_has_times(tables))
         drop_times(tables);
     kept->has_ids = has_ids(tables);
     /* These serve only to add more. */
@@ -171,6 +166,7 @@ void kept_upload_destroy(struct kept_upload *kept)
     }
     vector_deinit(&kept->columns);
     profile_deinit(&kept->tables);
+    profile_deinit(&kept->timeline);
     vector_deinit(&kept->labels);
     arena_deinit(&kept->texts);
     free(kept);

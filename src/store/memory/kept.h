@@ -17,7 +17,8 @@ struct kept_column {
 };
 
 struct kept_upload {
-    struct profile tables; /* which the columns share */
+    struct profile tables;   /* which the columns share */
+    struct profile timeline; /* see kept_timeline.h */
     VECTOR(struct kept_column) columns;
     series_label_vector labels;
     struct default_type default_type;

@@ -11,6 +11,7 @@
 #include "profile/merge.h"
 #include "store/levels.h"
 #include "store/memory/kept.h"
+#include "store/memory/kept_timeline.h"
 #include "store/span_ids.h"
 #include "store/totals.h"
 
@@ -272,6 +273,19 @@ static struct error *merge(struct store *store, const struct store_query *query,
 static struct error *lend(struct store *store, const struct store_query *query,
                           struct store_loan *loan)
 {
+    CLEANUP(vector_deinit) term_vector terms = {0};
+    if (query->keeps_times)
+        TRY(select_terms(store, query, &terms));
+    vector_for_each(term, &terms) {
+        const struct profile *timeline = &term->column->upload->timeline;
+        if (timeline->samples.count && terms.count > 1)
+            return error_create(ERROR_USAGE,
+                                "times are those of one file, and the query selects %zu; choose "
+                                "one, as in service=\"%s\"",
+                                terms.count, term->column->upload->default_type.service);
+        if (kept_timeline_lend(timeline, query->type, loan))
+            return NULL;
+    }
     return answer(store, query, &loan->profile, &loan->is_lent);
 }
 
