@@ -16,6 +16,7 @@ import {
   type Paint,
   type Swatch,
 } from "../src/flame/colors";
+import { WAITS } from "../src/timeline/looks";
 
 const THEMES = ["light", "dark"] as const;
 
@@ -79,6 +80,18 @@ test("a language is told from all that meets it in a graph, with any colour blin
 
 test("modules are told apart with any colour blindness", () =>
   assertApart([...MODULE_SWATCHES, OTHER_MODULES, marker], 0.05));
+
+test("every wait has a look, and those of one pattern are told apart with any colour blindness", () => {
+  const source = readFileSync("../src/profile/waits.def", "utf8");
+  const reasons = [...source.matchAll(/"\[wait: (.*)\]"/g)].map(([, reason]) => reason);
+  assert.deepEqual([...WAITS.keys()].sort(), reasons.sort());
+  const looks = [...WAITS.values()];
+  for (const pattern of new Set(looks.map((look) => look.pattern)))
+    assertApart(
+      looks.filter((look) => look.pattern === pattern).map((look) => look.swatch),
+      0.05,
+    );
+});
 
 test("every label has a contrast of 4.5 to 1", () => {
   for (const theme of THEMES) {

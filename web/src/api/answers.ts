@@ -13,6 +13,8 @@ export interface About {
   first_seen: number | null;
   last_seen: number | null;
   default_types: Record<string, string>;
+  /** The files whose samples have times. */
+  timelines: string[];
 }
 
 interface Measure {

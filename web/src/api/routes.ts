@@ -2,6 +2,7 @@
 
 import type { Diff } from "../flame/changes";
 import { encodePath, type Path, type Tree } from "../flame/tree";
+import type { Timeline } from "../timeline/answer";
 import type * as answers from "./answers";
 import type { Route } from "./client";
 import { matchersOf, quote } from "./selector";
@@ -126,6 +127,25 @@ export function topRoute(
 
 export function treeRoute(scope: Scope, zoom: Zoom): Route<Tree> {
   return address("tree", { ...samplesOf(scope), ...drawing(zoom) });
+}
+
+/** `shown` is a range such as "1s..2s", or "" for the whole. Lanes are of whole stacks. */
+export function timelineRoute(
+  scope: Scope,
+  shown: string,
+  width: number,
+  limit: number,
+): Route<Timeline> {
+  const filters = Object.entries(scope.filters).filter(
+    ([name]) => !/^hide(_native|_kernel|_inlined)?$/.test(name),
+  );
+  return address("timeline", {
+    ...profilesOf(scope),
+    ...Object.fromEntries(filters),
+    during: shown,
+    width,
+    limit,
+  });
 }
 
 export function seriesRoute(scope: Scope, groupBy: string, name?: string): Route<answers.Series> {

@@ -11,9 +11,12 @@ const FORMATS = {
   folded: { name: "Folded stacks", extension: "folded" },
   svg: { name: "SVG picture", extension: "svg" },
   html: { name: "HTML page", extension: "html" },
+  firefox: { name: "Firefox Profiler", extension: "firefox.json" },
+  "trace-event": { name: "Perfetto", extension: "trace.json" },
 };
 
 type Format = keyof typeof FORMATS;
+const USUAL_FORMATS: Format[] = ["pprof", "folded", "svg", "html"];
 
 export interface Offer {
   /** Needed where there are several. */
@@ -69,7 +72,7 @@ function Menu({ offers, close }: { offers: Offer[]; close: () => void }) {
       {offers.map((offer) => (
         <div key={offer.heading} role="group" aria-label={offer.heading}>
           {offer.heading && <h3>{offer.heading}</h3>}
-          {(offer.formats ?? (Object.keys(FORMATS) as Format[])).map((format) => (
+          {(offer.formats ?? USUAL_FORMATS).map((format) => (
             <button key={format} disabled={busy} onClick={() => void download(offer, format)}>
               {FORMATS[format].name} <span class="muted">.{FORMATS[format].extension}</span>
             </button>

@@ -6,11 +6,11 @@ import type { About } from "../api/answers";
 import type { Range } from "../api/routes";
 import type { Navigate } from "../common/location";
 
-export const VIEWS = ["overview", "explore", "function", "compare", "setup"] as const;
+export const VIEWS = ["overview", "explore", "function", "compare", "timeline", "setup"] as const;
 export type View = (typeof VIEWS)[number];
 
 /** Parameters that choose samples and frames. They have the same names in the API. */
-export const SAMPLE_FILTERS = ["where", "focus", "ignore", "hide"] as const;
+export const SAMPLE_FILTERS = ["where", "focus", "ignore", "hide", "during"] as const;
 export const FRAME_FILTERS = ["hide_native", "hide_kernel", "hide_inlined"] as const;
 
 const RANGE = ["from", "to"];
@@ -54,6 +54,7 @@ export function readView(parameters: URLSearchParams, about: About): View {
   const oneFile = Object.keys(about.default_types).length === 1;
   const implied = oneFile || ["service", "path", "search"].some((name) => parameters.has(name));
   if (named === "function" && !parameters.get("function")) return "explore";
+  if (!named && oneFile && about.timelines.length > 0) return "timeline";
   return named ?? (implied ? "explore" : "overview");
 }
 

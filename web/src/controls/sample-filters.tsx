@@ -14,6 +14,7 @@ const EXPRESSIONS = [
   ["ignore", "No stacks with a function that matches"],
   ["hide", "Hide the functions that match"],
 ] as const;
+const DURING = ["during", "Only this part of the timeline"] as const;
 
 export function SampleFilters({ scope }: { scope: Scope }) {
   const count = SAMPLE_FILTERS.filter((name) => scope.filters[name]).length;
@@ -32,9 +33,10 @@ export function SampleFilters({ scope }: { scope: Scope }) {
 }
 
 function FilterForm({ scope, close }: { scope: Scope; close: () => void }) {
-  const { navigate } = usePlace();
+  const { navigate, about } = usePlace();
+  const fields = about.timelines.includes(scope.service) ? [...EXPRESSIONS, DURING] : EXPRESSIONS;
   const [draft, setDraft] = useState<Record<string, string>>(
-    Object.fromEntries(EXPRESSIONS.map(([name]) => [name, scope.filters[name] ?? ""])),
+    Object.fromEntries(fields.map(([name]) => [name, scope.filters[name] ?? ""])),
   );
   const [failure, setFailure] = useState<Failure>();
   const apply = async () => {
@@ -67,13 +69,13 @@ function FilterForm({ scope, close }: { scope: Scope; close: () => void }) {
           onChange={(where) => navigate({ where })}
         />
       </div>
-      {EXPRESSIONS.map(([name, label]) => (
+      {fields.map(([name, label]) => (
         <label key={name} class="field">
           {label}
           <input
             class="code"
             spellcheck={false}
-            placeholder="regular expression"
+            placeholder={name === "during" ? "such as 1.5s..2s" : "regular expression"}
             value={draft[name]}
             onInput={(event) => setDraft({ ...draft, [name]: event.currentTarget.value })}
           />

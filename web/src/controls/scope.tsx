@@ -144,7 +144,15 @@ export function ScopeBar({ children, ...scoped }: Scoped & { children?: Componen
   const { scope, services } = scoped;
   const onService = (service: string) => {
     const keepsType = typesOf(services, service).includes(scope.type);
-    navigate({ ...choosing(service), labels: "", path: "", ...(!keepsType && { type: "" }) });
+    navigate({
+      ...choosing(service),
+      labels: "",
+      path: "",
+      during: "",
+      lane: "",
+      zoom: "",
+      ...(!keepsType && { type: "" }),
+    });
   };
   return (
     <div class="bar">

@@ -16,6 +16,7 @@ import { Explore } from "../views/explore";
 import { FunctionView } from "../views/function";
 import { Overview } from "../views/overview";
 import { Setup } from "../views/setup";
+import { TimelineView } from "../views/timeline";
 import { SignIn } from "./sign-in";
 import { TopBar } from "./top-bar";
 
@@ -24,6 +25,7 @@ const VIEWS: Record<View, { title: string; body: preact.VNode }> = {
   explore: { title: "Explore", body: <WithScope View={Explore} /> },
   function: { title: "Function", body: <WithScope View={FunctionView} /> },
   compare: { title: "Compare", body: <WithScope View={Compare} /> },
+  timeline: { title: "Timeline", body: <WithScope View={TimelineView} /> },
   setup: { title: "Set-up", body: <Setup /> },
 };
 

@@ -9,6 +9,8 @@ const KEYS = [
   [["Backspace"], "Zoom out by one"],
   [["Esc"], "Show the whole graph"],
   [["f"], "Open the frame's function"],
+  [["Shift", "←", "→"], "Choose a range, once the timeline has the focus"],
+  [["+", "-", "z"], "Zoom the timeline in, out, or to that range"],
   [["?"], "Show this list"],
 ] as const;
 

@@ -14,6 +14,7 @@ const TABS = [
   ["overview", "Overview"],
   ["explore", "Explore"],
   ["compare", "Compare"],
+  ["timeline", "Timeline"],
   ["setup", "Set-up"],
 ] as const;
 
@@ -24,7 +25,11 @@ export function TopBar({ view }: { view: View }) {
   const other = useTheme() === "dark" ? "light" : "dark";
   const current = view === "function" ? "explore" : view;
   const tabs = TABS.filter(([name]) =>
-    hasFiles ? name !== "setup" : about.last_seen !== null || name === "setup",
+    name === "timeline"
+      ? about.timelines.length > 0
+      : hasFiles
+        ? name !== "setup"
+        : about.last_seen !== null || name === "setup",
   );
 
   const bar = useRef<HTMLElement>(null);

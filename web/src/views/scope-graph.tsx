@@ -24,7 +24,8 @@ export function functionLinkStem(place: Place, scope: Scope): string {
   const { service, labels, from, to } = scope;
   const range: Record<string, string> =
     from === place.range.from && to === place.range.to ? {} : { from: writeFrom(from), to };
-  return `${linkTo(place, "function", { ...choosing(service), labels, ...range })}&function=`;
+  const where = scope.filters.where ?? "";
+  return `${linkTo(place, "function", { ...choosing(service), labels, where, ...range })}&function=`;
 }
 
 export function functionLink(place: Place, scope: Scope, name: string): string {
