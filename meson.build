@@ -67,6 +67,9 @@ if get_option('fuzz')
   executable('spool_fuzz', 'tests/fuzz/spool_fuzz.c', 'src/agent/spool_format.c',
              link_args: '-fsanitize=fuzzer', dependencies: libraries,
              include_directories: includes, objects: archive.extract_objects(reader_sources))
+  executable('markers_fuzz', 'tests/fuzz/markers_fuzz.c', 'src/capture/shim/marker_reader.c',
+             link_args: '-fsanitize=fuzzer', dependencies: libraries,
+             include_directories: includes, objects: archive.extract_objects(reader_sources))
   # Only the layers that it needs, since clang 14 crashes on capture's sources under these flags.
   mcp_sources = []
   foreach source : sources

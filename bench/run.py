@@ -11,6 +11,7 @@ import agent_cost
 import check_alarms
 import compiled_cost
 import interpreter_cost
+import marker_cost
 import page_cost
 import ptrace_cost
 import record_cost
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "check": (check_alarms.benchmark, True),
     "compiled": (compiled_cost.benchmark, True),
     "interpreters": (interpreter_cost.benchmark, True),
+    "markers": (marker_cost.benchmark, False),
     "page": (page_cost.benchmark, False),
     "ptrace": (ptrace_cost.benchmark, False),
     "record": (record_cost.benchmark, True),

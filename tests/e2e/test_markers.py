@@ -356,6 +356,33 @@ def test_the_library_needs_only_libc_and_exports_only_its_interface():
         [*declared, "otel_thread_ctx_v1"])
 
 
+UNLOADING = """
+import _ctypes, ctypes, os, sys, threading
+def use():
+    plugin = ctypes.CDLL(sys.argv[1])
+    plugin.smolder_region_begin(b"loaded")
+    plugin.smolder_marker(b"used")
+    plugin.smolder_region_end()
+    _ctypes.dlclose(plugin._handle)
+    if not os.fork():
+        os._exit(0)
+    assert os.wait()[1] == 0
+before = len(os.listdir("/proc/self/fd"))
+for _ in range(5):
+    thread = threading.Thread(target=use)
+    thread.start()
+    thread.join()
+print(len(os.listdir("/proc/self/fd")) - before)
+"""
+
+
+def test_threads_and_forks_outlive_a_dlclose():
+    plugin = build("marked.c", "-shared", "-fPIC", *static_flags())
+    for path, descriptors in (library(), 1), (plugin, 0):
+        assert int(record(PYTHON, "-c", UNLOADING, path).stdout) == descriptors
+        assert totals("markers") == {"loaded;used": 5}
+
+
 def test_a_program_that_cannot_have_a_channel_runs_on():
     # A file over this limit would raise SIGXFSZ, and the second leaves no descriptor.
     for limit in "-f 1", "-n 8":

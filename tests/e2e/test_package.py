@@ -10,7 +10,7 @@ import pytest
 import serving
 from deploying import DEPLOY, build_package, variables_of
 from harness import ROOT, need_bpf, need_program, smolder
-from recording import Stacks, build
+from recording import PROGRAMS, Stacks, build
 
 UNITS = {"agent": "smolder-agent.service", "serve": "smolder-server.service"}
 SETTINGS = {"agent": "etc/smolder/agent.env", "serve": "etc/smolder/server.env"}
@@ -49,6 +49,14 @@ def test_it_has_the_programs_version_and_its_manuals(package, root):
                  "zsh/vendor-completions/_smolder", "fish/vendor_completions.d/smolder.fish",
                  "doc/smolder/copyright", "doc/smolder/docs/deploying.md"):
         assert (root / "usr/share" / path).stat().st_size > 100, path
+
+
+def test_a_program_builds_with_its_marker_library(root):
+    [folder] = {path.parent for path in root.glob("usr/lib/*/libsmolder-markers.*")}
+    for link in f"-Wl,-rpath,{folder}", "-static":
+        subprocess.run(["gcc", f"-I{root}/usr/include", PROGRAMS / "marked.c", f"-L{folder}", link,
+                        "-lsmolder-markers"], check=True)
+        assert "1 markers" in smolder("record", "./a.out", "!hello").stderr
 
 
 def test_it_asks_for_the_libraries_that_are_loaded_later(package):

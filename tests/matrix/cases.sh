@@ -120,6 +120,15 @@ dump_as_user() {
         kill -9 $!; exit $status'
 }
 
+attach_to_marked() {
+    marked +open heard '!found' sleep=600000 >calls &
+    until [ -s calls ]; do sleep 0.1; done
+    record -p $! -d 2s
+    local status=$?
+    kill $!
+    return $status
+}
+
 # The mount is in the command's own namespace, as a container's is.
 on_overlay() {
     insmod /overlay.ko && mkdir /lower /upper /merged && mount -t tmpfs none /lower &&
@@ -234,6 +243,11 @@ def nap():
     time.sleep(0.1)
 for _ in range(60):
     nap()'
+
+marks='!first thread flood=20000 done flood=20000 +outer fork !child done join -'
+run markers sh -c "smolder record marked $marks"
+run ptrace-markers as_user -all sh -c "smolder record marked $marks"
+run markers-attach attach_to_marked
 
 run dump dump stuck mixed
 run dump-many dump stuck many

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from harness import need_program
 from machines import ARM64, NEWER_ARM64, X86_64
+from marking import static_flags
 from recording import PROGRAMS as SOURCES, Stacks
 from releases import install
 
@@ -112,6 +113,8 @@ def build_initramfs(machine, kernel, folder):
     image.add_program(machine.smolder, "/usr/bin/smolder")
     for name, recipe in PROGRAMS.items():
         image.add_program(machine.build(*recipe), f"/usr/bin/{name}")
+    image.add_program(machine.build("marked.c", *static_flags(machine.build_folder)),
+                      "/usr/bin/marked")
     add_interpreters(image, "python3", "ruby", "php", "node")
     if machine is ARM64:
         add_for_arm64(image)
