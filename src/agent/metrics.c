@@ -32,6 +32,13 @@ static void add_samples(const struct agent_figures *figures, struct strbuf *out)
     ADD("samples_unnamed_total", "Samples with a frame that has no symbol.", counts->unnamed);
     ADD("samples_unlabelled_total", "Samples for whose labels there was no room.",
         counts->unlabelled);
+    ADD("samples_with_context_total", "Samples with labels from a trace context, or Go's.",
+        counts->with_context);
+    ADD("contexts_cut_total", "Samples with only part of their context.", counts->contexts_cut);
+    ADD("contexts_invalid_total", "Samples whose context was half-written or withdrawn.",
+        counts->contexts_invalid);
+    ADD("contexts_missed_total", "Samples taken before their process's contexts were found.",
+        counts->contexts_missed);
     ADD("whole_stacks_ratio", "Samples neither lost nor truncated, in the last interval with any.",
         figures->whole_share);
     ADD("processes_unfollowed_total", "Processes for which there was no room.", counts->unfollowed);

@@ -19,6 +19,8 @@ enum layout {
 #define GO_BUILD_ID_NOTE 4
 #define PCDATA_INLINE_INDEX 2
 #define FUNCDATA_INLINE_TREE 3
+/* With the packages that it imports, which are all that the linker puts before it. */
+#define MOST_RUNTIME_FUNCTIONS 8192
 
 /* Words of moduledata. */
 enum {
@@ -251,6 +253,17 @@ static struct go_function function_at(const struct go_table *table, uint64_t ind
         .name = name_at(table->names, read_record(table, record).name),
         .record = record,
     };
+}
+
+bool go_table_find_in_runtime(const struct go_table *table, const char *name,
+                              struct go_function *function)
+{
+    for (uint64_t i = 0; i < MIN(table->function_count, MOST_RUNTIME_FUNCTIONS); i++) {
+        *function = function_at(table, i);
+        if (span_is(function->name, name))
+            return true;
+    }
+    return false;
 }
 
 /* False unless the entry makes sense, which also tells whether `funcdata` was found. */

@@ -21,6 +21,9 @@ struct go_table *go_table_create(struct binary *binary);
 void go_table_destroy(struct go_table *table);
 
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
+/* One of the runtime's own, by name. Only the first few thousand functions are searched. */
+bool go_table_find_in_runtime(const struct go_table *table, const char *name,
+                              struct go_function *function);
 /* How many bytes the function has moved the stack pointer down by when it reaches `address`. */
 bool go_table_frame_size(const struct go_table *table, const struct go_function *function,
                          uint64_t address, uint32_t *size);

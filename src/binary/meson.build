@@ -11,6 +11,7 @@ sources += files(
   'dwarf_frames.c',
   'dwarf_index.c',
   'dwarf_unit.c',
+  'go_labels.c',
   'go_table.c',
   'inflate.c',
   'line_reader.c',
@@ -22,6 +23,7 @@ sources += files(
   'symbol_name.c',
   'symbol_table.c',
   'symbolizer.c',
+  'tls.c',
 )
 libraries += [
   dependency('libdeflate'),

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/strbuf.h"
+#include "capture/context.h"
 #include "capture/snapshot.h"
 #include "capture/walker_type.h"
 
@@ -74,6 +75,8 @@ struct sampler_type {
     bool (*has_targets)(struct sampler *sampler);
     /* Says where, from its thread pointer, a process keeps the running goroutine; 0 if nowhere. */
     void (*set_goroutine_slot)(struct sampler *sampler, uint32_t pid, int32_t offset);
+    /* Has the context of the process's threads read at each sample, until it execs. */
+    void (*set_context)(struct sampler *sampler, uint32_t pid, const struct context_setup *setup);
     /* Has a walker run at each of the process's samples, until it execs. NULL takes it away. */
     MUST_USE struct error *(*set_walker)(struct sampler *sampler, uint32_t pid,
                                          const struct walker_setup *setup);

@@ -73,6 +73,8 @@ struct snapshot {
     /* What the process's walker said (capture/report.h), and its token; which is 0 if none ran. */
     struct span report;
     uint32_t token;
+    /* A context_head and its bytes (capture/context.h); empty unless the process has a setup. */
+    struct span context;
 
     const uint64_t *kernel_frames; /* the leaf first */
     size_t kernel_frame_count;

@@ -106,9 +106,9 @@ STACK_INLINE int leave_signal_stack(struct stack_request *request)
     return chunks;
 }
 
-/* The goroutine that a thread is working for, while it runs on its system or signal stack. */
-STACK_INLINE bool find_user_goroutine(struct stack_request *request, __u64 machine, __u64 system,
-                                      struct goroutine *g)
+/* The goroutine that a thread is working for, even on its system or signal stack; or 0. */
+STACK_INLINE __u64 find_user_goroutine(struct stack_request *request, __u64 machine, __u64 system,
+                                       struct goroutine *g)
 {
     STACK_LOOP
     for (int offset = GO_FIRST_CURG; offset <= GO_LAST_CURG; offset += 8) {
@@ -116,9 +116,9 @@ STACK_INLINE bool find_user_goroutine(struct stack_request *request, __u64 machi
         /* The other words there are small numbers, and following one costs a fault. */
         if (address > 0xffffff && address != system && read_goroutine(request, address, g) &&
             g->machine == machine)
-            return true;
+            return address;
     }
-    return false;
+    return 0;
 }
 
 /* Copies the stacks of a Go thread. Returns -1 if it is not one. */

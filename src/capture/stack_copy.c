@@ -2,10 +2,11 @@
 
 #include "capture/target_memory.h"
 
-/* The host of capture/stack_choice.h. */
+/* The host of capture/stack_choice.h and capture/context_reader.h. */
 #define STACK_INLINE static inline
 #define STACK_FUNCTION static
 #define STACK_LOOP
+#define STACK_OPAQUE(variable) (void)(variable)
 
 struct copying {
     struct stack_request request; /* first, so that it leads back here */
@@ -71,6 +72,14 @@ static bool stack_mapping_reaches(uint64_t sp UNUSED, uint64_t top UNUSED)
 
 #include "capture/stack_choice.h"
 
+static struct stack_request *context_request(struct context_reading *reading)
+{
+    return ((struct stack_copy *)(void *)((char *)reading - offsetof(struct stack_copy, context)))
+        ->request;
+}
+
+#include "capture/context_reader.h"
+
 void stack_copy_deinit(struct stack_copy *copy)
 {
     strbuf_deinit(&copy->bytes);
@@ -98,4 +107,25 @@ void stack_copy_take(struct stack_copy *copy, struct stack_request request,
     snapshot->resume_pc = copying.request.resume_pc;
     snapshot->resume_sp = copying.request.resume_sp;
     snapshot->resume_link = copying.request.resume_link;
+}
+
+void stack_copy_take_context(struct stack_copy *copy, const struct context_setup *setup,
+                             uint64_t thread_pointer, struct snapshot *snapshot)
+{
+    if (!setup->places[0].model)
+        return;
+    struct copying copying = {.tid = snapshot->tid};
+    struct context_head *head = &copy->context.head;
+    *head = (struct context_head){0, context_token(setup)};
+    uint64_t address = 0;
+    for (size_t i = 0; i < CONTEXT_PLACES && setup->places[i].model && !address; i++) {
+        address = context_find(&copying.request, &setup->places[i], thread_pointer,
+                               snapshot->registers[ARCH_GOROUTINE_REGISTER]);
+        head->model = address ? (uint8_t)setup->places[i].model : CONTEXT_NONE;
+    }
+    copy->request = &copying.request;
+    if (address)
+        context_copy(&copy->context, address);
+    copy->request = NULL;
+    snapshot->context = (struct span){(const char *)head, sizeof(*head) + head->size};
 }

@@ -3,6 +3,7 @@
 
 #include "base/strbuf.h"
 #include "base/vector.h"
+#include "capture/context.h"
 #include "capture/snapshot.h"
 #include "capture/stack_request.h"
 
@@ -10,6 +11,8 @@
 struct stack_copy {
     struct strbuf bytes;
     VECTOR(struct memory_copy) pieces;
+    struct context_reading context;
+    struct stack_request *request; /* while that is being read */
 };
 
 void stack_copy_deinit(struct stack_copy *copy);
@@ -19,3 +22,6 @@ void stack_copy_deinit(struct stack_copy *copy);
  */
 void stack_copy_take(struct stack_copy *copy, struct stack_request request,
                      struct snapshot *snapshot);
+/* Likewise sets its `context`, if the setup has a place. */
+void stack_copy_take_context(struct stack_copy *copy, const struct context_setup *setup,
+                             uint64_t thread_pointer, struct snapshot *snapshot);

@@ -8,6 +8,7 @@
 #include "cli/ask.h"
 #include "cli/sampling.h"
 #include "cli/targets.h"
+#include "profile/recorded.h"
 
 struct dump_settings {
     struct target_settings targets;
@@ -49,13 +50,15 @@ static const char *const state_names[] = {
 struct listing {
     const struct dump *dump;
     const struct profile *profile; /* filtered */
-    struct map stacks;             /* by thread id */
+    struct map samples;            /* by thread id */
     u32_vector frames;             /* of the thread at hand, the leaf first */
+    VECTOR(struct label) context;  /* its labels, but for those that every thread has */
 };
 
 static void listing_deinit(struct listing *listing)
 {
-    map_deinit(&listing->stacks);
+    map_deinit(&listing->samples);
+    vector_deinit(&listing->context);
     vector_deinit(&listing->frames);
 }
 
@@ -65,15 +68,22 @@ static void index_stacks(struct listing *listing)
         struct label_list labels = profile_labels(listing->profile, sample->labels);
         for (size_t i = 0; i < labels.count; i++) {
             if (span_is(profile_string(listing->profile, labels.items[i].key), "tid"))
-                map_put(&listing->stacks, (uint64_t)labels.items[i].number)->value = sample->stack;
+                map_put(&listing->samples, (uint64_t)labels.items[i].number)->pointer = sample;
         }
     }
 }
 
 static void turn_to(struct listing *listing, const struct dumped_thread *thread)
 {
-    const struct map_entry *stack = map_find(&listing->stacks, thread->tid);
-    profile_stack_frames(listing->profile, stack ? (uint32_t)stack->value : 0, &listing->frames);
+    const struct sample *sample = map_get(&listing->samples, thread->tid);
+    profile_stack_frames(listing->profile, sample ? sample->stack : 0, &listing->frames);
+    struct label_list labels = profile_labels(listing->profile, sample ? sample->labels : 0);
+    listing->context.count = 0;
+    for (size_t i = 0; i < labels.count; i++) {
+        struct span key = profile_string(listing->profile, labels.items[i].key);
+        if (labels.items[i].text && !span_is(key, SAMPLE_PROCESS) && !span_is(key, SAMPLE_THREAD))
+            vector_push(&listing->context, labels.items[i]);
+    }
 }
 
 static void write_frame_json(const struct profile *profile, const struct frame *frame,
@@ -103,6 +113,13 @@ static void write_thread_json(struct listing *listing, const struct dumped_threa
     vector_for_each(id, &listing->frames)
         write_frame_json(listing->profile, profile_frame(listing->profile, *id), json);
     json_end_array(json);
+    if (listing->context.count) {
+        json_begin_object(json_key(json, "labels"));
+        vector_for_each(label, &listing->context)
+            json_add_string(json_key(json, profile_text(listing->profile, label->key)),
+                            profile_string(listing->profile, label->text));
+        json_end_object(json);
+    }
     json_end_object(json);
 }
 
@@ -162,6 +179,11 @@ static void write_thread_text(struct listing *listing, const struct dumped_threa
         strbuf_add_char(table->out, '\n');
     }
     turn_to(listing, thread);
+    vector_for_each(label, &listing->context) {
+        table_add_note(table, "  %s=%s", profile_text(profile, label->key),
+                       profile_text(profile, label->text));
+        strbuf_add_char(table->out, '\n');
+    }
     size_t name_columns = 0;
     vector_for_each(id, &listing->frames) {
         size_t length = profile_string(profile, profile_frame(profile, *id)->name).length;

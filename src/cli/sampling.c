@@ -108,6 +108,14 @@ void describe_counts(const struct recorder_counts *counts, struct strbuf *out)
         add_count(out, counts->untimed, "without their time (the timeline was full)");
     if (counts->unlabelled)
         add_count(out, counts->unlabelled, "without their labels (too many sets at once)");
+    if (counts->with_context)
+        add_count(out, counts->with_context, "with a trace context");
+    if (counts->contexts_cut)
+        add_count(out, counts->contexts_cut, "with only part of it");
+    if (counts->contexts_invalid)
+        add_count(out, counts->contexts_invalid, "with a context that was not valid");
+    if (counts->contexts_missed)
+        add_count(out, counts->contexts_missed, "before their context was found");
     if (counts->unfollowed)
         add_count(out, counts->unfollowed, "processes not followed (too many at once)");
     if (counts->untracked_waits)

@@ -179,6 +179,8 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
     if (!whole)
         tally_push(&collector->tally, (struct place){PLACE_TRUNCATED});
     push_user_frames(collector, process, snapshot->time);
+    task.labels = context_labeller_run(&collector->contexts, &collector->processes, process,
+                                       snapshot, &collector->tally, &collector->counts);
     uint32_t task_id = add_sampled_task(collector, process, snapshot, task);
     if (snapshot->gauge == GAUGE_WAIT) {
         count_wait(collector, process, snapshot, task_id);
@@ -232,6 +234,7 @@ struct sampler_sink collector_init(struct collector *collector,
     *collector = (struct collector){*options};
     process_table_init(&collector->processes, proc);
     collector->listener.collector = collector;
+    collector->contexts = context_labeller_of(options->max_memory);
     collector->labelling =
         (struct labelling){&collector->options, &collector->processes, &collector->cohorts};
     return (struct sampler_sink){collector, on_snapshot, on_event, on_lost};
@@ -244,6 +247,7 @@ void collector_deinit(struct collector *collector)
     process_table_deinit(&collector->processes);
     cohort_table_deinit(&collector->cohorts);
     labelling_deinit(&collector->labelling);
+    context_labeller_deinit(&collector->contexts);
     tracer_deinit(&collector->tracer);
     vector_deinit(&collector->postponed);
 }
@@ -254,6 +258,7 @@ struct tally collector_take(struct collector *collector, const struct window *wi
     listener_settle(&collector->listener, window->to);
     struct tally tally = collector->tally;
     collector->tally = (struct tally){0};
+    collector->contexts.spent = 0;
     tally_find_late_names(&tally);
     if (collector->options.find_labels) {
         process_table_note_presence(&collector->processes, window->to);

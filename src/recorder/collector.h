@@ -13,6 +13,7 @@ struct collector {
     struct cohort_table cohorts;
     struct labelling labelling;
     struct listener listener;
+    struct context_labeller contexts;
     struct tally tally;
     struct recorder_counts counts;
     struct tracer tracer;

@@ -201,12 +201,16 @@ static enum ruling ask_judge(struct labelling *labelling, struct process *proces
     struct identity *identity = &process->identity;
     struct judge *judge = labelling->options->judge;
     identity->was_sure = process->presence.is_sure;
+    process->context.has_news = false;
+    struct span published = strbuf_span(&process->context.published.facts);
     if (!judge) {
         strbuf_add_span(labels, strbuf_span(&identity->declared));
+        strbuf_add_span(labels, published);
         labels_add(labels, PROCESS_SERVICE, span_of(name));
         return RULING_KEEP;
     }
     strbuf_add_span(facts, strbuf_span(&identity->declared));
+    strbuf_add_span(facts, published);
     strbuf_add_span(facts, strbuf_span(&identity->script));
     strbuf_add_span(facts, strbuf_span(&identity->place));
     labels_add(facts, FACT_PROGRAM, span_of(name));
@@ -312,7 +316,9 @@ static bool admit(struct labelling *labelling, struct process *process,
     }
     if (UNLIKELY(!process->presence.is_sure) && (process->image || snapshot->kernel_thread))
         weigh_language(process, snapshot->gauge == GAUGE_CPU ? snapshot->weight : 0);
-    if (LIKELY(process->cohort && identity->has_program) &&
+    if (process->image)
+        contexts_follow(labelling->processes, process, snapshot->time);
+    if (LIKELY(process->cohort && identity->has_program && !process->context.has_news) &&
         identity->was_sure == process->presence.is_sure)
         return true;
     if (!process->name && snapshot->kernel_thread)
@@ -445,12 +451,20 @@ void labelling_review(struct labelling *labelling)
     uint64_t revision = judge->revision(judge);
     bool is_revised = revision != labelling->revision;
     labelling->revision = revision;
-    struct sampler *sampler = labelling->processes->sampler;
-    if (is_revised && sampler && sampler->type->ignore)
-        sampler->type->ignore(sampler, NULL);
+    bool may_be_wanted = is_revised;
+    int64_t now = clock_monotonic();
     map_for_each(entry, &labelling->processes->processes) {
         struct process *process = entry->pointer;
-        if (is_revised || (process->cohort && process->cohort->is_provisional))
+        /* It is not sampled, yet may have published a name that is wanted. */
+        bool is_shut_out = process->identity.is_excluded && !process->gone;
+        if (is_shut_out)
+            contexts_follow(labelling->processes, process, now);
+        bool has_news = is_shut_out && process->context.has_news;
+        may_be_wanted |= has_news;
+        if (is_revised || has_news || (process->cohort && process->cohort->is_provisional))
             review(labelling, process);
     }
+    struct sampler *sampler = labelling->processes->sampler;
+    if (may_be_wanted && sampler && sampler->type->ignore)
+        sampler->type->ignore(sampler, NULL);
 }

@@ -10,6 +10,7 @@
 #include "base/safe_open.h"
 #include "capture/procfs.h"
 #include "capture/shim/layout.h"
+#include "recorder/contexts.h"
 #include "runtimes/runtime.h"
 
 /* An idle module holds a descriptor, and perhaps the disk space of a deleted file. */
@@ -103,6 +104,7 @@ static struct module *add(struct module_cache *cache, uint64_t key, const char *
     struct module *module = module_create(ARCH_NATIVE, path, binary);
     module->has_shim = binary && binary_section(binary, SHIM_SECTION).bytes.length;
     runtime_recognise(module);
+    contexts_recognise(module);
     /* Finding a layout reads much that is not needed again. */
     if (module->runtime)
         binary_release_pages(binary);

@@ -106,6 +106,7 @@ static void forget_program(struct process_table *table, struct process *process)
 {
     end_runtime(table, process);
     set_goroutine_slot(table, process, 0);
+    contexts_forget(table, process);
     address_space_deinit(&process->space);
     jit_names_release(MOVE(process->jit));
     free(MOVE(process->name));
@@ -182,6 +183,7 @@ static void add_mapping(struct process_table *table, struct process *process,
     if (mapping.module && mapping.module->goroutine_slot)
         set_goroutine_slot(table, process, mapping.module->goroutine_slot);
     process->has_shim |= mapping.module && mapping.module->has_shim;
+    contexts_notice(&process->context, mapping.module);
     notice_runtime(table, process, &mapping);
 }
 
@@ -202,6 +204,7 @@ static bool read_process(struct process_table *table, struct process *process, u
     address_space_deinit(&process->space);
     vector_for_each(code, &maps.code)
         add_mapping(table, process, code);
+    contexts_locate(table, process);
     return true;
 }
 
@@ -227,6 +230,7 @@ static void apply_fork(struct process_table *table, const struct process_event *
     child->has_shim = parent->has_shim;
     address_space_copy(&parent->space, &child->space);
     set_goroutine_slot(table, child, parent->goroutine_slot);
+    contexts_inherit(table, parent, child);
     const struct runtime_process *runtime = &parent->runtime;
     if (runtime->build)
         begin_runtime(table, child, runtime->module, runtime->bias, runtime->token);
@@ -270,8 +274,10 @@ void process_table_apply(struct process_table *table, const struct process_event
         process->silent = process->polled = process->stale = process->gone = false;
         break;
     case PROCESS_MAPPED:
-        if (process)
+        if (process) {
             add_mapping(table, process, &event->mapping);
+            contexts_locate(table, process);
+        }
         break;
     case PROCESS_SILENT:
         if (process) {

@@ -9,6 +9,7 @@
 
 #include "capture/sampler.h"
 #include "recorder/cohorts.h"
+#include "recorder/contexts.h"
 #include "recorder/identity.h"
 #include "recorder/jit_names.h"
 #include "recorder/modules.h"
@@ -38,6 +39,7 @@ struct process {
     uint64_t polled_pages; /* its `code_pages` when it was last polled */
     int64_t next_poll;
     int32_t goroutine_slot;
+    struct context_state context;
     struct runtime_process runtime; /* its `build` is NULL if it has none */
     struct jit_names *jit;          /* NULL until it runs generated code */
     bool has_shim;                  /* then listener.c searches it for channels */

@@ -68,6 +68,11 @@ struct recorder_counts {
     size_t kernel_bytes; /* of BPF maps, beyond our resident memory; not since the start, but now */
     uint64_t evictions;  /* caches that were emptied for want of memory */
     struct shim_counts shims;
+
+    uint64_t with_context;     /* have labels from their thread's context, or from Go's */
+    uint64_t contexts_cut;     /* have only some of those */
+    uint64_t contexts_invalid; /* had one that was half-written, or withdrawn */
+    uint64_t contexts_missed;  /* came before the sampler knew where to look */
 };
 
 struct service_profile {

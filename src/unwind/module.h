@@ -11,6 +11,7 @@
 #include "base/map.h"
 #include "binary/cfi.h"
 #include "binary/go_table.h"
+#include "capture/context.h"
 #include "unwind/arch/arch.h"
 
 /* How to get from a frame to its caller. */
@@ -51,6 +52,13 @@ struct site {
     const struct cfi_row *row; /* SITE_RULES; only the rules in use are there */
 };
 
+/* Where it keeps what a thread is working for. A variable's `slot` is the module's own address. */
+struct module_context {
+    struct context_place variable, labels;
+    bool is_imported; /* the variable is another module's */
+    bool is_musl;
+};
+
 struct module {
     char *path;
     struct binary *binary; /* NULL if the file could not be read */
@@ -60,6 +68,7 @@ struct module {
     int32_t goroutine_slot;
     bool has_shim; /* see capture/shim/layout.h; set by whoever creates the module */
     struct runtime_build *runtime; /* or NULL; set and freed by whoever creates the module */
+    struct module_context context; /* likewise */
     struct map sites;
     struct map inferred; /* rows, or NULL, by pc and whether that is a return address */
     struct arena site_memory;

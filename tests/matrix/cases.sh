@@ -275,5 +275,20 @@ echo 0 >/proc/sys/kernel/yama/ptrace_scope
 run ptrace-attach attach_as_user
 run ptrace-dump dump_as_user
 
+run traces-program record /traces/program serve 2
+run traces-go record /traces/go serve 2
+run traces-go-many record /traces/go many 2
+run traces-go-new record /traces/go-new serve 2
+run traces-ptrace traced /traces/loader serve 3 /traces/large-descriptor.so
+run traces-ptrace-go traced /traces/go-new serve 3
+run traces-dump dump /traces/program hang 1
+run traces-dump-go dump /traces/go-new hang 1
+for model in initial-exec descriptor large-descriptor classic; do
+    run traces-$model record /traces/loader serve 2 /traces/$model.so
+done
+for model in descriptor classic; do
+    run traces-musl-$model record /traces/musl-loader serve 2 /traces/musl-$model.so
+done
+
 run whole-guest whole_guest
 run kernel-log dmesg -r

@@ -11,6 +11,7 @@ from machines import ARM64, NEWER_ARM64, X86_64
 from marking import static_flags
 from recording import PROGRAMS as SOURCES, Stacks
 from releases import install
+from traces_image import add_traces
 
 HERE = Path(__file__).parent
 TIMEOUT = 1800
@@ -115,6 +116,7 @@ def build_initramfs(machine, kernel, folder):
         image.add_program(machine.build(*recipe), f"/usr/bin/{name}")
     image.add_program(machine.build("marked.c", *static_flags(machine.build_folder)),
                       "/usr/bin/marked")
+    add_traces(image)
     add_interpreters(image, "python3", "ruby", "php", "node")
     if machine is ARM64:
         add_for_arm64(image)

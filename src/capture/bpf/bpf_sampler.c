@@ -250,7 +250,7 @@ static void set_target(const struct bpf_sampler *sampler, uint32_t pid, struct w
     /* Being in the table makes a process a target, unless all of them are. */
     if (!sampler->options.everything)
         bpf_map_update_elem(targets_map(sampler), &pid, &target, BPF_EXIST);
-    else if (target.goroutine_slot || target.token)
+    else if (target.goroutine_slot || target.token || target.context.places[0].model)
         bpf_map_update_elem(targets_map(sampler), &pid, &target, BPF_ANY);
     else
         bpf_map_delete_elem(targets_map(sampler), &pid);
@@ -263,11 +263,20 @@ static void sampler_set_goroutine_slot(struct sampler *base, uint32_t pid, int32
     set_target(unwrap(base), pid, target);
 }
 
+static void sampler_set_context(struct sampler *base, uint32_t pid,
+                                const struct context_setup *setup)
+{
+    struct wire_target target = get_target(unwrap(base), pid);
+    target.context = *setup;
+    set_target(unwrap(base), pid, target);
+}
+
 static struct error *sampler_set_walker(struct sampler *base, uint32_t pid,
                                         const struct walker_setup *setup)
 {
     struct bpf_sampler *sampler = unwrap(base);
-    struct wire_target target = {get_target(sampler, pid).goroutine_slot};
+    struct wire_target old = get_target(sampler, pid);
+    struct wire_target target = {old.goroutine_slot, .context = old.context};
     if (setup)
         TRY(walkers_prepare(&sampler->walkers, setup, &target));
     set_target(sampler, pid, target);
@@ -367,7 +376,8 @@ static struct error *read_blocked(void *context, uint32_t pid, uint32_t tid,
         return NULL;
     }
     struct walker_setup walker = walkers_recall(&sampler->walkers, &target);
-    struct probed_thread thread = {pid, tid, target.goroutine_slot, walker.type ? &walker : NULL};
+    struct probed_thread thread = {pid, tid, target.goroutine_slot, walker.type ? &walker : NULL,
+                                   target.context};
     TRY(thread_probe_snapshot(sampler->probe, &thread, outcome, snapshot));
     *call = thread_probe_call(sampler->probe);
     return NULL;
@@ -439,6 +449,7 @@ const struct sampler_type bpf_sampler_type = {
     .add = sampler_add,
     .has_targets = sampler_has_targets,
     .set_goroutine_slot = sampler_set_goroutine_slot,
+    .set_context = sampler_set_context,
     .set_walker = sampler_set_walker,
     .set_known = sampler_set_known,
     .describe_cgroups = sampler_describe_cgroups,

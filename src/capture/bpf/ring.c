@@ -87,6 +87,8 @@ static void add_chunk(struct ring *ring, const struct wire_chunk *chunk, struct 
     size_t size = chunk->header.count;
     if (chunk->header.kind == WIRE_MEMORY) {
         vector_push(&ring->copies, (struct memory_copy){chunk->address, {data, size}});
+    } else if (chunk->header.kind == WIRE_CONTEXT) {
+        snapshot->context = (struct span){data, size};
     } else if (chunk->header.kind == WIRE_KERNEL_FRAMES) {
         snapshot->kernel_frames = data;
         snapshot->kernel_frame_count = size / sizeof(uint64_t);

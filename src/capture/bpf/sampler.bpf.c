@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Runs at each tick of each CPU: drops tasks that are not targets, and snapshots those that are. */
+#include "capture/bpf/context.bpf.h"
 #include "capture/bpf/kernel_names.bpf.h"
 #include "capture/bpf/stacks.bpf.h"
 #include "capture/bpf/targets.bpf.h"
@@ -170,6 +171,8 @@ static __always_inline void end_sample(const struct tick *tick, struct wire_samp
                                        int chunks)
 {
     chunks += snapshot_user(bpf_get_current_task_btf(), tick, sample);
+    if (tick->target.context.places[0].model)
+        chunks += copy_context(&tick->target.context, sample);
     sample->header = (struct wire_header){WIRE_SAMPLE, bpf_get_smp_processor_id(), chunks};
 
     bool wake = is_new_code(sample) || (tick->faulted && may_wake(sample->time)) ||

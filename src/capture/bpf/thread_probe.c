@@ -104,6 +104,8 @@ static void read_memory(struct thread_probe *probe, const struct probed_thread *
         snapshot->token = thread->walker->token;
     }
     stack_copy_take(&probe->stacks, request, snapshot);
+    stack_copy_take_context(&probe->stacks, &thread->context, request.facts.thread_pointer,
+                            snapshot);
 }
 
 static void decode(struct thread_probe *probe, const struct probed_thread *thread,

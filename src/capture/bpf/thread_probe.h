@@ -18,6 +18,7 @@ struct probed_thread {
     uint32_t pid, tid;
     int32_t goroutine_slot;
     const struct walker_setup *walker; /* or NULL */
+    struct context_setup context;
 };
 
 /* If the outcome is BLOCKED_TAKEN, `snapshot` is valid until the next call. */

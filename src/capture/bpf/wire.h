@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "capture/context.h"
 #include "capture/gauge.h"
 #include "capture/stack_request.h"
 #include "capture/wait_call.h"
@@ -34,6 +35,7 @@ enum wire_kind {
     WIRE_MEMORY,        /* bytes from `address` on */
     WIRE_KERNEL_FRAMES, /* 64-bit addresses */
     WIRE_FRAME_LINKS,   /* struct wire_frame_link */
+    WIRE_CONTEXT,       /* as a snapshot has it */
     WIRE_REPORT, /* bytes of the report on this CPU's next sample, from offset `address` on */
     WIRE_WAKE,   /* a bare header, which only wakes the reader */
 };
@@ -127,6 +129,7 @@ struct wire_target {
     __u32 token; /* 0 if it has no walker */
     __u16 program, layout;
     __u64 bias;
+    struct context_setup context;
 };
 
 /* Set in every key of cgroups, so that none is 0 or a process id. */

@@ -89,6 +89,7 @@ static void read_memory(struct camera *camera, const struct tasks *tasks, struct
         snapshot->token = walker->token;
     }
     snapshot->has_user = true;
+    stack_copy_take_context(&camera->stacks, &program->context, thread->thread_pointer, snapshot);
     stack_copy_take(&camera->stacks, request, snapshot);
     if (!find_signal_stack(snapshot, &request.facts))
         return;

@@ -19,7 +19,7 @@ enum {
 
 enum record_kind {
     RECORD_PADDING,
-    RECORD_SNAPSHOT, /* then its copies, its kernel frames, its report and the copies' bytes */
+    RECORD_SNAPSHOT, /* then its copies, its kernel frames, report, context and copies' bytes */
     RECORD_EVENT,    /* then its name or path */
     RECORD_LOST,
     RECORD_MESSAGE,
@@ -170,6 +170,7 @@ bool channel_put_snapshot(const struct channel *channel, const struct snapshot *
     size_t copies_size = snapshot->copy_count * sizeof(struct memory_copy);
     size_t frames_size = snapshot->kernel_frame_count * sizeof(uint64_t);
     size_t size = sizeof(*snapshot) + copies_size + frames_size + snapshot->report.length;
+    size += snapshot->context.length;
     for (size_t i = 0; i < snapshot->copy_count; i++)
         size += snapshot->copies[i].bytes.length;
     struct record *record = reserve(channel, RECORD_SNAPSHOT, size);
@@ -182,6 +183,7 @@ bool channel_put_snapshot(const struct channel *channel, const struct snapshot *
     kept->copies = copies;
     kept->kernel_frames = append(&end, snapshot->kernel_frames, frames_size);
     kept->report.data = append(&end, snapshot->report.data, snapshot->report.length);
+    kept->context.data = append(&end, snapshot->context.data, snapshot->context.length);
     for (size_t i = 0; i < snapshot->copy_count; i++)
         copies[i].bytes.data = append(&end, copies[i].bytes.data, copies[i].bytes.length);
     publish(channel, record);

@@ -18,6 +18,7 @@ enum request_kind {
     /* These are not. */
     REQUEST_PERIOD,
     REQUEST_GOROUTINE_SLOT,
+    REQUEST_CONTEXT,
     REQUEST_WALKER,
 };
 
@@ -34,8 +35,9 @@ struct request {
     enum request_kind kind;
     uint32_t pid;
     int64_t value;
-    bool children, everything; /* REQUEST_BEGIN */
-    struct kept_walker walker; /* REQUEST_WALKER */
+    bool children, everything;    /* REQUEST_BEGIN */
+    struct kept_walker walker;    /* REQUEST_WALKER */
+    struct context_setup context; /* REQUEST_CONTEXT */
 };
 
 /* The fields are read and written atomically. */

@@ -144,6 +144,12 @@ static void sampler_set_goroutine_slot(struct sampler *base, uint32_t pid, int32
     tell(base, (struct request){REQUEST_GOROUTINE_SLOT, pid, offset});
 }
 
+static void sampler_set_context(struct sampler *base, uint32_t pid,
+                                const struct context_setup *setup)
+{
+    tell(base, (struct request){REQUEST_CONTEXT, pid, .context = *setup});
+}
+
 static struct error *sampler_set_walker(struct sampler *base, uint32_t pid,
                                         const struct walker_setup *setup)
 {
@@ -230,6 +236,7 @@ const struct sampler_type ptrace_sampler_type = {
     .add = sampler_add,
     .has_targets = sampler_has_targets,
     .set_goroutine_slot = sampler_set_goroutine_slot,
+    .set_context = sampler_set_context,
     .set_walker = sampler_set_walker,
     .set_known = sampler_set_known,
     .set_running = sampler_set_running,

@@ -58,6 +58,7 @@ struct program {
     int64_t read_at, read_cost;
     bool has_faulted; /* since then */
     int32_t goroutine_slot;
+    struct context_setup context;
     struct kept_walker walker;
 };
 

@@ -259,6 +259,8 @@ static void set_program(struct tasks *tasks, const struct request *request)
     struct traced_process *process = map_get(&tasks->processes, request->pid);
     if (process && request->kind == REQUEST_WALKER)
         process->program.walker = request->walker;
+    else if (process && request->kind == REQUEST_CONTEXT)
+        process->program.context = request->context;
     else if (process)
         process->program.goroutine_slot = (int32_t)request->value;
     if (process && request->walker.type && tasks->interpreters.count < MAX_INTERPRETERS)
@@ -298,6 +300,7 @@ static void obey(struct ticker *ticker, const struct request *request)
         ticker->next_tick = MIN(ticker->next_tick, ticker->ticked_at + tasks->period);
         return;
     case REQUEST_GOROUTINE_SLOT:
+    case REQUEST_CONTEXT:
     case REQUEST_WALKER:
         set_program(tasks, request);
         return;
