@@ -38,7 +38,7 @@ enum owner {
 
 static enum owner owner;
 static struct process_context *published;
-static pid_t publisher;
+static pid_t publisher; /* a child that was made without fork's handlers has no such mapping */
 static unsigned last_round;
 
 /* How many mappings are named as process contexts are. */
@@ -76,8 +76,10 @@ static uint8_t *prefix_field(uint8_t *start, const uint8_t *end, unsigned number
 /* Field 1 is both KeyValue's `key` and AnyValue's `string_value`. */
 static uint8_t *prefix_text(uint8_t *end, const char *text)
 {
-    size_t length = strlen(text);
-    return prefix_field(memcpy(end - length, text, length), end, 1);
+    uint8_t *start = end;
+    for (size_t i = strlen(text); i--;)
+        *--start = (uint8_t)text[i];
+    return prefix_field(start, end, 1);
 }
 
 /* Makes the AnyValue from `start` to `end` one of ProcessContext's `attributes`. */
@@ -166,8 +168,6 @@ void process_context_review(unsigned round)
 
 void process_context_leave_parent(void)
 {
-    if (publisher == getpid())
-        return;
     published = NULL;
     last_round = 0;
     if (owner != OWNER_WE_AFTER_FORK)

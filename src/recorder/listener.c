@@ -20,9 +20,9 @@
 
 /* Bytes of records a second, of all channels together; and how many may be saved up. */
 #define RATE ((int64_t)MiB(128))
-#define THRIFTY_RATE ((int64_t)MiB(2))
+#define THRIFTY_RATE ((int64_t)KiB(512))
 #define BURST ((int64_t)MiB(64))
-#define THRIFTY_BURST ((int64_t)MiB(16))
+#define THRIFTY_BURST ((int64_t)MiB(8))
 
 static const struct shim_type *const types[] = {&markers_shim_type};
 
@@ -277,11 +277,14 @@ static bool hear(struct listener *listener, struct shim *shim, struct hearing he
     int64_t left = share;
     hearing.collector = listener->collector;
     hearing.allowance = &left;
+    /* It is about to be forgotten, and its labels with it. */
+    const struct process *process = find_process(listener, shim->pid);
+    hearing.is_last |= hearing.kind == HEARING_ENDS && process && process->gone;
     if (!identify(listener, shim, &hearing))
         return false;
     bool is_read = shim->type->hear(shim, &hearing);
     listener->allowance -= share - left;
-    return hearing.kind != HEARING_ENDS || !is_read;
+    return hearing.kind != HEARING_ENDS || !(is_read || hearing.is_last);
 }
 
 /* When its writer ended, as nearly as we know; or 0 if it has not, or we may soon know better. */
@@ -320,10 +323,14 @@ static void hear_all(struct listener *listener, struct hearing all)
 
 static void add_allowance(struct listener *listener, int64_t now)
 {
-    bool is_thrifty = listener->collector->options.is_thrifty;
+    const struct recorder_options *options = &listener->collector->options;
+    bool is_thrifty = options->is_thrifty;
+    /* Otherwise a flood of records could keep an agent over its budget until it stopped sampling.
+     */
+    int64_t slowed_second = MAX(listener->period * options->frequency, SECOND);
     int64_t elapsed = MIN(now - listener->polled_at, 10 * SECOND);
     listener->polled_at = now;
-    listener->allowance += elapsed * (is_thrifty ? THRIFTY_RATE : RATE) / SECOND;
+    listener->allowance += elapsed * (is_thrifty ? THRIFTY_RATE : RATE) / slowed_second;
     listener->allowance = MIN(listener->allowance, is_thrifty ? THRIFTY_BURST : BURST);
 }
 
@@ -403,7 +410,8 @@ void listener_apply(struct listener *listener, const struct process_event *event
         struct shim *shim = &listener->shims.items[i];
         if (shim->pid == event->pid && shim->channel->created < event->time &&
             !shim_channel_has_writer(shim->channel) &&
-            !hear(listener, shim, (struct hearing){HEARING_ENDS, event->time}, listener->allowance))
+            !hear(listener, shim, (struct hearing){HEARING_ENDS, event->time, .is_last = true},
+                  listener->allowance))
             remove_shim(listener, i);
     }
 }

@@ -20,6 +20,7 @@ struct listener {
     struct collector *collector;
     int64_t started; /* 0 while it does not listen */
     int64_t polled_at;
+    int64_t period;    /* the sampler's, if that has been changed; reading slows with it */
     int64_t allowance; /* bytes of records that may be read */
     struct door *door;
     uint32_t command;

@@ -278,7 +278,7 @@ void recorder_set_period(struct recorder *recorder, int64_t period)
     recorder->sampler->type->drain(recorder->sampler);
     recorder->sampler->type->set_period(recorder->sampler, period);
     recorder->longest_period = MAX(recorder->longest_period, MAX(recorder->period, period));
-    recorder->period = period;
+    recorder->period = recorder->collector.listener.period = period;
 }
 
 struct error *recorder_snapshot_blocked(struct recorder *recorder, uint32_t pid, uint32_t tid,

@@ -111,6 +111,19 @@ def test_a_timeline_has_each_call_at_its_moment_and_on_its_thread(either_user):
         assert second.before - SLACK <= end <= second.after + SLACK
 
 
+def test_samples_of_cpu_and_of_waits_have_the_innermost_region():
+    need_bpf()
+    done = record(*marked("+outer spin=200 +inner spin=100 sleep=100 - - spin=100"),
+                  flags=["--type=wall"])
+    cpu, waits = Counter(), Counter()
+    for _, labels, values in read_samples("smolder.pb.gz"):
+        cpu[labels.get("region")] += values.get("cpu", 0) / 1e6
+        waits[labels.get("region")] += values.get("offcpu", 0)
+    assert cpu == pytest.approx({"outer": 200, "inner": 100, None: 100}, abs=45)
+    _, begin, end, _ = calls_in(done.stdout)
+    assert 95e6 < waits["inner"] < end.after - begin.before
+
+
 def test_processes_that_end_at_once_are_heard_however_they_end(either_user):
     script = ('for i in $(seq 40); do "$0" +job !once -; done; "$0" !last _exit; '
               '"$0" +doomed !final kill; "$0" +before !old exec "$0" !new; true')
