@@ -17,6 +17,7 @@ import ptrace_cost
 import record_cost
 import server_cost
 import soak
+import span_search
 import top_cost
 import waiting_cost
 import whole_stacks
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "record": (record_cost.benchmark, True),
     "server": (server_cost.benchmark, False),
     "soak": (soak.benchmark, False),
+    "spans": (span_search.benchmark, False),
     "stacks": (whole_stacks.benchmark, True),
     "top": (top_cost.benchmark, False),
     "waiting": (waiting_cost.benchmark, True),

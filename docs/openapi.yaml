@@ -146,6 +146,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - $ref: "#/components/parameters/limit"
         - name: by
           in: query
@@ -185,6 +188,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/recursion"
         - $ref: "#/components/parameters/invert"
@@ -212,6 +218,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - $ref: "#/components/parameters/function"
         - $ref: "#/components/parameters/limit"
         - $ref: "#/components/parameters/recursion"
@@ -238,6 +247,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - $ref: "#/components/parameters/function"
         - $ref: "#/components/parameters/limit"
         - name: context
@@ -270,6 +282,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - $ref: "#/components/parameters/limit"
       responses:
         "200":
@@ -297,6 +312,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - $ref: "#/components/parameters/limit"
         - name: width
           in: query
@@ -308,6 +326,38 @@ paths:
           description: The answer.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Timeline"}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/v1/spans:
+    get:
+      summary: The spans that cost the most
+      x-role: read
+      parameters:
+        - $ref: "#/components/parameters/query"
+        - $ref: "#/components/parameters/type"
+        - $ref: "#/components/parameters/from"
+        - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/where"
+        - $ref: "#/components/parameters/focus"
+        - $ref: "#/components/parameters/ignore"
+        - $ref: "#/components/parameters/during"
+        - $ref: "#/components/parameters/hide"
+        - $ref: "#/components/parameters/hide_native"
+        - $ref: "#/components/parameters/hide_kernel"
+        - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
+        - $ref: "#/components/parameters/limit"
+        - name: by
+          in: query
+          description: What a row is. Only `name` is as cheap over a long range as other analyses.
+          schema: {type: string, enum: [span, trace, name]}
+          example: name
+      responses:
+        "200":
+          description: The answer.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Spans"}}
         default: {$ref: "#/components/responses/Error"}
   /api/v1/diff:
     get:
@@ -326,6 +376,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - $ref: "#/components/parameters/base"
         - $ref: "#/components/parameters/base_from"
         - $ref: "#/components/parameters/base_to"
@@ -367,11 +420,15 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - $ref: "#/components/parameters/base"
         - $ref: "#/components/parameters/base_from"
         - $ref: "#/components/parameters/base_to"
         - $ref: "#/components/parameters/normalize"
         - $ref: "#/components/parameters/threshold"
+        - $ref: "#/components/parameters/all_waits"
       responses:
         "200":
           description: The answer.
@@ -395,6 +452,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - name: format
           in: query
           description: One that `smolder export` writes. The default is pprof.
@@ -434,6 +494,9 @@ paths:
         - $ref: "#/components/parameters/hide_native"
         - $ref: "#/components/parameters/hide_kernel"
         - $ref: "#/components/parameters/hide_inlined"
+        - $ref: "#/components/parameters/hide_idle"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
         - name: step
           in: query
           description: Whole seconds. The default makes 120 steps at most.
@@ -538,6 +601,8 @@ paths:
         - $ref: "#/components/parameters/type"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/span"
       responses:
         "200":
           description: The answer.
@@ -787,6 +852,34 @@ paths:
           content:
             text/html: {}
         default: {$ref: "#/components/responses/Error"}
+  /trace/{id}:
+    get:
+      summary: A link to the flame graph of a trace, in whichever services and at whatever time
+      security: []
+      parameters:
+        - name: id
+          in: path
+          required: true
+          description: The id, or a traceparent.
+          schema: {type: string}
+          example: 5e1f0c2ad97b43868a6e70c1b3d2f945
+      responses:
+        "302": {description: "To the page, which asks for a key if it needs one."}
+        default: {$ref: "#/components/responses/Error"}
+  /span/{id}:
+    get:
+      summary: A link to the flame graph of a span, in whichever services and at whatever time
+      security: []
+      parameters:
+        - name: id
+          in: path
+          required: true
+          description: The id, or a traceparent.
+          schema: {type: string}
+          example: a3c19e7f02b6d584
+      responses:
+        "302": {description: "To the page, which asks for a key if it needs one."}
+        default: {$ref: "#/components/responses/Error"}
   /page.js:
     get:
       summary: The page's script
@@ -974,6 +1067,32 @@ components:
       description: Remove inlined frames from stacks.
       schema: {type: boolean}
       example: true
+    hide_idle:
+      name: hide_idle
+      in: query
+      description: Drop the waits of threads that have no work.
+      schema: {type: boolean}
+      example: true
+    trace:
+      name: trace
+      in: query
+      description: >-
+        Keep the samples of this trace, by its id or a traceparent. The default range is then all that
+        is stored. If it has none, a 404 says why that may be.
+      schema: {type: string}
+      example: 5e1f0c2ad97b43868a6e70c1b3d2f945
+    span:
+      name: span
+      in: query
+      description: Like `trace`, for one span.
+      schema: {type: string}
+      example: a3c19e7f02b6d584
+    all_waits:
+      name: all_waits
+      in: query
+      description: Judge waiting for work, and for a CPU, too.
+      schema: {type: boolean}
+      example: true
     invert:
       name: invert
       in: query
@@ -1112,6 +1231,7 @@ components:
         no_stack: {type: integer}
         omitted: {type: integer}
         functions: {type: array, items: {$ref: "#/components/schemas/TopRow"}}
+        waits: {$ref: "#/components/schemas/Waits"}
     TopRow:
       type: object
       required: [name, self, total, self_share, total_share]
@@ -1125,6 +1245,33 @@ components:
         file: {type: string}
         module: {type: string}
         kind: {type: string}
+        waits: {$ref: "#/components/schemas/Waits"}
+    Waits:
+      type: object
+      description: By reason, such as `lock`, the largest first; in a comparison, the changes.
+      additionalProperties: {type: number}
+    Spans:
+      type: object
+      required: [type, unit, total, by, outside, omitted, spans]
+      properties:
+        type: {type: string}
+        unit: {type: string}
+        total: {type: integer}
+        by: {type: string}
+        outside: {type: integer, description: The part of the total that is in no row.}
+        omitted: {type: integer}
+        spans: {type: array, items: {$ref: "#/components/schemas/Span"}}
+    Span:
+      type: object
+      required: [name, total, share]
+      properties:
+        span_id: {type: string}
+        trace_id: {type: string}
+        name: {type: string, description: "Of a trace, that of its costliest span."}
+        total: {type: integer}
+        share: {type: [number, "null"]}
+        waiting: {type: integer, description: The part of its total that is off the CPU.}
+        span_count: {type: integer, description: How many of a trace's spans have samples.}
     Tree:
       type: object
       required: [type, unit, total, path, value, self, pruned, nodes]
@@ -1138,6 +1285,9 @@ components:
         self: {type: integer}
         pruned: {type: integer}
         nodes: {type: array, items: {$ref: "#/components/schemas/TreeNode"}}
+        waits: {$ref: "#/components/schemas/Waits"}
+        idle: {type: integer, description: The part of the waits in which threads had no work.}
+        gc: {type: integer, description: The part of the total that collects garbage.}
     TreeNode:
       type: object
       required: [name, depth, total, self, pruned, kind, module, inlined]
@@ -1158,6 +1308,7 @@ components:
         exact: {type: boolean}
         self: {type: integer}
         total: {type: integer}
+        waits: {$ref: "#/components/schemas/Waits"}
     Sandwich:
       type: object
       required: [type, unit, total, function, callers, callees]
@@ -1193,6 +1344,7 @@ components:
         self: {type: integer}
         total: {type: integer}
         source: {type: string, description: The line's text if it is beneath a `--source-path`.}
+        waits: {$ref: "#/components/schemas/Waits"}
     Info:
       type: object
       required: [type, unit, total, types, samples, stacks, functions, max_depth, mean_depth,
@@ -1218,6 +1370,9 @@ components:
         module_count: {type: integer}
         modules: {type: array, items: {type: object}}
         comments: {type: array, items: {type: string}}
+        waits: {$ref: "#/components/schemas/Waits"}
+        idle: {type: integer, description: The part of the waits in which threads had no work.}
+        gc: {type: integer, description: The part of the total that collects garbage.}
     Part:
       type: object
       required: [value, share]
@@ -1238,6 +1393,7 @@ components:
         unchanged: {type: integer}
         omitted: {type: integer}
         functions: {type: array, items: {type: object}}
+        waits: {$ref: "#/components/schemas/Waits"}
     DiffTree:
       type: object
       required: [type, unit, normalize, total, samples, notes, root, changes, widths]

@@ -65,6 +65,11 @@ static struct error *read_normalization(const struct analysis_request *request,
     return error_create(ERROR_USAGE, "normalize: \"%s\" is not none, rate or share", name);
 }
 
+bool analysis_reads_ids(const struct analysis *analysis, const struct analysis_request *request)
+{
+    return analysis->reads_ids && analysis->reads_ids(request);
+}
+
 struct error *analysis_check(const struct analysis *analysis,
                              const struct analysis_request *request)
 {
@@ -88,6 +93,7 @@ struct error *analysis_run(const struct analysis *analysis, const struct analysi
 {
     size_t column;
     TRY(profile_find_type(profile, request->type, &column));
+    TRY(filter_check_ids(&request->filter, profile, request->type));
     CLEANUP(profile_deinit) struct profile storage = {0};
     struct analysis_request rest = *request;
     struct filter_request filter = analysis_take_filter(analysis, &rest);
@@ -110,6 +116,8 @@ struct error *analysis_pair(const struct analysis_request *request, const struct
 {
     enum normalization normalization;
     TRY(read_normalization(request, &normalization));
+    TRY(error_wrap(filter_check_ids(&request->filter, base, request->type), "BASE"));
+    TRY(error_wrap(filter_check_ids(&request->filter, new, request->type), "NEW"));
     const struct profile *filtered[SIDE_COUNT];
     TRY(filter_apply(&request->filter, base, &sides->storage[SIDE_BASE], &filtered[SIDE_BASE]));
     TRY(filter_apply(&request->filter, new, &sides->storage[SIDE_NEW], &filtered[SIDE_NEW]));
@@ -123,7 +131,7 @@ struct error *analysis_compare(const struct analysis *analysis,
                                const struct profile *new, struct strbuf *out, bool *failed)
 {
     CLEANUP(analysis_sides_deinit) struct analysis_sides sides = {0};
-    TRY(analysis_pair(request, base, new, &sides));
+    TRY((analysis->pair ? analysis->pair : analysis_pair)(request, base, new, &sides));
     *failed = false;
     return analysis->compare(request, &sides.comparison, out, failed);
 }

@@ -43,6 +43,7 @@ struct analysis_request {
     bool invert;
     const char *normalize;
     const char *threshold;
+    bool all_waits;
     const char *format;
     const char *title;      /* not a parameter: for a picture */
     const char *rate_basis; /* nor this: what a rate is per, if not the second */
@@ -76,6 +77,8 @@ struct parameter {
     size_t offset;
 };
 
+struct analysis_sides;
+
 struct analysis {
     const char *name;
     const struct parameter *parameters; /* beyond the common ones; ends with `{0}` */
@@ -88,6 +91,11 @@ struct analysis {
     struct error *(*compare)(const struct analysis_request *request,
                              const struct comparison *comparison, struct strbuf *out, bool *failed);
     bool shows_times; /* it needs them, and `during` is left to it, as the range to show */
+    /* Or NULL. In place of analysis_pair, before `compare`. */
+    struct error *(*pair)(const struct analysis_request *request, const struct profile *base,
+                          const struct profile *new, struct analysis_sides *sides);
+    /* Whether it looks at trace and span ids, which a store otherwise leaves out. NULL if never. */
+    bool (*reads_ids)(const struct analysis_request *request);
 };
 
 #define ANALYSIS(name) extern const struct analysis name##_analysis;
@@ -103,6 +111,7 @@ const struct analysis *analysis_find(const char *name);
  */
 MUST_USE struct error *analysis_request_set(const struct analysis *analysis, const char *name,
                                             const char *value, struct analysis_request *request);
+bool analysis_reads_ids(const struct analysis *analysis, const struct analysis_request *request);
 /* Finds what is wrong with a request (ERROR_USAGE) before any work is spent on loading. */
 MUST_USE struct error *analysis_check(const struct analysis *analysis,
                                       const struct analysis_request *request);

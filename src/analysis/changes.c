@@ -58,6 +58,25 @@ void change_table_add_function(const struct change_table *changes, uint32_t fram
                    profile_string(profile, profile_frame(profile, frame)->name));
 }
 
+void change_table_add_waits(const struct change_table *changes, const char *before,
+                            const struct wait_totals *waits, size_t most)
+{
+    enum wait_reason order[WAIT_REASON_COUNT];
+    size_t count = waits ? wait_totals_rank(waits, order) : 0;
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    for (size_t i = 0; i < MIN(count, most); i++) {
+        int64_t change = waits->of[order[i]];
+        strbuf_add_text(&text, i ? ", " : "");
+        strbuf_add_span(&text, wait_reason_name(order[i]));
+        strbuf_printf(&text, " %s%s", change > 0 ? "+" : "",
+                      measure_format(&changes->table.measure, change).text);
+    }
+    if (count > most)
+        strbuf_printf(&text, " and %zu more", count - most);
+    if (count)
+        table_add_note(&changes->table, "%s(waiting: %s)", before, text.data);
+}
+
 void change_table_add_notes(const struct change_table *changes)
 {
     if (changes->has_noise) {

@@ -23,5 +23,8 @@ void change_table_add_title(const struct change_table *changes);
 void change_table_add_headings(const struct change_table *changes, const char *first);
 void change_table_add(struct change_table *changes, struct pair part);
 void change_table_add_function(const struct change_table *changes, uint32_t frame);
+/* As table_add_waits, for changes. */
+void change_table_add_waits(const struct change_table *changes, const char *before,
+                            const struct wait_totals *waits, size_t most);
 /* A line for each of the comparison's notes, and one that explains `~` if it was used. */
 void change_table_add_notes(const struct change_table *changes);

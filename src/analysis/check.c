@@ -47,6 +47,7 @@ static void write_regression_json(const struct regressions *found,
     json_add_string(json_key(json, "name"), name_of(found, regression->frame));
     comparison_add_json(found->comparison, &found->noise, "self", regression->self, json);
     comparison_add_json(found->comparison, &found->noise, "total", regression->total, json);
+    wait_totals_add_json(&regression->waits, &found->comparison->measure, json);
     json_begin_array(json_key(json, "routes"));
     for (size_t i = 0; i < regression->route_count; i++) {
         const struct growth_route *route = &regression->routes[i];
@@ -123,6 +124,7 @@ static void write_regressions_text(const struct regressions *found, struct chang
             table_add_note(&changes->table, "  (new)");
         if (!regression->frame)
             table_add_note(&changes->table, "  (spread over many functions)");
+        change_table_add_waits(changes, "  ", &regression->waits, WAITS_IN_A_ROW);
         strbuf_add_char(out, '\n');
         for (size_t i = 0; i < regression->route_count; i++)
             write_route_text(&regression->routes[i], changes);
@@ -216,6 +218,67 @@ static void note_lesser_growth(const struct regressions *judged, enum rendering 
     strbuf_add_char(out, '\n');
 }
 
+/* The parts of a side that check_pair leaves out. */
+struct unjudged {
+    int64_t total, idle, unscheduled;
+};
+
+static struct error *measure_unjudged(const struct profile *profile, const char *type,
+                                      struct unjudged *parts)
+{
+    size_t column;
+    TRY(profile_find_type(profile, type, &column));
+    struct pauses pauses = pauses_of(profile, column);
+    *parts = (struct unjudged){profile_total(profile, column), pauses.idle,
+                               pauses.waits.of[WAIT_RUN_QUEUE]};
+    value_add(&parts->unscheduled, pauses.waits.of[WAIT_STOPPED]);
+    return NULL;
+}
+
+static void note_unjudged(const struct unjudged *base, const struct unjudged *new,
+                          struct comparison *comparison)
+{
+    if (base->idle || new->idle)
+        comparison_add_note(
+            comparison,
+            "waiting for work is left out: %s of BASE and %s of NEW; all-waits judges it",
+            share_format(base->idle, base->total).text, share_format(new->idle, new->total).text);
+    if (base->unscheduled || new->unscheduled)
+        comparison_add_note(comparison,
+                            "waiting for a CPU is left out, as the machine's doing: %s of BASE and "
+                            "%s of NEW",
+                            share_format(base->unscheduled, base->total).text,
+                            share_format(new->unscheduled, new->total).text);
+}
+
+struct error *check_pair(const struct analysis_request *request, const struct profile *base,
+                         const struct profile *new, struct analysis_sides *sides)
+{
+    TRY(analysis_pair(request, base, new, sides));
+    if (request->all_waits || !sides->comparison.waits)
+        return NULL;
+    CLEANUP(freep) char *type = xstrdup(sides->comparison.measure.type.data);
+    const struct filter_request filter = {.ignore = "^\\[wait: (run queue|stopped)\\]$",
+                                          .hide_idle = true};
+    CLEANUP(analysis_sides_deinit) struct analysis_sides kept = {0};
+    const struct profile *profiles[SIDE_COUNT] = {base, new};
+    struct unjudged parts[SIDE_COUNT];
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        const struct profile *filtered = &sides->storage[side];
+        TRY(measure_unjudged(filtered->types.count ? filtered : profiles[side], type,
+                             &parts[side]));
+        /* A BASE that did nothing else stays whole, for the threshold to be a share of. */
+        if (side == SIDE_NEW || parts[side].total - parts[side].idle > parts[side].unscheduled)
+            TRY(filter_apply(&filter, profiles[side], &kept.storage[side], &profiles[side]));
+    }
+    analysis_sides_deinit(sides);
+    *sides = (struct analysis_sides){0};
+    TRY(analysis_pair(request, profiles[SIDE_BASE], profiles[SIDE_NEW], sides));
+    sides->comparison.is_narrowed = parts[SIDE_NEW].total > 0;
+    note_unjudged(&parts[SIDE_BASE], &parts[SIDE_NEW], &sides->comparison);
+    return NULL;
+}
+
 struct error *check_judge(const struct analysis_request *request,
                           const struct comparison *comparison, struct strbuf *out,
                           struct check_verdict *verdict)
@@ -223,7 +286,7 @@ struct error *check_judge(const struct analysis_request *request,
     double threshold;
     TRY(read_threshold(request, &threshold));
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        if (comparison->total[0].of[side] <= 0)
+        if (comparison->total[0].of[side] <= 0 && !(side == SIDE_NEW && comparison->is_narrowed))
             return error_create(
                 ERROR_INPUT, "%s has no samples of the type \"%s\", so there is nothing to check",
                 side_name(side), comparison->measure.type.data);
@@ -260,4 +323,5 @@ const struct analysis check_analysis = {
     .parameters = (const struct parameter[]){CHECK_PARAMETERS(PARAMETER){0}},
     .check = check,
     .compare = compare,
+    .pair = check_pair,
 };

@@ -7,6 +7,7 @@
 /* clang-format off */
 #define CHECK_PARAMETERS(X) \
     X("threshold", threshold, TEXT, "PERCENT", "Of BASE's total (default: 5%)") \
+    X("all-waits", all_waits, SWITCH, NULL, "Judge waiting for work, and for a CPU, too") \
     NORMALIZE_PARAMETER(X)
 /* clang-format on */
 
@@ -22,6 +23,13 @@ struct check_verdict {
     char lesser[2 * LONGEST_PLAIN_NAME];
 };
 
+/*
+ * Its `pair`. Threads wait longer for work when the code gets faster, and longer for a CPU when the
+ * machine is busier. So those waits are left out, unless the request says otherwise.
+ */
+MUST_USE struct error *check_pair(const struct analysis_request *request,
+                                  const struct profile *base, const struct profile *new,
+                                  struct analysis_sides *sides);
 /* Its `compare`, for a caller that ranks several answers. */
 MUST_USE struct error *check_judge(const struct analysis_request *request,
                                    const struct comparison *comparison, struct strbuf *out,

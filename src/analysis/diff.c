@@ -13,6 +13,7 @@ struct row {
     struct span name;
     uint32_t frame;
     struct pair self, total;
+    struct wait_totals *waits; /* how those in its self changed; or NULL */
 };
 
 struct diff {
@@ -20,11 +21,14 @@ struct diff {
     VECTOR(struct row) rows; /* of the functions that changed, by how much */
     size_t shown;
     size_t unchanged;
+    struct wait_totals waits; /* of all the rows */
+    struct arena arena;
 };
 
 static void diff_deinit(struct diff *diff)
 {
     vector_deinit(&diff->rows);
+    arena_deinit(&diff->arena);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -36,6 +40,24 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : span_compare(a->name, b->name);
 }
 
+static void add_waits(struct diff *diff, struct row *rows)
+{
+    const struct comparison *comparison = diff->comparison;
+    for (uint32_t id = 1; comparison->waits && id <= comparison->profile.stacks.count; id++) {
+        struct waited wait = comparison->waits[id];
+        if (!wait.waiter)
+            continue;
+        struct row *row = &rows[profile_stack(&comparison->profile, wait.waiter).frame];
+        if (!row->waits) {
+            row->waits = arena_alloc(&diff->arena, sizeof(*row->waits));
+            *row->waits = (struct wait_totals){0};
+        }
+        int64_t change = comparison_value(comparison, pair_growth(comparison->self[id]));
+        value_add(&row->waits->of[wait.reason], change);
+        value_add(&diff->waits.of[wait.reason], change);
+    }
+}
+
 static void diff_build(const struct comparison *comparison, size_t limit, struct diff *diff)
 {
     const struct profile *profile = &comparison->profile;
@@ -43,10 +65,11 @@ static void diff_build(const struct comparison *comparison, size_t limit, struct
     CLEANUP(freep) struct row *rows = xcalloc(profile->frames.count + 1, sizeof(*rows));
     for (uint32_t id = 1; id <= profile->stacks.count; id++) {
         struct row *row = &rows[profile_stack(profile, id).frame];
-        pair_add(&row->self, comparison->self[id]);
+        pair_add(&row->self, comparison->own[id]);
         if (comparison->is_outermost[id])
             pair_add(&row->total, comparison->total[id]);
     }
+    add_waits(diff, rows);
     for (uint32_t id = 1; id <= profile->frames.count; id++) {
         struct row row = rows[id];
         row.name = profile_string(profile, profile_frame(profile, id)->name);
@@ -66,6 +89,7 @@ static void write_json(const struct diff *diff, struct strbuf *out)
     struct json_writer json = {out};
     json_begin_object(&json);
     comparison_add_json_header(comparison, &json);
+    wait_totals_add_json(&diff->waits, &comparison->measure, &json);
     json_add_int(json_key(&json, "unchanged"), (int64_t)diff->unchanged);
     json_add_int(json_key(&json, "omitted"), (int64_t)(diff->rows.count - diff->shown));
     json_begin_array(json_key(&json, "functions"));
@@ -76,6 +100,8 @@ static void write_json(const struct diff *diff, struct strbuf *out)
         json_add_string(json_key(&json, "name"), row->name);
         comparison_add_json(comparison, &comparison->noise, "self", row->self, &json);
         comparison_add_json(comparison, &comparison->noise, "total", row->total, &json);
+        if (row->waits)
+            wait_totals_add_json(row->waits, &comparison->measure, &json);
         json_add_string(json_key(&json, "module"),
                         profile_string(&comparison->profile, frame->module));
         json_add_text(json_key(&json, "kind"), frame_kind_name(frame->kind));
@@ -96,6 +122,7 @@ static void write_row_text(const struct row *row, struct change_table *changes)
         table_add_note(&changes->table, "  (new)");
     if (row->total.of[SIDE_NEW] <= 0)
         table_add_note(&changes->table, "  (gone)");
+    change_table_add_waits(changes, "  ", row->waits, WAITS_IN_A_ROW);
     strbuf_add_char(changes->table.out, '\n');
 }
 
@@ -108,6 +135,10 @@ static void write_text(const struct diff *diff, enum rendering rendering, struct
         change_table_fit(&changes, diff->rows.items[i].total);
     }
     change_table_add_title(&changes);
+    size_t length = out->length;
+    change_table_add_waits(&changes, "", &diff->waits, WAIT_REASON_COUNT);
+    if (out->length > length)
+        strbuf_add_char(out, '\n');
     if (diff->shown) {
         change_table_add_headings(&changes, "self");
         strbuf_add_text(out, "  ");

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "analysis/selector.h"
+#include "analysis/span_choice.h"
 #include "base/units.h"
 #include "profile/merge.h"
 #include "profile/time_range.h"
+#include "profile/waiting.h"
 
 enum expression {
     FOCUS,
@@ -23,6 +25,8 @@ struct filter {
     bool hide_native;
     bool hide_kernel;
     bool hide_inlined;
+    bool hide_idle;
+    struct span_choice ids;
     bool is_empty;
 };
 
@@ -45,6 +49,9 @@ static struct error *compile(const struct filter_request *request, struct filter
     filter->hide_inlined = request->hide_inlined;
     filter->is_empty = !filter->where.matchers.count && !filter->hide_native &&
                        !filter->hide_kernel && !filter->hide_inlined;
+    TRY(span_choice_parse(request->trace, request->span, &filter->ids));
+    filter->hide_idle = request->hide_idle;
+    filter->is_empty &= !filter_has_ids(request) && !filter->hide_idle;
     for (size_t i = 0; i < EXPRESSION_COUNT; i++) {
         if (!sources[i] || !*sources[i])
             continue;
@@ -61,8 +68,23 @@ struct error *filter_check(const struct filter_request *request)
     return compile(request, &filter);
 }
 
+bool filter_has_ids(const struct filter_request *request)
+{
+    return (request->trace && *request->trace) || (request->span && *request->span);
+}
+
+struct error *filter_check_ids(const struct filter_request *request, const struct profile *profile,
+                               const char *type)
+{
+    struct span_choice choice;
+    TRY(span_choice_parse(request->trace, request->span, &choice));
+    return span_choice_check_found(&choice, profile, type);
+}
+
 bool filter_drops_samples(const struct filter_request *request)
 {
+    if (filter_has_ids(request) || request->hide_idle)
+        return true;
     return (request->where && *request->where) || (request->focus && *request->focus) ||
            (request->ignore && *request->ignore) || filter_needs_times(request);
 }
@@ -129,8 +151,11 @@ static struct error *copy_matching(const struct filter *filter, const struct pro
     for (uint32_t id = 1; id <= from->stacks.count; id++)
         stacks[id] = stacks[profile_stack(from, id).parent] | frames[profile_stack(from, id).frame];
     CLEANUP(freep) bool *selected = xcalloc(interner_count(&from->label_sets), sizeof(*selected));
-    for (uint32_t id = 0; id < interner_count(&from->label_sets); id++)
-        TRY(filter_match_labels(&filter->where, from, profile_labels(from, id), &selected[id]));
+    for (uint32_t id = 0; id < interner_count(&from->label_sets); id++) {
+        if (span_choice_matches(&filter->ids, from, profile_labels(from, id)))
+            TRY(filter_match_labels(&filter->where, from, profile_labels(from, id), &selected[id]));
+    }
+    CLEANUP(freep) struct waited *waits = filter->hide_idle ? waits_find(from) : NULL;
 
     CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(into, from);
     copier.hidden = hidden;
@@ -140,6 +165,8 @@ static struct error *copy_matching(const struct filter *filter, const struct pro
         struct sample sample = from->samples.items[s];
         if (!selected[sample.labels] ||
             (stacks[sample.stack] & (BIT(FOCUS) | BIT(IGNORE))) != wanted)
+            continue;
+        if (waits && wait_is_idle(waits, from, sample))
             continue;
         struct sample copy = profile_copy_sample(&copier, sample);
         if (sample.stack && !copy.stack)

@@ -2,6 +2,7 @@
 
 #include "analysis/summary.h"
 #include "analysis/table.h"
+#include "profile/noise.h"
 
 #define DEFAULT_LIMIT 5
 #define FIELD_WIDTH 11
@@ -114,6 +115,7 @@ static void write_json(const struct summary *summary, size_t limit, struct strbu
         ratio_add_json("share", share_of(summary->gaps[gap], modules->total), &json);
         json_end_object(&json);
     }
+    pauses_add_json(&summary->pauses, &modules->measure, &json);
     write_labels_json(summary, limit, &json);
     write_modules_json(modules, limit, &json);
     json_begin_array(json_key(&json, "comments"));
@@ -163,7 +165,9 @@ static void write_header_text(const struct profile *profile, size_t column,
 
 static void write_counts_text(const struct summary *summary, const struct table *table)
 {
-    add_field(table, "samples", "%s", format_count(summary->samples).text);
+    add_field(table, "samples", "%s%s", format_count(summary->samples).text,
+              ticks_count_other_type(summary->modules.profile, table->measure.type) ? " on a CPU"
+                                                                                    : "");
     add_field(table, "stacks", "%s", format_count((int64_t)summary->stacks).text);
     add_field(table, "depth", "%.1f on average, %s at most", summary->mean_depth,
               format_count(summary->max_depth).text);
@@ -204,6 +208,27 @@ static void add_omission(const struct table *table, size_t count, size_t limit)
     strbuf_add_char(table->out, '\n');
 }
 
+static void write_pauses_text(const struct pauses *pauses, struct table *table)
+{
+    enum wait_reason order[WAIT_REASON_COUNT];
+    size_t count = wait_totals_rank(&pauses->waits, order);
+    if (!count && !pauses->collecting)
+        return;
+    table_fit(table, pauses->idle);
+    table_fit(table, pauses->collecting);
+    for (size_t i = 0; i < count; i++)
+        table_fit(table, pauses->waits.of[order[i]]);
+    add_headings(table, "total", "total%");
+    table_add_text(table, STYLE_HEADING, span_of(count ? "waiting for" : "runtime"));
+    strbuf_add_char(table->out, '\n');
+    for (size_t i = 0; i < count; i++)
+        add_row(table, pauses->waits.of[order[i]], wait_reason_name(order[i]));
+    if (pauses->idle)
+        add_row(table, pauses->idle, span_of("(of those, threads that had no work)"));
+    if (pauses->collecting)
+        add_row(table, pauses->collecting, span_of("garbage collection"));
+}
+
 static void write_lists_text(const struct summary *summary, size_t limit, struct table *table)
 {
     const struct top *modules = &summary->modules;
@@ -211,6 +236,7 @@ static void write_lists_text(const struct summary *summary, size_t limit, struct
         table_fit(table, label->total);
     vector_for_each(row, &modules->rows)
         table_fit(table, row->self);
+    write_pauses_text(&summary->pauses, table);
     for (size_t first = 0, count; first < summary->labels.count; first += count) {
         const struct label_value *values = &summary->labels.items[first];
         count = count_values(summary, first);

@@ -22,6 +22,7 @@ struct row {
     uint32_t start_line; /* of the function */
     int64_t self;
     int64_t total;
+    struct wait_totals waits;
     bool is_context; /* it has no samples */
 };
 
@@ -81,6 +82,8 @@ static void collect_rows(const struct profile *profile, size_t column, struct li
             continue;
         vector_push(&lines->rows, (struct row){profile_string(profile, frame->file), frame->line,
                                                frame->start_line, row->self, row->total});
+        if (row->waits)
+            vector_last(&lines->rows).waits = *row->waits;
         lines->has_lines |= frame->line != 0;
     }
     if (lines->limit && lines->rows.count > lines->limit) {
@@ -189,6 +192,7 @@ static bool add_json_rows(const struct lines *lines, const struct section *secti
         json_add_int(json_key(json, "line"), row->line);
         measure_add_json(&lines->measure, "self", row->self, json);
         measure_add_json(&lines->measure, "total", row->total, json);
+        wait_totals_add_json(&row->waits, &lines->measure, json);
         if (has_text && *room) {
             is_cut |= add_json_source(text, json);
             --*room;
@@ -302,6 +306,7 @@ static void add_row(struct listing *listing, const struct row *row)
     else
         strbuf_printf(table->out, "%*s", listing->number_width, "?");
     add_source(listing->section, row->line, STYLE_PLAIN, table);
+    table_add_waits(table, "  ", &row->waits, WAITS_IN_A_ROW);
     strbuf_add_char(table->out, '\n');
 }
 

@@ -14,6 +14,8 @@ sources += files(
   'running_top.c',
   'selector.c',
   'source_file.c',
+  'span_choice.c',
+  'spans.c',
   'subject.c',
   'summary.c',
   'table.c',

@@ -66,7 +66,7 @@ static void measure_rest(struct search *search)
             continue;
         struct stack stack = profile_stack(profile, id);
         struct pair *rest = &search->rest[id];
-        pair_add(rest, search->comparison->self[id]);
+        pair_add(rest, search->comparison->own[id]);
         pair_add(&search->rest[stack.parent], *rest);
         struct suspect *suspect = &search->suspects[stack.frame];
         if (search->comparison->is_outermost[id])
@@ -136,7 +136,7 @@ static void acquit_callers(struct search *search)
     CLEANUP(freep) struct pair *owned = xcalloc(profile->frames.count + 1, sizeof(*owned));
     find_owners(search);
     for (uint32_t id = 1; id <= profile->stacks.count; id++)
-        pair_add(&owned[search->owners[id]], search->comparison->self[id]);
+        pair_add(&owned[search->owners[id]], search->comparison->own[id]);
     /* Together they own all that they were named for, so at least one stays. */
     for (uint32_t id = 1; id <= profile->frames.count; id++) {
         if (pair_growth(owned[id]) <= least_growth(search->result))
@@ -201,10 +201,28 @@ static void follow_callers(const struct search *search, struct call_site *sites,
         add_route(regression, route);
 }
 
+static struct wait_totals sum_waits(const struct comparison *comparison, uint32_t frame)
+{
+    const struct profile *profile = &comparison->profile;
+    struct wait_totals totals = {0};
+    if (!comparison->waits)
+        return totals;
+    CLEANUP(freep) bool *is_beneath = xcalloc(profile->stacks.count + 1, sizeof(*is_beneath));
+    is_beneath[0] = !frame;
+    for (uint32_t id = 1; id <= profile->stacks.count; id++) {
+        struct stack stack = profile_stack(profile, id);
+        is_beneath[id] = is_beneath[stack.parent] || stack.frame == frame;
+        if (is_beneath[id] && comparison->waits[id].waiter)
+            value_add(&totals.of[comparison->waits[id].reason],
+                      comparison_value(comparison, pair_growth(comparison->self[id])));
+    }
+    return totals;
+}
+
 static struct regression describe(const struct search *search, uint32_t frame)
 {
     const struct comparison *comparison = search->comparison;
-    struct regression regression = {frame};
+    struct regression regression = {frame, .waits = sum_waits(comparison, frame)};
     if (!frame) {
         regression.total = comparison->total[0];
         return regression;
@@ -214,7 +232,7 @@ static struct regression describe(const struct search *search, uint32_t frame)
         struct stack stack = profile_stack(search->profile, id);
         if (stack.frame != frame)
             continue;
-        pair_add(&regression.self, comparison->self[id]);
+        pair_add(&regression.self, comparison->own[id]);
         if (comparison->is_outermost[id]) {
             pair_add(&regression.total, comparison->total[id]);
             vector_push(&sites, (struct call_site){id, stack});

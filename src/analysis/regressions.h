@@ -3,7 +3,8 @@
  *
  * A growth counts if it is over the threshold and noise does not explain it. Every caller of a
  * function that grew has grown too, so the deepest is named first, its samples are set aside, and
- * the others are named only if what is left of their growth still counts.
+ * the others are named only if what is left of their growth still counts. A wait ends at its
+ * waiter.
  */
 #pragma once
 
@@ -23,6 +24,7 @@ struct growth_route {
 struct regression {
     uint32_t frame; /* 0 for the whole profile, when no one function explains its growth */
     struct pair self, total;
+    struct wait_totals waits;               /* how those in its total changed */
     struct growth_route routes[MAX_ROUTES]; /* the largest first; none if no caller stands out */
     size_t route_count;
 };

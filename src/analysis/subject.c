@@ -24,6 +24,7 @@ struct error *subject_find(const struct analysis_request *request, const struct 
         if (profile_frame(profile, row->frame)->name == name) {
             subject->self = row->self;
             subject->total = row->total;
+            subject->waits = row->waits ? *row->waits : (struct wait_totals){0};
         }
     }
     return NULL;
@@ -42,11 +43,13 @@ void subject_add_text(const struct subject *subject, const struct table *table)
     table_add_name(table, STYLE_HEADING, subject->name);
     if (!is_exact(subject))
         table_add_note(table, " (the only match for \"%s\")", subject->asked);
-    strbuf_printf(table->out, ": total %s (%s), self %s (%s)\n",
+    strbuf_printf(table->out, ": total %s (%s), self %s (%s)",
                   measure_format(&table->measure, subject->total).text,
                   share_format(subject->total, table->total).text,
                   measure_format(&table->measure, subject->self).text,
                   share_format(subject->self, table->total).text);
+    table_add_waits(table, " ", &subject->waits, WAIT_REASON_COUNT);
+    strbuf_add_char(table->out, '\n');
 }
 
 void subject_add_json(const struct subject *subject, const struct measure *measure, int64_t total,
@@ -58,5 +61,6 @@ void subject_add_json(const struct subject *subject, const struct measure *measu
     json_add_bool(json_key(json, "exact"), is_exact(subject));
     measure_add_json(measure, "self", subject->self, json);
     measure_add_json(measure, "total", subject->total, json);
+    wait_totals_add_json(&subject->waits, measure, json);
     json_end_object(json);
 }

@@ -15,6 +15,7 @@ struct subject {
     struct span name;
     int64_t self; /* both as `top` has them */
     int64_t total;
+    struct wait_totals waits; /* a part of its self */
 };
 
 MUST_USE struct error *subject_check(const struct analysis_request *request);

@@ -58,19 +58,22 @@ static void count_stacks(const struct profile *profile, struct stack_facts *fact
 static void add_stacks(const struct profile *profile, size_t column, struct summary *summary)
 {
     CLEANUP(freep) struct stack_facts *facts = describe_stacks(profile);
+    CLEANUP(freep) struct waited *waits = waits_find(profile);
     double weights = 0;
     double depths = 0;
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t id = profile->samples.items[i].stack;
         int64_t value = profile_values(profile, i)[column];
-        facts[id].is_sampled = true;
+        uint32_t leaf = waits && waits[id].waiter ? waits[id].waiter : id;
+        facts[id].is_sampled |= value != 0;
         weights += (double)value_magnitude(value);
         depths += (double)value_magnitude(value) * facts[id].depth;
         const bool gaps[GAP_COUNT] = {
             [GAP_TRUNCATED] = facts[id].is_truncated,
             [GAP_LOST] = facts[id].is_lost,
             [GAP_UNNAMED] =
-                id && is_unnamed(profile, profile_frame(profile, profile_stack(profile, id).frame)),
+                id &&
+                is_unnamed(profile, profile_frame(profile, profile_stack(profile, leaf).frame)),
             [GAP_NO_STACK] = !id,
         };
         for (size_t gap = 0; gap < GAP_COUNT; gap++)
@@ -148,6 +151,7 @@ void summary_build(const struct profile *profile, size_t column, struct summary 
     }
     summary->modules.rows.count = kept;
     summary->samples = count_samples(profile);
+    summary->pauses = pauses_of(profile, column);
     add_stacks(profile, column, summary);
     add_labels(profile, column, summary);
 }

@@ -26,6 +26,7 @@ struct summary {
     uint32_t max_depth;
     double mean_depth; /* weighted by value */
     int64_t gaps[GAP_COUNT];
+    struct pauses pauses;
     VECTOR(struct label_value) labels; /* by key, then the largest first */
     struct interner numbers;
 };

@@ -55,6 +55,16 @@ void table_add_note(const struct table *table, const char *format, ...)
     table_add_text(table, STYLE_FAINT, strbuf_span(&text));
 }
 
+void table_add_waits(const struct table *table, const char *before, const struct wait_totals *waits,
+                     size_t most)
+{
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    if (waits)
+        wait_totals_add_text(waits, &table->measure, most, &text);
+    if (text.length)
+        table_add_note(table, "%s(waiting: %s)", before, text.data);
+}
+
 static void add_cell(const struct table *table, enum style style, const char *text, int width)
 {
     int padding = width - width_of(text);

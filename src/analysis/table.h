@@ -4,7 +4,9 @@
  */
 #pragma once
 
-#include "profile/measure.h"
+#include "profile/waiting.h"
+
+#define WAITS_IN_A_ROW 3
 
 enum rendering {
     RENDER_JSON,
@@ -51,6 +53,9 @@ void table_add_text(const struct table *table, enum style style, struct span tex
 /* The same for a function's name. */
 void table_add_name(const struct table *table, enum style style, struct span name);
 PRINTF_LIKE(2, 3) void table_add_note(const struct table *table, const char *format, ...);
+/* `before`, and then "(waiting: lock 1.20 s, disk 300 ms)"; or nothing, if it is NULL or empty. */
+void table_add_waits(const struct table *table, const char *before, const struct wait_totals *waits,
+                     size_t most);
 
 enum style style_of_kind(enum frame_kind kind);
 

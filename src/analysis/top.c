@@ -133,18 +133,35 @@ void top_sort(struct top *top)
         top->rows.count--;
 }
 
+/* A wait is the self of the function that waited, and not of its reason. */
+static void add_wait(struct top *top, struct top_row *row, enum wait_reason reason, int64_t value)
+{
+    if (!row->waits) {
+        row->waits = arena_alloc(&top->names, sizeof(*row->waits));
+        *row->waits = (struct wait_totals){0};
+    }
+    value_add(&row->waits->of[reason], value);
+    value_add(&top->waits.of[reason], value);
+}
+
 void top_build(const struct profile *profile, size_t column, enum top_grouping by, struct top *top)
 {
     *top = (struct top){profile, measure_of(profile, column), by, profile_total(profile, column)};
     CLEANUP(freep) uint32_t *row_of_frame = group_frames(top);
     CLEANUP(freep) struct node *nodes = xcalloc(profile->stacks.count + 1, sizeof(*nodes));
+    CLEANUP(freep) struct waited *waits = waits_find(profile);
     for (size_t i = 0; i < profile->samples.count; i++) {
         uint32_t stack = profile->samples.items[i].stack;
         int64_t value = profile_values(profile, i)[column];
         value_add(&nodes[stack].total, value);
-        if (stack)
-            value_add(&top->rows.items[row_of_frame[profile_stack(profile, stack).frame]].self,
-                      value);
+        if (!stack || !value)
+            continue;
+        uint32_t waiter = waits ? waits[stack].waiter : 0;
+        struct top_row *row =
+            &top->rows.items[row_of_frame[profile_stack(profile, waiter ? waiter : stack).frame]];
+        value_add(&row->self, value);
+        if (waiter)
+            add_wait(top, row, waits[stack].reason, value);
     }
     top->no_stack = nodes[0].total;
     link_nodes(profile, nodes);
@@ -184,6 +201,8 @@ static void write_row_json(const struct top *top, const struct top_row *row,
     ratio_add_json("self_share", share_of(row->self, top->total), json);
     ratio_add_json("total_share", share_of(row->total, top->total), json);
     ratio_add_json("max_speedup", max_speedup(top, row), json);
+    if (row->waits)
+        wait_totals_add_json(row->waits, &top->measure, json);
     if (top->by == TOP_BY_LINE) {
         json_add_string(json_key(json, "function"), profile_string(profile, frame->name));
         json_add_int(json_key(json, "line"), frame->line);
@@ -202,6 +221,7 @@ void top_add_json_members(const struct top *top, size_t limit, struct json_write
     measure_add_json_header(&top->measure, top->total, json);
     json_add_text(json_key(json, "by"), grouping_names[top->by]);
     measure_add_json(&top->measure, "no_stack", top->no_stack, json);
+    wait_totals_add_json(&top->waits, &top->measure, json);
     json_add_int(json_key(json, "omitted"), (int64_t)(top->rows.count - shown));
     json_begin_array(json_key(json, "functions"));
     for (size_t i = 0; i < shown; i++)
@@ -245,6 +265,7 @@ static void write_row_text(const struct top *top, const struct top_row *row,
         strbuf_add_text(table->out, "  ");
         table_add_name(table, STYLE_FAINT, row->function);
     }
+    table_add_waits(table, "  ", row->waits, WAITS_IN_A_ROW);
     strbuf_add_char(table->out, '\n');
 }
 
@@ -286,6 +307,7 @@ void top_write_text(const struct top *top, size_t limit, enum rendering renderin
         table_fit(&table, top->rows.items[i].total);
     }
     table_add_title(&table);
+    table_add_waits(&table, " ", &top->waits, WAIT_REASON_COUNT);
     strbuf_add_char(out, '\n');
     if (shown) {
         table_add_value_heading(&table, "self");

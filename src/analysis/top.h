@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
-#include "profile/measure.h"
+#include "profile/waiting.h"
 
 /* clang-format off */
 #define TOP_PARAMETERS(X) \
@@ -36,7 +36,8 @@ struct top_row {
     struct span function; /* by line only */
     uint32_t frame;       /* of those in the row, the one with the largest total */
     int64_t self;
-    int64_t total; /* counts a sample once, however often the row occurs in its stack */
+    int64_t total;             /* counts a sample once, however often the row occurs in its stack */
+    struct wait_totals *waits; /* the part of its self for which it was the waiter; or NULL */
 };
 
 struct top {
@@ -47,6 +48,7 @@ struct top {
     int64_t no_stack;            /* the part of the total that is in no row */
     VECTOR(struct top_row) rows; /* all of them, by self, then total, then name */
     struct arena names;
+    struct wait_totals waits; /* of all the rows */
 };
 
 /* `top` must be zeroed. */

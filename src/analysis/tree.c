@@ -23,6 +23,8 @@ static void write_text(const struct call_tree *tree, enum rendering rendering, s
     struct table table = {out, rendering, tree->measure, tree->total};
     tree_text_fit(tree, &table);
     table_add_title(&table);
+    struct pauses pauses = pauses_of(tree->profile, tree->column);
+    table_add_waits(&table, " ", &pauses.waits, WAIT_REASON_COUNT);
     if (tree->is_merged) {
         strbuf_add_text(out, "; from every call of ");
         table_add_name(&table, STYLE_PLAIN, profile_string(tree->profile, tree->path.items[0]));

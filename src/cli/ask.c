@@ -50,9 +50,12 @@ struct error *ask_filter(const struct filter_request *request, const struct prof
 
 static struct remote remote_of(const struct ask_settings *settings)
 {
+    const struct filter_request *filter = &settings->request.filter;
     struct remote remote = settings->remote;
-    remote.keeps_times = filter_needs_times(&settings->request.filter);
-    remote.drops_ids = !store_filter_needs_ids(settings->request.filter.where);
+    remote.keeps_times = filter_needs_times(filter);
+    remote.drops_ids = !store_filter_needs_ids(filter->where) && !filter_has_ids(filter);
+    remote.trace = filter->trace;
+    remote.span = filter->span;
     return remote;
 }
 
@@ -66,7 +69,9 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
     CLEANUP(profile_deinit) struct profile profile = {0};
     struct remote remote = remote_of(settings);
     remote.keeps_times |= analysis->shows_times;
+    remote.drops_ids &= !analysis_reads_ids(analysis, &request);
     TRY(sources_load(sources, &remote, request.type, &profile));
+    TRY(filter_check_ids(&request.filter, &profile, request.type));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *filtered;
     struct filter_request filter = analysis_take_filter(analysis, &request);

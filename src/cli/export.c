@@ -61,7 +61,10 @@ static struct error *run(const void *opaque, const text_vector *operands, int *s
     struct remote remote = settings->remote;
     remote.keeps_times =
         settings->timeline || format->shows_times || filter_needs_times(&settings->request.filter);
+    remote.trace = settings->request.filter.trace;
+    remote.span = settings->request.filter.span;
     TRY(sources_load(operands, &remote, settings->request.type, &loaded));
+    TRY(filter_check_ids(&settings->request.filter, &loaded, settings->request.type));
     CLEANUP(profile_deinit) struct profile storage = {0};
     const struct profile *profile;
     TRY(ask_filter(&settings->request.filter, &loaded, &storage, &profile));

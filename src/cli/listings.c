@@ -55,6 +55,9 @@ static const struct option_spec json_flags[] = {
 static void add_filter(const struct filter_request *filter, struct strbuf *target)
 {
     url_add_parameter(target, "where", filter->where);
+    url_add_parameter(target, "trace", filter->trace);
+    url_add_parameter(target, "span", filter->span);
+    url_add_parameter(target, "hide_idle", filter->hide_idle ? "true" : NULL);
     url_add_parameter(target, "focus", filter->focus);
     url_add_parameter(target, "ignore", filter->ignore);
     url_add_parameter(target, "hide", filter->hide);

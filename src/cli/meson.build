@@ -34,6 +34,7 @@ sources += files(
   'serve.c',
   'serve_options.c',
   'sources.c',
+  'spans.c',
   'supervisor.c',
   'targets.c',
   'terminal.c',

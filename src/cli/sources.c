@@ -90,6 +90,8 @@ static struct error *fetch(const char *selector, const struct remote *remote, co
     strbuf_add_text(&target, "/api/v1/export");
     url_add_parameter(&target, "comparable", remote->is_side ? "true" : NULL);
     url_add_parameter(&target, "drop_ids", remote->drops_ids ? "true" : NULL);
+    url_add_parameter(&target, "trace", remote->trace);
+    url_add_parameter(&target, "span", remote->span);
     TRY(remote_add_scope(remote, selector, type, &target));
     return client_get(&remote->client, strbuf_text(&target), bytes);
 }
@@ -201,9 +203,37 @@ struct error *sources_check_default(void)
                                          "profile, or make one with \"smolder record\"");
 }
 
+static bool asks_for_id(const struct remote *remote)
+{
+    return (remote->trace && *remote->trace) || (remote->span && *remote->span);
+}
+
+/* Of several selectors, not each needs to have the id. */
+static struct error *add_sources(const text_vector *sources, const struct remote *remote,
+                                 const char *type, struct profile *profile)
+{
+    CLEANUP(error_destroyp) struct error *absence = NULL;
+    vector_for_each(source, sources) {
+        struct error *error = add_source(*source, remote, type, profile);
+        if (error && error->kind == ERROR_NOT_FOUND && asks_for_id(remote) &&
+            source_is_selector(*source)) {
+            error_destroy(absence);
+            absence = error;
+        } else if (error) {
+            return error;
+        }
+    }
+    return profile->format ? NULL : MOVE(absence);
+}
+
 struct error *sources_load(const text_vector *sources, const struct remote *remote,
                            const char *type, struct profile *profile)
 {
+    text_vector everything = {(const char *[]){"{}"}, 1};
+    if (!sources->count && asks_for_id(remote) &&
+        (remote->client.server || remote->from || remote->to ||
+         access(DEFAULT_PROFILE_PATH, F_OK) != 0))
+        sources = &everything;
     bool is_remote = sources_have_selector(sources);
     if (!is_remote && !remote->is_side && (remote->from || remote->to))
         return error_create(ERROR_USAGE, RANGE_NEEDS_SELECTOR);
@@ -213,8 +243,7 @@ struct error *sources_load(const text_vector *sources, const struct remote *remo
         TRY(sources_check_default());
         return add_source(DEFAULT_PROFILE_PATH, remote, type, profile);
     }
-    vector_for_each(source, sources)
-        TRY(add_source(*source, remote, type, profile));
+    TRY(add_sources(sources, remote, type, profile));
     if (is_remote && !profile->samples.count)
         log_message("the server has no %s for %s in that range; \"smolder services\" and "
                     "\"smolder types\" list what it holds",

@@ -19,9 +19,10 @@
 struct remote {
     struct client client;
     const char *from, *to;
-    bool keeps_times; /* of the samples in files, as in struct read_limits */
-    bool is_side;     /* of a comparison: see `comparable` in docs/querying.md */
-    bool drops_ids;   /* as in struct store_query */
+    bool keeps_times;         /* of the samples in files, as in struct read_limits */
+    bool is_side;             /* of a comparison: see `comparable` in docs/querying.md */
+    bool drops_ids;           /* as in struct store_query */
+    const char *trace, *span; /* as in struct filter_request */
 };
 
 /* --server and --server-ca; the group is a struct client. */
@@ -60,7 +61,8 @@ MUST_USE struct error *source_load_timeline(const char *source, struct profile *
  * Reads them all and merges them into `profile`, which must be empty and needs its deinit in any
  * case. Skipped lines are reported on standard error. Sources with unlike types merge only if
  * each has `type` or, if that is NULL, the same default; the result then has no other. With a
- * selector among them, the default is `cpu`.
+ * selector among them, the default is `cpu`. With no source, an id is put to the server if that was
+ * named, or if there is no default file.
  */
 MUST_USE struct error *sources_load(const text_vector *sources, const struct remote *remote,
                                     const char *type, struct profile *profile);

@@ -80,6 +80,8 @@ static enum error_kind kind_of_status(long status, bool is_upload)
     case 401:
     case 403:
         return ERROR_PERMISSION;
+    case 404:
+        return is_upload ? ERROR_INPUT : ERROR_NOT_FOUND;
     case 413:
         return ERROR_TOO_LARGE;
     case 429:

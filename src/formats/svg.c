@@ -27,6 +27,8 @@ enum family {
     LIBRARY,
     KERNEL,
     COLLECTOR,
+    WAITING,
+    REGION,
     MARKER,
     FAMILY_COUNT
 };
@@ -44,6 +46,8 @@ static const struct svg_key families[FAMILY_COUNT] = {
     [LIBRARY] = {0xf5d983, "Library"},
     [KERNEL] = {0x8092c6, "Kernel"},
     [COLLECTOR] = {0x1f6c58, "Garbage collection"},
+    [WAITING] = {0x884400, "Waiting"},
+    [REGION] = {0xeeffdd, "Region or marker"},
     [MARKER] = {0x592578, "Cut, lost or unnamed"},
 };
 
@@ -54,11 +58,13 @@ static enum family family_of(const struct profile *profile, const struct frame *
         [FRAME_PYTHON] = PYTHON,         [FRAME_RUBY] = RUBY, [FRAME_PHP] = PHP,
         [FRAME_JAVASCRIPT] = JAVASCRIPT, [FRAME_JAVA] = JAVA, [FRAME_DOTNET] = DOTNET,
     };
-    /* Our name for it, V8's and stackprof's. */
     struct span name = profile_string(profile, frame->name);
-    if (span_is(name, MARKER_GC) || span_is(name, "(garbage collector)") ||
-        span_is(name, "(garbage collection)"))
+    if (is_collector_name(name))
         return COLLECTOR;
+    if (wait_reason_parse(name, &(enum wait_reason){0}))
+        return WAITING;
+    if (frame->kind == FRAME_MARKER && !span_starts_with(name, "["))
+        return REGION;
     if (frame->kind != FRAME_UNKNOWN && frame->kind != FRAME_NATIVE)
         return of_kind[frame->kind];
     struct span module = profile_string(profile, frame->module);
@@ -99,6 +105,24 @@ static void paint_profile(const void *context, size_t index, struct svg_paint *p
                         0.1 * shade_of(profile_string(tree->profile, frame->name)));
 }
 
+/* "Waiting: lock 61.0%, disk 2.5%. Garbage collection: 4.1%.", or nothing. */
+static void describe_pauses(const struct call_tree *tree, struct strbuf *out)
+{
+    struct pauses pauses = pauses_of(tree->profile, tree->column);
+    enum wait_reason order[WAIT_REASON_COUNT];
+    size_t count = wait_totals_rank(&pauses.waits, order);
+    for (size_t i = 0; i < count; i++) {
+        strbuf_add_text(out, i ? ", " : "Waiting: ");
+        strbuf_add_span(out, wait_reason_name(order[i]));
+        strbuf_printf(out, " %.1f%%%s",
+                      100 * (double)pauses.waits.of[order[i]] / (double)tree->total,
+                      i + 1 == count ? ". " : "");
+    }
+    if (pauses.collecting)
+        strbuf_printf(out, "Garbage collection: %.1f%%.",
+                      100 * (double)pauses.collecting / (double)tree->total);
+}
+
 static struct error *svg_write(const struct profile *profile, const struct write_options *options,
                                struct strbuf *out)
 {
@@ -128,7 +152,10 @@ static struct error *svg_write(const struct profile *profile, const struct write
     if (tree.path.count)
         strbuf_printf(&summary, "%s of ", measure_format(&tree.measure, tree.top.total).text);
     strbuf_printf(&summary, "%s in total", measure_format(&tree.measure, tree.total).text);
-    svg_graph_write(&(struct svg_graph){&tree, options->title, strbuf_span(&summary), legend,
+    CLEANUP(strbuf_deinit) struct strbuf pauses = {0};
+    describe_pauses(&tree, &pauses);
+    text_vector notes = {(const char *[]){pauses.data}, pauses.length > 0};
+    svg_graph_write(&(struct svg_graph){&tree, options->title, strbuf_span(&summary), legend, notes,
                                         .paint = paint_profile, .context = &tree},
                     out);
     return NULL;

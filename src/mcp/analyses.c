@@ -25,9 +25,10 @@ static struct error *prepare(struct call *call, struct work *work)
 {
     TRY(call_choose_type(call));
     TRY(scope_read(&call->question, SCOPE_RECENT_CPU, &work->samples.scope));
+    TRY(scope_read_analysis(&call->question, work->analysis, &work->request));
+    work->samples.scope.query.drops_ids &= !analysis_reads_ids(work->analysis, &work->request);
     TRY(samples_load(call, "", &work->samples));
     TRY(samples_filter(call, &work->samples, 1));
-    TRY(scope_read_analysis(&call->question, work->analysis, &work->request));
     work->request.rendering = RENDER_SHORT_TEXT;
     work->request.filter = (struct filter_request){0};
     return NULL;
@@ -58,6 +59,18 @@ struct error *answer_top(struct call *call)
     if (work.request.match && !strpbrk(work.request.match, "\\^$|?*+()[]{}@"))
         link_add(&work.link, "search", work.request.match);
     return finish(call, "", &work);
+}
+
+struct error *answer_spans(struct call *call)
+{
+    CLEANUP(work_deinit) struct work work = {&spans_analysis};
+    TRY(prepare(call, &work));
+    link_begin(call, "explore", &work.samples.scope, &work.link);
+    link_add(&work.link, "spans", work.request.by ? work.request.by : "span");
+    return finish(call,
+                  "For the code of one, call query_profile_flamegraph with span or trace; for a "
+                  "name, with where as span_name=\"NAME\".\n",
+                  &work);
 }
 
 /* The page zooms by the whole path, unfolded. What has none is shown as its last function. */

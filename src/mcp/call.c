@@ -109,10 +109,14 @@ struct error *call_introduce(struct call *call, const char *role, const struct s
     add_range(head, scope->query.from, scope->query.to);
     CLEANUP(vector_deinit) text_vector hosts = {0};
     series_run_values(series_run_of(&list), LABEL_HOST, &hosts);
-    if (services.count > 1)
+    if (scope->id) {
+        strbuf_printf(head, "; %s is in ", span_choice_name(&scope->choice).text);
+        add_some(head, &services, FILES_NAMED);
+    } else if (services.count > 1) {
         strbuf_printf(head, " (%zu services)", services.count);
-    else if (hosts.count > 1)
+    } else if (hosts.count > 1) {
         strbuf_printf(head, " (%zu hosts)", hosts.count);
+    }
     strbuf_add_char(head, '\n');
     return NULL;
 }

@@ -54,6 +54,7 @@ MUST_USE struct error *answer_sandwich(struct call *call);
 MUST_USE struct error *answer_top(struct call *call);
 MUST_USE struct error *answer_lines(struct call *call);
 MUST_USE struct error *answer_timeline(struct call *call);
+MUST_USE struct error *answer_spans(struct call *call);
 MUST_USE struct error *answer_series(struct call *call);
 MUST_USE struct error *answer_diff(struct call *call);
 MUST_USE struct error *answer_regressions(struct call *call);

@@ -134,8 +134,14 @@ static struct error *render(void *context, const char *limit, struct strbuf *out
     struct work *work = context;
     struct analysis_request request = work->request;
     request.limit = limit;
-    return analysis_compare(work->analysis, &request, work->sides[SIDE_BASE].filtered,
-                            work->sides[SIDE_NEW].filtered, out, &(bool){false});
+    const struct samples *sides = work->sides;
+    /* One that pairs the sides itself needs their frames before any is hidden. */
+    if (work->analysis->pair)
+        return analysis_compare(work->analysis, &request, &sides[SIDE_BASE].loan.profile,
+                                &sides[SIDE_NEW].loan.profile, out, &(bool){false});
+    request.filter = (struct filter_request){0};
+    return analysis_compare(work->analysis, &request, sides[SIDE_BASE].filtered,
+                            sides[SIDE_NEW].filtered, out, &(bool){false});
 }
 
 static struct error *compare(struct call *call, const struct analysis *analysis)
@@ -159,7 +165,6 @@ static struct error *compare(struct call *call, const struct analysis *analysis)
     TRY(samples_filter(call, work.sides, SIDE_COUNT));
     TRY(scope_read_analysis(&call->question, analysis, &work.request));
     work.request.rendering = RENDER_SHORT_TEXT;
-    work.request.filter = (struct filter_request){0};
     if (call->question.is_of_files)
         work.request.rate_basis = NULL;
 

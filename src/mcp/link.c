@@ -56,10 +56,12 @@ void link_begin(const struct call *call, const char *view, const struct scope *s
         return;
     add_scope(call, "", scope, link);
     link_add(link, "type", scope->query.type);
-    static const char *const texts[] = {"where", "focus", "ignore", "hide", "during"};
+    static const char *const texts[] = {"where",  "trace", "span",  "focus",
+                                        "ignore", "hide",  "during"};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         link_copy(call, texts[i], link);
-    static const char *const switches[] = {"hide_native", "hide_kernel", "hide_inlined", "invert"};
+    static const char *const switches[] = {"hide_native", "hide_kernel", "hide_inlined",
+                                           "hide_idle", "invert"};
     for (size_t i = 0; i < ARRAY_SIZE(switches); i++) {
         bool is_on = false;
         error_destroy(question_switch(&call->question, switches[i], &is_on));

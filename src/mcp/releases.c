@@ -120,6 +120,7 @@ struct error *answer_releases(struct call *call)
     struct analysis_request request = {RENDER_SHORT_TEXT,
                                        .threshold = question_text(&call->question, "threshold"),
                                        .normalize = question_text(&call->question, "normalize")};
+    TRY(question_switch(&call->question, "all_waits", &request.all_waits));
     TRY(scope_read_filter(&call->question, &request.filter));
     CLEANUP(version_checks_deinit) struct version_checks checks = {0};
     TRY(version_checks_run(call->question.store, &scope.query, &request, &checks));

@@ -21,6 +21,7 @@ struct error *samples_filter(struct call *call, struct samples *samples, size_t 
     TRY(scope_read_filter(&call->question, &filter));
     bool has_samples = false;
     for (size_t i = 0; i < count; i++) {
+        TRY(filter_check_ids(&filter, &samples[i].loan.profile, NULL));
         TRY(filter_apply(&filter, &samples[i].loan.profile, &samples[i].storage,
                          &samples[i].filtered));
         /* A timeline is lent with all its types, and the tools take the first. */
@@ -38,9 +39,9 @@ struct error *samples_filter(struct call *call, struct samples *samples, size_t 
         return NULL;
     const struct profile *whole = &samples[count - 1].loan.profile;
     if (!whole->samples.count && !filter.where)
-        return error_create(
-            ERROR_NOT_FOUND,
-            "these profiles have no samples, so the programs were idle; try a longer range");
+        return error_create(ERROR_NOT_FOUND,
+                            "these profiles have no samples, so the programs were idle; try a "
+                            "longer range, or type=wall for what they waited for");
     CLEANUP(freep) char *cause = filter_explain_emptiness(&filter, whole);
     return error_create(ERROR_NOT_FOUND,
                         "%s. list_labels has the values for where; labels of series, such as host, "

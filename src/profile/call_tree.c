@@ -459,6 +459,7 @@ struct error *call_tree_build(const struct profile *profile,
     summarise_stacks(&builder);
     tree->is_inverted = options->invert;
     tree->profile = profile;
+    tree->column = options->column;
     tree->measure = measure_of(profile, options->column);
     tree->total = builder.stacks[0].total.value;
 

@@ -50,6 +50,7 @@ struct call_node {
 
 struct call_tree {
     const struct profile *profile; /* borrowed */
+    size_t column;
     struct measure measure;
     int64_t total;                  /* of the whole profile */
     u32_vector path;                /* the names that lead to `top` */

@@ -1,4 +1,5 @@
 #include "profile/call_tree.h"
+#include "profile/waiting.h"
 
 static void write_node(const struct call_tree *tree, const struct call_node *node,
                        struct json_writer *json)
@@ -31,6 +32,8 @@ void call_tree_add_json(const struct call_tree *tree, struct json_writer *json)
     measure_add_json(&tree->measure, "value", tree->top.total, json);
     measure_add_json(&tree->measure, "self", tree->top.self, json);
     measure_add_json(&tree->measure, "pruned", tree->top.pruned, json);
+    struct pauses pauses = pauses_of(tree->profile, tree->column);
+    pauses_add_json(&pauses, &tree->measure, json);
     json_begin_array(json_key(json, "nodes"));
     vector_for_each(node, &tree->nodes)
         write_node(tree, node, json);

@@ -125,7 +125,8 @@ struct builder {
     struct profile *into;
     struct matching matching;
     struct map frame_of_name;
-    VECTOR(struct pair) self; /* by stack id */
+    VECTOR(struct pair) self;    /* by stack id */
+    VECTOR(struct waited) waits; /* likewise; or empty */
 };
 
 static void builder_deinit(struct builder *builder)
@@ -133,6 +134,7 @@ static void builder_deinit(struct builder *builder)
     matching_deinit(&builder->matching);
     map_deinit(&builder->frame_of_name);
     vector_deinit(&builder->self);
+    vector_deinit(&builder->waits);
 }
 
 /* The first frame of a name gives the function its module and kind. */
@@ -195,6 +197,28 @@ static void add_side(struct builder *builder, const struct profile *from, size_t
     for (size_t i = 0; i < from->samples.count; i++)
         builder->self.items[stacks[from->samples.items[i].stack]].of[side] +=
             (double)profile_values(from, i)[column];
+    /* Telling a waiter takes its file, which a function here does not have. */
+    CLEANUP(freep) struct waited *waits = waits_find(from);
+    for (uint32_t id = 1; waits && id <= from->stacks.count; id++) {
+        if (!waits[id].waiter || !stacks[id])
+            continue;
+        vector_resize(&builder->waits, builder->self.count);
+        builder->waits.items[stacks[id]] =
+            (struct waited){stacks[waits[id].waiter], waits[id].reason};
+    }
+    if (builder->waits.count)
+        vector_resize(&builder->waits, builder->self.count);
+}
+
+static struct pair *charge_waiters(const struct comparison *comparison)
+{
+    size_t count = comparison->profile.stacks.count + 1;
+    struct pair *own = xcalloc(count, sizeof(*own));
+    for (size_t id = 0; id < count; id++) {
+        uint32_t waiter = comparison->waits ? comparison->waits[id].waiter : 0;
+        pair_add(&own[waiter ? waiter : id], comparison->self[id]);
+    }
+    return own;
 }
 
 static void sum_stacks(struct comparison *comparison, struct pair divisors)
@@ -241,7 +265,7 @@ static bool *find_outermost(const struct profile *profile)
     return outermost;
 }
 
-PRINTF_LIKE(2, 3) static void add_note(struct comparison *comparison, const char *format, ...)
+void comparison_add_note(struct comparison *comparison, const char *format, ...)
 {
     CLEANUP(strbuf_deinit) struct strbuf text = {0};
     va_list arguments;
@@ -256,31 +280,35 @@ static void note_assumptions(struct comparison *comparison, const struct matchin
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         const struct sampling *sampling = &comparison->noise.sampling[side];
         if (comparison->total[0].of[side] <= 0)
-            add_note(comparison, "%s has no samples", side_name(side));
+            comparison_add_note(comparison, "%s has no samples", side_name(side));
         else if (sampling->source == COUNT_NONE)
-            add_note(comparison, "%s has no sample counts, so its values are taken as exact",
-                     side_name(side));
+            comparison_add_note(comparison,
+                                "%s has no sample counts, so its values are taken as exact",
+                                side_name(side));
         else if (sampling->source == COUNT_DIVISOR)
-            add_note(comparison, "%s is taken to have %s samples, from its values' common divisor",
-                     side_name(side), format_count(llround(sampling->samples)).text);
+            comparison_add_note(comparison,
+                                "%s is taken to have %s samples, from its values' common divisor",
+                                side_name(side), format_count(llround(sampling->samples)).text);
         else if (sampling->source == COUNT_COLUMN && sampling->samples > UNLIKELY_SAMPLES)
-            add_note(comparison,
-                     "%s's values are taken for counts of samples; if they are sums of periods, "
-                     "noise is understated",
-                     side_name(side));
+            comparison_add_note(
+                comparison,
+                "%s's values are taken for counts of samples; if they are sums of periods, "
+                "noise is understated",
+                side_name(side));
         else if (sampling->source == COUNT_GUESS)
-            add_note(
+            comparison_add_note(
                 comparison,
                 "%s's values look like sums of periods, so it is taken to have about %s samples",
                 side_name(side), format_count(llround(sampling->samples)).text);
     }
     size_t modules = interner_count(&matching->unlike_modules) - 1;
     if (modules)
-        add_note(comparison,
-                 "addresses in %s%s differ between the sides, so functions without names there "
-                 "are compared as one",
-                 interner_get(&matching->unlike_modules, 1).data,
-                 modules > 1 ? " and other modules" : "");
+        comparison_add_note(
+            comparison,
+            "addresses in %s%s differ between the sides, so functions without names there "
+            "are compared as one",
+            interner_get(&matching->unlike_modules, 1).data,
+            modules > 1 ? " and other modules" : "");
 }
 
 /* Whether the values grow on a slower machine, as bytes and instructions do not. */
@@ -321,7 +349,9 @@ struct error *comparison_build(const struct profile *const profiles[SIDE_COUNT],
     add_side(&builder, profiles[SIDE_NEW], columns[SIDE_NEW], SIDE_NEW);
     add_side(&builder, profiles[SIDE_BASE], columns[SIDE_BASE], SIDE_BASE);
     comparison->self = MOVE(builder.self.items);
+    comparison->waits = MOVE(builder.waits.items);
     sum_stacks(comparison, divisors);
+    comparison->own = charge_waiters(comparison);
     comparison->is_outermost = find_outermost(profile);
     choose_precision(comparison,
                      measure.in_millionths ||
@@ -347,6 +377,8 @@ void comparison_deinit(struct comparison *comparison)
     vector_deinit(&comparison->notes);
     free(comparison->self);
     free(comparison->total);
+    free(comparison->waits);
+    free(comparison->own);
     free(comparison->is_outermost);
 }
 

@@ -6,6 +6,7 @@
 
 #include "profile/measure.h"
 #include "profile/noise.h"
+#include "profile/waiting.h"
 
 enum normalization {
     NORMALIZE_NONE,
@@ -30,10 +31,13 @@ struct comparison {
     const char *rate_basis; /* set directly: what a rate is per, if not the second */
     /* By stack id, with the whole at 0. Samples without a stack are under MARKER_NO_STACK. */
     struct pair *self, *total;
-    bool *is_outermost; /* by stack id: its function is not also among its callers */
-    struct noise noise; /* allows for as many tests as there are functions */
-    u32_vector notes;   /* strings: what was assumed or changed, for the user to know */
-    double resolution;  /* values are rounded to multiples of this */
+    struct waited *waits; /* likewise; NULL if neither side has any */
+    struct pair *own;     /* likewise: `self`, but with each wait at its waiter */
+    bool *is_outermost;   /* by stack id: its function is not also among its callers */
+    struct noise noise;   /* allows for as many tests as there are functions */
+    bool is_narrowed;  /* set directly: waits were left out, so an empty NEW was still recorded */
+    u32_vector notes;  /* strings: what was assumed or changed, for the user to know */
+    double resolution; /* values are rounded to multiples of this */
 };
 
 /*
@@ -46,6 +50,7 @@ MUST_USE struct error *comparison_build(const struct profile *const profiles[SID
                                         const char *type, enum normalization normalization,
                                         struct comparison *comparison);
 void comparison_deinit(struct comparison *comparison);
+PRINTF_LIKE(2, 3) void comparison_add_note(struct comparison *comparison, const char *format, ...);
 
 /* An amount as a value of the comparison's measure. */
 int64_t comparison_value(const struct comparison *comparison, double amount);

@@ -9,9 +9,11 @@ sources += files(
   'measure.c',
   'merge.c',
   'noise.c',
+  'plumbing.c',
   'profile.c',
   'short_name.c',
   'time_range.c',
   'timeline.c',
   'timeline_marks.c',
+  'waiting.c',
 )

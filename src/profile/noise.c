@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "profile/measure.h"
+#include "profile/recorded.h"
+#include "profile/waiting.h"
 
 #define FALSE_ALARM_RATE 0.025
 /* A recording's duration is not exact, so even a thread that never waits is given idle ticks. */
@@ -104,14 +105,26 @@ static double count_by_period(const struct profile *profile, size_t column)
     return 0;
 }
 
+bool ticks_count_other_type(const struct profile *profile, struct span type)
+{
+    bool has_cpu = false;
+    vector_for_each(other, &profile->types)
+        has_cpu |= span_is(profile_string(profile, other->name), TYPE_CPU);
+    return has_cpu && span_is(profile_string(profile, profile->period_type.name), TYPE_CPU) &&
+           !span_is(type, TYPE_CPU) && !span_is(type, TYPE_SAMPLES);
+}
+
 static struct sampling count_samples(const struct profile *profile, size_t column)
 {
+    struct span type = measure_of(profile, column).type;
+    bool is_apart = ticks_count_other_type(profile, type);
     double total = sum_beside(profile, column, column);
-    double counted = count_by_column(profile, column);
+    double counted = is_apart ? 0 : count_by_column(profile, column);
     /* In folded stacks, what are called samples may be sums of periods. */
     if (counted > 0 && (counted != total || profile->period))
         return (struct sampling){COUNT_COLUMN, counted};
-    double periods = count_by_period(profile, column);
+    /* Waits are sampled once a period too. */
+    double periods = is_apart && !type_has_waits(type) ? 0 : count_by_period(profile, column);
     if (periods > 0)
         return (struct sampling){COUNT_PERIOD, periods};
     int64_t period = infer_period(profile, column);
@@ -126,7 +139,7 @@ static struct sampling count_samples(const struct profile *profile, size_t colum
 struct sampling sampling_of(const struct profile *profile, size_t column)
 {
     struct sampling sampling = count_samples(profile, column);
-    if (profile->duration > 0 && profile->period > 0 &&
+    if (sampling.source <= COUNT_PERIOD && profile->duration > 0 && profile->period > 0 &&
         span_is(profile_string(profile, profile->period_type.unit), "nanoseconds")) {
         double ticks = TICK_SLACK * (double)profile->duration / (double)profile->period;
         /* With more samples than ticks, several clocks ran, and we do not know how many. */

@@ -42,6 +42,8 @@ struct sampling {
     double busy;    /* the share of one clock's ticks that gave a sample; 0 if that is not known */
 };
 
+/* Whether the profile's `samples` and its period are those of CPU time, and `type` is another. */
+bool ticks_count_other_type(const struct profile *profile, struct span type);
 /* The column must have no negative value. */
 struct sampling sampling_of(const struct profile *profile, size_t column);
 

@@ -30,7 +30,7 @@ static void add_service(struct json_writer *json, struct series_run run)
 struct error *services_answer(const struct question *question, struct strbuf *out)
 {
     CLEANUP(series_list_deinit) struct series_list list = {0};
-    TRY(list_series(question, no_parameters, &list));
+    TRY(list_series(question, (const char *const[]){"trace", "span", NULL}, &list));
     CLEANUP(vector_deinit) series_run_vector runs = {0};
     series_list_split(&list, &runs);
     struct json_writer json = {out};

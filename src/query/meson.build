@@ -1,6 +1,7 @@
 sources += files(
   'chart.c',
   'fleet.c',
+  'id_search.c',
   'listing_text.c',
   'listings.c',
   'overview.c',

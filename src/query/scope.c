@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "query/id_search.h"
 #include "query/series_run.h"
 #include "store/rates.h"
 
@@ -53,6 +54,22 @@ static struct error *choose_all_stored(struct store *store, struct store_query *
     return NULL;
 }
 
+static struct error *choose_times_of_id(const struct question *question, struct scope_names names,
+                                        struct scope *scope)
+{
+    struct store_query *query = &scope->query;
+    query->ids = (text_vector){&scope->id, 1};
+    query->drops_ids = false;
+    int64_t first = 0;
+    int64_t last = 0;
+    TRY(id_search(question, &scope->choice, query, &first, &last));
+    if (!question_text(question, names.from))
+        query->from = first / SECOND * SECOND;
+    if (!question_text(question, names.to))
+        query->to = (last / SECOND + 1) * SECOND;
+    return NULL;
+}
+
 static struct error *read_named_scope(const struct question *question, struct scope_names names,
                                       enum scope_default fallback, struct scope *scope)
 {
@@ -74,9 +91,16 @@ static struct error *read_named_scope(const struct question *question, struct sc
     query->type = question_text(question, "type");
     if (!query->type && fallback == SCOPE_RECENT_CPU)
         query->type = TYPE_CPU;
-    /* Files are wanted whatever their age. */
-    if (question->is_of_files && !has_times(question, names))
+    TRY(span_choice_parse(question_text(question, "trace"), question_text(question, "span"),
+                          &scope->choice));
+    scope->id = span_choice_id(&scope->choice);
+    /* Files are wanted whatever their age, and so is an id. */
+    if (scope->id) {
+        fallback = SCOPE_EVERYTHING;
+        recent = false;
+    } else if (question->is_of_files && !has_times(question, names)) {
         return choose_all_stored(question->store, query);
+    }
     query->to = fallback == SCOPE_EVERYTHING ? INT64_MAX : question->now;
     TRY(question_time(question, names.to, &query->to));
     query->from = recent && query->to > DEFAULT_RANGE ? query->to - DEFAULT_RANGE : 0;
@@ -87,7 +111,7 @@ static struct error *read_named_scope(const struct question *question, struct sc
     /* Nothing is stored before 1970, and the length of a range must not overflow. */
     query->from = MAX(query->from, 0);
     query->to = MAX(query->to, 0);
-    return NULL;
+    return scope->id ? choose_times_of_id(question, names, scope) : NULL;
 }
 
 struct error *scope_read(const struct question *question, enum scope_default fallback,
@@ -125,7 +149,7 @@ struct error *scope_read_side(const struct question *question, enum side side, s
     if (side == SIDE_BASE && has_times(question, base_names))
         names = (struct scope_names){names.selector, base_names.from, base_names.to};
     TRY(read_named_scope(question, names, SCOPE_RECENT_CPU, scope));
-    if (!question->is_of_files && !has_times(question, names))
+    if (!question->is_of_files && !has_times(question, names) && !scope->id)
         TRY(choose_latest_hour(question->store, &scope->query));
     scope->query.for_rate = true;
     return NULL;
@@ -134,6 +158,9 @@ struct error *scope_read_side(const struct question *question, enum side side, s
 struct error *scope_read_filter(const struct question *question, struct filter_request *filter)
 {
     filter->where = question_text(question, "where");
+    filter->trace = question_text(question, "trace");
+    filter->span = question_text(question, "span");
+    TRY(question_switch(question, "hide_idle", &filter->hide_idle));
     filter->focus = question_text(question, "focus");
     filter->ignore = question_text(question, "ignore");
     filter->during = question_text(question, "during");

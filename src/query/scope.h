@@ -3,12 +3,15 @@
 
 #include "analysis/analysis.h"
 #include "analysis/selector.h"
+#include "analysis/span_choice.h"
 #include "query/question.h"
 
 /* `{0}` is an empty one. It points into itself, so it must not be copied. */
 struct scope {
     struct selector selector, where;
     const char *selector_text; /* or NULL */
+    struct span_choice choice;
+    const char *id; /* the choice's, or NULL */
     struct store_query query;
 };
 
@@ -19,7 +22,11 @@ enum scope_default {
     SCOPE_EVERYTHING,
 };
 
-/* Reads `query`, `type`, `from` and `to`. `scope` needs its deinit even after a failure. */
+/*
+ * Reads `query`, `type`, `from` and `to`. `scope` needs its deinit even after a failure. With
+ * `trace` or `span`, a time that is not given is that of the id's profiles, wherever in the store
+ * they are; and it fails as id_search does.
+ */
 MUST_USE struct error *scope_read(const struct question *question, enum scope_default fallback,
                                   struct scope *scope);
 /*
@@ -34,8 +41,9 @@ MUST_USE struct error *scope_check_parameters(const struct question *question,
                                               const char *const *others);
 
 /* The names of the filters' parameters, for such a list. */
-#define FILTER_NAMES \
-    "where", "focus", "ignore", "hide", "hide_native", "hide_kernel", "hide_inlined"
+#define FILTER_NAMES                                                                 \
+    "where", "trace", "span", "hide_idle", "focus", "ignore", "hide", "hide_native", \
+        "hide_kernel", "hide_inlined"
 /* Reads and checks them. */
 MUST_USE struct error *scope_read_filter(const struct question *question,
                                          struct filter_request *filter);

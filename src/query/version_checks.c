@@ -1,5 +1,6 @@
 #include "query/version_checks.h"
 
+#include "analysis/check.h"
 #include "base/units.h"
 #include "store/rates.h"
 
@@ -67,7 +68,7 @@ static struct error *run_check(struct store *store, const struct selector *selec
         request.normalize = normalization_name(NORMALIZE_SHARE);
     rates_complete_request(&request);
     CLEANUP(analysis_sides_deinit) struct analysis_sides sides = {0};
-    TRY(analysis_pair(&request, &base.profile, &new.profile, &sides));
+    TRY(check_pair(&request, &base.profile, &new.profile, &sides));
     return check_judge(&request, &sides.comparison, &check->answer, &check->verdict);
 }
 
@@ -107,6 +108,9 @@ struct error *version_checks_run(struct store *store, const struct store_query *
                                  struct version_checks *checks)
 {
     TRY(analysis_check(&check_analysis, request));
+    if (filter_has_ids(&request->filter))
+        return error_create(ERROR_USAGE, "versions are compared without trace and span ids; to "
+                                         "compare one kind of span, give where as span_name=NAME");
     int64_t most = USUAL_VERSION_CHECKS;
     if (request->limit)
         TRY(error_wrap(parse_integer(request->limit, 1, MAX_VERSION_CHECKS, &most), "limit"));

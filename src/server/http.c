@@ -164,7 +164,7 @@ static const char *challenge_for(const struct request *request)
                                                     : "Basic realm=\"Smolder\", charset=\"UTF-8\"";
 }
 
-/* No value comes from the request. */
+/* No value comes from the request, but for an id that was found to be hex digits. */
 static bool add_headers(const struct response *response, const struct request *request,
                         struct MHD_Response *reply)
 {
@@ -178,6 +178,7 @@ static bool add_headers(const struct response *response, const struct request *r
         {"Content-Type", response->content_type},
         {"Content-Disposition", disposition},
         {"Allow", response->allow},
+        {"Location", *response->location ? response->location : NULL},
         {"Retry-After", retry},
         {"Connection", response->ends_connection ? "close" : NULL},
         {"WWW-Authenticate",

@@ -31,6 +31,7 @@ struct response {
     const char *content_type;
     const char *download_extension; /* set it to have a browser save the body, not show it */
     const char *allow;
+    char location[64]; /* of a redirect, or "" */
     int64_t retry_seconds;
     bool ends_connection;
 };

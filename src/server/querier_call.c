@@ -318,5 +318,6 @@ struct error *call_merge(const struct call *call, struct profile *result)
     struct store_query query = {&selection.labels, type.data, call->from,
                                 matches ? call->to : call->from};
     query.drops_ids = !call->span_ids.count && !call->trace_ids.count;
+    query.ids = call->span_ids.count ? call->span_ids : call->trace_ids;
     return store_merge(call->store, &query, result);
 }

@@ -1,4 +1,5 @@
 /* The querier's methods that answer from a merge of stacks. */
+#include "analysis/span_choice.h"
 #include "base/compress.h"
 #include "formats/format.h"
 #include "profile/call_tree.h"
@@ -25,7 +26,7 @@ static bool has_label(const struct profile *profile, struct sample sample, const
         if (!span_is(profile_string(profile, labels.items[i].key), key))
             continue;
         vector_for_each(value, values) {
-            if (span_is(profile_string(profile, labels.items[i].text), *value))
+            if (span_id_equal(profile_string(profile, labels.items[i].text), span_of(*value)))
                 return true;
         }
     }

@@ -72,6 +72,7 @@ static struct error *answer_analysis(const struct question *question,
     CLEANUP(scope_deinit) struct scope scope = {0};
     TRY(scope_read(question, SCOPE_RECENT_CPU, &scope));
     scope.query.keeps_times |= analysis->shows_times;
+    scope.query.drops_ids &= !analysis_reads_ids(analysis, &request);
     /* Its default is the type that was asked for. */
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     TRY(store_borrow(question->store, &scope.query, &loan));

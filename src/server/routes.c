@@ -1,5 +1,6 @@
 #include "server/routes.h"
 
+#include "analysis/span_choice.h"
 #include "server/about.h"
 #include "server/ingest.h"
 #include "server/mcp.h"
@@ -34,6 +35,24 @@ static struct error *handle_page(const struct request *request, struct response 
     return NULL;
 }
 
+#define TRACE_PATH "/trace/"
+#define SPAN_PATH "/span/"
+
+/* For a tracing tool to link to. The address is relative, so that a proxy may add a prefix. */
+static struct error *handle_id_link(const struct request *request, struct response *response)
+{
+    bool is_trace = span_starts_with(span_of(request->path), TRACE_PATH);
+    const char *id = request->path + strlen(is_trace ? TRACE_PATH : SPAN_PATH);
+    if (!*id)
+        return error_create(ERROR_USAGE, "an id has to follow %s", request->path);
+    struct span_choice choice;
+    TRY(span_choice_parse(is_trace ? id : NULL, is_trace ? NULL : id, &choice));
+    response->status = 302;
+    snprintf(response->location, sizeof(response->location), "../#%s=%s",
+             is_trace ? "trace" : "span", is_trace ? choice.trace : choice.span);
+    return NULL;
+}
+
 static const struct {
     const char *path;
     struct route route;
@@ -62,12 +81,16 @@ const struct route *route_find(const char *path)
     static const struct route unknown_call = {ROUTE_CALL, handle_querier, ROLE_READ,
                                               rpc_reword_for_connect, .has_many_paths = true};
     static const struct route page = {ROUTE_PAGE, handle_page, ROLE_ANYONE};
+    static const struct route id_link = {ROUTE_PAGE, handle_id_link, ROLE_ANYONE,
+                                         .has_many_paths = true};
     for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
         if (strcmp(path, routes[i].path) == 0)
             return &routes[i].route;
     }
     if (span_starts_with(span_of(path), QUERIER_PATH))
         return querier_has_method(path) ? &call : &unknown_call;
+    if (span_starts_with(span_of(path), TRACE_PATH) || span_starts_with(span_of(path), SPAN_PATH))
+        return &id_link;
     if (is_question_path(path))
         return &question;
     struct page_asset asset;

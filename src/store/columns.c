@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "profile/measure.h"
+#include "profile/waiting.h"
 #include "store/store.h"
 
 static const char nanoseconds[] = "nanoseconds";
@@ -28,7 +29,8 @@ bool type_is_level(const char *type)
 
 const char *type_usual_unit(const char *type)
 {
-    static const char *const times[] = {TYPE_CPU, "wall", "offcpu", "gpu", "delay"};
+    static const char *const times[] = {TYPE_CPU,     TYPE_WALL, TYPE_OFFCPU,
+                                        TYPE_REGIONS, "gpu",     "delay"};
     for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
         if (strcmp(type, times[i]) == 0)
             return nanoseconds;
@@ -73,7 +75,11 @@ struct conversion unit_conversion(const char *from, const char *to)
 /* The profile's period, in the unit in which `type` is stored; 0 if it is another type's. */
 static int64_t period_of(const struct profile *profile, const char *type)
 {
-    if (profile->period <= 0 || strcmp(profile_text(profile, profile->period_type.name), type) != 0)
+    const char *sampled = profile_text(profile, profile->period_type.name);
+    /* Waits are sampled at the rate of the CPU. */
+    if (strcmp(sampled, TYPE_CPU) == 0 && type_has_waits(span_of(type)))
+        sampled = type;
+    if (profile->period <= 0 || strcmp(sampled, type) != 0)
         return 0;
     int64_t factor = nanoseconds_in(profile_string(profile, profile->period_type.unit));
     return value_multiply(profile->period, MAX(factor, 1));

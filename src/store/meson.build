@@ -22,6 +22,7 @@ sources += files(
   'sqlite/reader.c',
   'sqlite/rollup.c',
   'sqlite/schema.c',
+  'sqlite/span_index.c',
   'sqlite/sqlite_keys.c',
   'sqlite/sqlite_store.c',
   'sqlite/upkeep.c',

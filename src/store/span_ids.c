@@ -1,12 +1,23 @@
 #include "store/span_ids.h"
 
+#include "analysis/span_choice.h"
+
 bool is_span_id_key(struct span key)
 {
-    /* The last is what older Pyroscope clients call a span's id. */
-    static const char *const keys[] = {"trace_id", "span_id", "profile_id"};
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-        if (span_equal(key, span_of(keys[i])))
-            return true;
+    return span_is(key, SAMPLE_TRACE_ID) || span_is(key, SAMPLE_SPAN_ID) ||
+           span_is(key, SAMPLE_PROFILE_ID);
+}
+
+bool labels_have_id(const struct profile *profile, uint32_t label_set, const text_vector *ids)
+{
+    struct label_list labels = profile_labels(profile, label_set);
+    for (size_t i = 0; i < labels.count; i++) {
+        if (!labels.items[i].text || !is_span_id_key(profile_string(profile, labels.items[i].key)))
+            continue;
+        vector_for_each(id, ids) {
+            if (span_id_equal(profile_string(profile, labels.items[i].text), span_of(*id)))
+                return true;
+        }
     }
     return false;
 }

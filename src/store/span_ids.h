@@ -7,6 +7,8 @@
 #include "profile/profile.h"
 
 bool is_span_id_key(struct span key);
+/* Whether one of the label set's trace and span ids is among `ids`, as span_id_equal has it. */
+bool labels_have_id(const struct profile *profile, uint32_t label_set, const text_vector *ids);
 
 /*
  * The id in `into` of a label set of `from`, without its trace and span ids. The two may be one

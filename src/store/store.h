@@ -8,9 +8,9 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "profile/recorded.h"
 
 #define LABEL_SERVICE "service"
-#define TYPE_CPU "cpu"
 /* The year 2200. A range must be able to end after any profile, and times stop in 2262. */
 #define STORE_LATEST_TIME INT64_C(7258118400000000000)
 
@@ -66,6 +66,11 @@ struct store_query {
     bool for_rate; /* the merge's duration is that of series_rate_divisor */
     /* Steps start at multiples of their length, and not at `from`; so the first may be partial. */
     bool aligns_steps;
+    /*
+     * Unless it is empty: only the profiles that have a sample with one of these trace or span ids,
+     * and in a merge only those samples. A store must make this quick over any range.
+     */
+    text_vector ids;
 };
 
 /* What one series holds within one step of a range. */

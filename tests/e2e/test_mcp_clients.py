@@ -24,6 +24,7 @@ TOOLS = {
     "sandwich": ({"function": "copy"}, "pack"),
     "top": ({}, "price"),
     "lines": ({"function": "price"}, "price"),
+    "spans": ({}, "span_id"),
     "series": ({}, "cpu"),
     "diff": ({}, "price"),
     "find_regressions": ({}, "price"),

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from random import Random
 
+import made_waits
 import pytest
 from evals import fleet
 from evals.client import Connection
@@ -48,12 +49,21 @@ SERIES = [
     ("series", {"step": "30m", "group_by": "version"}),
     ("series", {"step": "1h", "function": SLOWER}),
 ]
+WAITS = [
+    ("spans", {}),
+    ("spans", {"by": "name"}),
+    ("top", {"hide_idle": True}),
+    ("top", {"trace": made_waits.TRACE}),
+    ("tree", {"span": made_waits.ROOT_SPAN}),
+    ("sandwich", {"function": "reserve", "trace": made_waits.TRACE}),
+]
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     with Server(data=tmp_path_factory.mktemp("data")) as running:
         fleet.upload(running, [SHOP], START, range(-7, 1))
+        running.upload(made_waits.checkout(START - 86400), "checkout")
         yield running
 
 
@@ -106,6 +116,11 @@ def figures(command, text, answer):
         for row, entry in zip(table(text, "line"), answer["lines"], strict=True):
             assert int(row[-1]) == entry["line"]
             yield from ((row[0], entry["self"]), (row[2], entry["total"]))
+    elif command == "spans":
+        rows = [line.split("  ") for line in text.splitlines()[2:2 + len(answer["spans"])]]
+        for row, entry in zip(rows, answer["spans"], strict=True):
+            assert row[-1] == entry["name"]
+            yield next(filter(None, row)).strip(), entry["total"]
     elif command == "series":
         points = [point for series in answer["series"] for point in series["points"]]
         yield from zip(re.findall(r"^\S+Z  +(\S+ \S+)", text, re.M),
@@ -155,6 +170,19 @@ def test_on_a_server(server, command, arguments):
     assert_same(command, [asked["query"]], arguments, ["--server", server.url],
                 api(server, command, asked),
                 [tool(connection, command, asked) for connection in connections(server)])
+
+
+@pytest.mark.parametrize("command, arguments", WAITS)
+def test_waits_and_spans(server, command, arguments):
+    arguments = {**arguments, "type": "wall"}
+    asked = {**arguments, "query": '{service="checkout"}', "from": "now-2d"}
+    Path("checkout.pb.gz").write_bytes(made_waits.checkout())
+    from_api = api(server, command, asked)
+    from_tools = [tool(Connection(server.url), command, asked),
+                  tool(Connection(command=[SMOLDER, "mcp", "checkout.pb.gz"]), command, arguments)]
+    assert_same(command, [asked["query"]], arguments, ["--server", server.url, "--from=now-2d"],
+                from_api, from_tools)
+    assert_same(command, ["checkout.pb.gz"], arguments, [], from_api, from_tools)
 
 
 @pytest.mark.parametrize("command, arguments", COMPARISONS)

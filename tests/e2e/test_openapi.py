@@ -37,10 +37,15 @@ class Operation:
     def call(self, server, role="admin", extra=None, status=200):
         """Sends the examples of what is required and of `extra`, and checks the reply's form."""
         headers, query, body = {"Authorization": f"Bearer {role}-key"}, {}, None
+        path = self.path
+        if status == 200 and "302" in self.description["responses"]:
+            status = 302
         for parameter in self.parameters:
             name, example = parameter["name"], parameter["example"]
             jsonschema.validate(example, parameter["schema"])
-            if parameter.get("required") or name in ALWAYS_SENT or parameter is extra:
+            if parameter["in"] == "path":
+                path = path.replace(f"{{{name}}}", example)
+            elif parameter.get("required") or name in ALWAYS_SENT or parameter is extra:
                 example = json.dumps(example) if isinstance(example, bool) else example
                 values = example if isinstance(example, dict) else {name: example}
                 (headers if parameter["in"] == "header" else query).update(values)
@@ -49,7 +54,7 @@ class Operation:
             media, content = next(iter(self.description["requestBody"]["content"].items()))
             headers["Content-Type"] = media
             body = json.dumps(content["example"]) if "json" in media else content["example"]
-        reply = server.request(self.method, self.path, body, headers, status, **query)
+        reply = server.request(self.method, path, body, headers, status, **query)
 
         responses = self.description["responses"]
         contents = responses.get(str(status), responses["default"]).get("content")
@@ -77,7 +82,9 @@ def each(operations):
 
 @pytest.fixture
 def server(tmp_path):
-    profile = pprof([("main;work", [3, 3 * PERIOD], {"thread": "io"})],
+    ids = {f"{name}_id": API["components"]["parameters"][name]["example"]
+           for name in ["trace", "span"]}
+    profile = pprof([("main;work", [3, 3 * PERIOD], {"thread": "io", **ids})],
                     [("samples", "count"), ("cpu", "nanoseconds")], period=PERIOD, duration=10)
     (tmp_path / "keys").write_text("".join(f"{role} {role}-key\n" for role in ROLES))
     with Server("--keys-file", "keys") as running:
@@ -91,6 +98,7 @@ def test_every_route_is_described():
     calls = [f"/querier.v1.QuerierService/{method}" for method in methods]
     listings = re.findall(r'\{"(\w+)", \w+_answer', (ROOT / "src/server/query.c").read_text())
     calls += [f"/api/v1/{name}" for name in listings]
+    calls += [path + "{id}" for path in re.findall(r'#define \w+_PATH "(.*)"', tables)]
     assert set(API["paths"]) == {*re.findall(r'\{"(/[^"]*)",', tables), *ANALYSES, *calls}
     assert API["info"]["version"] in smolder("--version").stdout
 

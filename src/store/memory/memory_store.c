@@ -136,6 +136,17 @@ static int compare_terms(const void *left, const void *right)
     return order ? order : COMPARE(a->digest.first_seen, b->digest.first_seen);
 }
 
+static bool has_wanted_id(const struct kept_column *column, const text_vector *ids)
+{
+    const struct profile *profile = &column->profile;
+    for (size_t i = 0; i < profile->samples.count && column->upload->has_ids; i++) {
+        if (profile->values.items[i] &&
+            labels_have_id(profile, profile->samples.items[i].labels, ids))
+            return true;
+    }
+    return false;
+}
+
 /* Sorted by series, and then by time. */
 static struct error *select_terms(struct store *store, const struct store_query *query,
                                   term_vector *terms)
@@ -147,7 +158,8 @@ static struct error *select_terms(struct store *store, const struct store_query 
         vector_for_each(column, &(*kept)->columns) {
             int64_t time = column->digest.first_seen;
             if (matches && time >= query->from && time < query->to &&
-                (!query->type || strcmp(column->type, query->type) == 0))
+                (!query->type || strcmp(column->type, query->type) == 0) &&
+                (!query->ids.count || has_wanted_id(column, &query->ids)))
                 vector_push(terms, (struct term){column});
         }
     }
@@ -189,8 +201,8 @@ static struct error *translate_labels(const struct store_query *query,
 {
     const struct profile *from = copier->from;
     for (uint32_t id = 0; id < interner_count(&from->label_sets); id++) {
-        bool matches = true;
-        if (query->where && !query->drops_ids)
+        bool matches = !query->ids.count || labels_have_id(from, id, &query->ids);
+        if (matches && query->where && !query->drops_ids)
             TRY(filter_match_labels(query->where, from, profile_labels(from, id), &matches));
         if (!matches)
             ids[id] = LEFT_OUT;
@@ -228,7 +240,7 @@ static struct error *add_term(const struct store_query *query, const struct term
 
 static bool is_whole_answer(const struct store_query *query, const term_vector *terms)
 {
-    return terms->count == 1 &&
+    return terms->count == 1 && !query->ids.count &&
            (query->drops_ids ? !terms->items[0].column->upload->has_ids : !query->where);
 }
 

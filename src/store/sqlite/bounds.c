@@ -248,6 +248,11 @@ static const char *const drop_through[] = {
     "DELETE FROM vectors WHERE id IN (SELECT vector FROM profiles WHERE time <= ?1)",
     "DELETE FROM profiles WHERE time <= ?1",
     "DELETE FROM receipts WHERE time <= ?1",
+    "DELETE FROM id_lists WHERE time <= ?1",
+    "DELETE FROM id_pages WHERE id IN (SELECT id_pages.id FROM id_runs CROSS JOIN id_pages"
+    " ON id_pages.id >= id_runs.id * 1024 AND id_pages.id < (id_runs.id + 1) * 1024"
+    " WHERE last_time <= ?1)",
+    "DELETE FROM id_runs WHERE last_time <= ?1",
 };
 
 static struct error *trim_profiles(struct database *database,

@@ -1,5 +1,16 @@
 #include "store/sqlite/parts.h"
 
+struct part part_of_row(const struct rows *rows)
+{
+    return (struct part){
+        .digest = digest_of_one(rows_int(rows, 0), rows_int(rows, 1), rows_int(rows, 2),
+                                rows_int(rows, 3)),
+        .id = rows_int(rows, 4),
+        .dictionary = rows_int(rows, 5),
+        .scale = rows_int(rows, 6),
+    };
+}
+
 static struct error *select_profiles(struct database *database, int64_t series, int64_t from,
                                      int64_t to, part_vector *parts)
 {
@@ -7,19 +18,11 @@ static struct error *select_profiles(struct database *database, int64_t series, 
         return NULL;
     CLEANUP(rows_deinit) struct rows rows = {0};
     database_select(database, &rows,
-                    "SELECT time, total, duration, period, vector, dictionary, scale FROM profiles"
+                    "SELECT " PART_COLUMNS " FROM profiles"
                     " WHERE series = ? AND time >= ? AND time < ? ORDER BY time",
                     SQL_INT(series), SQL_INT(from), SQL_INT(to));
-    while (rows_next(&rows)) {
-        struct part part = {
-            .digest = digest_of_one(rows_int(&rows, 0), rows_int(&rows, 1), rows_int(&rows, 2),
-                                    rows_int(&rows, 3)),
-            .id = rows_int(&rows, 4),
-            .dictionary = rows_int(&rows, 5),
-            .scale = rows_int(&rows, 6),
-        };
-        vector_push(parts, part);
-    }
+    while (rows_next(&rows))
+        vector_push(parts, part_of_row(&rows));
     return rows_check(&rows);
 }
 

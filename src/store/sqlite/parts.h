@@ -32,6 +32,11 @@ struct part_range {
 MUST_USE struct error *parts_select(struct database *database, struct part_range range,
                                     part_vector *parts);
 
+/* A single profile, from a row of `profiles` that begins with these. */
+#define PART_COLUMNS "time, total, duration, period, vector, dictionary, scale"
+#define PART_COLUMN_COUNT 7
+struct part part_of_row(const struct rows *rows);
+
 /* Replaces the contents of `entries` with the part's vector, whose values are not yet scaled. */
 MUST_USE struct error *part_read(struct database *database, struct packer *packer,
                                  const struct part *part, entry_vector *entries);

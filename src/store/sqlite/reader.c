@@ -9,6 +9,7 @@
 #include "store/sqlite/dictionary_cache.h"
 #include "store/sqlite/entries.h"
 #include "store/sqlite/parts.h"
+#include "store/sqlite/span_index.h"
 #include "store/totals.h"
 
 enum {
@@ -134,9 +135,13 @@ static void add_terms(const part_vector *parts, struct selection *selection)
     }
 }
 
-static struct error *select_series(struct database *database, const struct store_query *query,
+static struct error *select_series(struct reader *reader, const struct store_query *query,
                                    struct selection *selection)
 {
+    struct database *database = &reader->database;
+    CLEANUP(vector_deinit) found_vector found = {0};
+    if (query->ids.count)
+        TRY(span_index_find(database, &reader->pool->cache, query, &found));
     int64_t origin = store_query_origin(query, selection->step);
     CLEANUP(vector_deinit) series_label_vector labels = {0};
     CLEANUP(rows_deinit) struct rows rows = {0};
@@ -158,7 +163,10 @@ static struct error *select_series(struct database *database, const struct store
                                    origin,
                                    .needs_ids = selection->wants_terms && !query->drops_ids};
         CLEANUP(vector_deinit) part_vector parts = {0};
-        TRY(parts_select(database, range, &parts));
+        if (query->ids.count)
+            found_parts_of(&found, range.series, &parts);
+        else
+            TRY(parts_select(database, range, &parts));
         if (!parts.count)
             continue;
         CLEANUP(vector_deinit) digest_vector digests = {0};
@@ -177,7 +185,7 @@ struct error *readers_list(struct readers *readers, const struct store_query *qu
 {
     CLEANUP(reader_releasep) struct reader *reader = reader_claim(readers);
     TRY(reader_begin(reader));
-    return select_series(&reader->database, query, &(struct selection){.list = list, .step = step});
+    return select_series(reader, query, &(struct selection){.list = list, .step = step});
 }
 
 struct error *readers_outline(struct readers *readers, struct store_outline *outline)
@@ -200,22 +208,24 @@ static struct error *check_size(const struct store_query *query, const struct to
         return NULL;
     return error_create(ERROR_TOO_LARGE,
                         "with trace and span ids that is more than the limit of %s distinct "
-                        "samples; narrow the range, choose ids with where, or give drop_ids",
+                        "samples; narrow the range or the selector, or choose a trace or a span. "
+                        "spans by name has no limit, nor has an export with drop_ids",
                         format_count(STORE_MAX_SAMPLES_WITH_IDS).text);
 }
 
 typedef VECTOR(bool) flag_vector;
 
-/* By label set of the dictionary: whether `where` leaves it out. */
+/* By label set of the dictionary: whether the query leaves it out. */
 static struct error *find_unwanted(struct reader *reader, int64_t dictionary,
-                                   const struct selector *where, flag_vector *unwanted)
+                                   const struct store_query *query, flag_vector *unwanted)
 {
     CLEANUP(dictionary_returnp) struct cached_dictionary *cached = NULL;
     TRY(dictionary_borrow(&reader->pool->cache, &reader->database, dictionary, &cached));
     const struct profile *tables = &cached->dictionary.tables;
     for (uint32_t id = 0; id < interner_count(&tables->label_sets); id++) {
-        bool matches = false;
-        TRY(filter_match_labels(where, tables, profile_labels(tables, id), &matches));
+        bool matches = !query->ids.count || labels_have_id(tables, id, &query->ids);
+        if (matches && query->where && !query->drops_ids)
+            TRY(filter_match_labels(query->where, tables, profile_labels(tables, id), &matches));
         vector_push(unwanted, !matches);
     }
     return NULL;
@@ -226,8 +236,8 @@ static struct error *sum_terms(struct reader *reader, const struct store_query *
                                const struct term *terms, size_t count, struct totals *totals)
 {
     CLEANUP(vector_deinit) flag_vector unwanted = {0};
-    if (query->where && !query->drops_ids)
-        TRY(find_unwanted(reader, terms->part.dictionary, query->where, &unwanted));
+    if (query->ids.count || (query->where && !query->drops_ids))
+        TRY(find_unwanted(reader, terms->part.dictionary, query, &unwanted));
     CLEANUP(packer_deinit) struct packer packer = {0};
     CLEANUP(vector_deinit) entry_vector entries = {0};
     for (const struct term *term = terms; term < terms + count; term++) {
@@ -324,7 +334,7 @@ struct error *readers_merge(struct readers *readers, const struct store_query *q
     CLEANUP(series_list_deinit) struct series_list list = {0};
     CLEANUP(selection_deinit)
     struct selection selection = {.list = &list, .wants_terms = true};
-    TRY(select_series(&reader->database, query, &selection));
+    TRY(select_series(reader, query, &selection));
     TRY(describe_result(&selection, query, result));
 
     vector_sort(&selection.terms, compare_terms);

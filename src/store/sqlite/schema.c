@@ -44,6 +44,17 @@ static const char *const steps[] = {
     "  service TEXT NOT NULL, key TEXT NOT NULL, time INTEGER NOT NULL,"
     "  PRIMARY KEY (service, key)) WITHOUT ROWID;"
     "CREATE INDEX receipts_by_time ON receipts (time);",
+
+    /* The index of span_index.h. What is there already stays out of it, and is searched slowly. */
+    "ALTER TABLE dictionaries ADD COLUMN is_indexed INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE id_lists ("
+    "  id INTEGER PRIMARY KEY, time INTEGER NOT NULL, dictionary INTEGER NOT NULL,"
+    "  weight INTEGER NOT NULL, hashes BLOB NOT NULL);"
+    "CREATE TABLE id_runs ("
+    "  id INTEGER PRIMARY KEY, first_time INTEGER NOT NULL, last_time INTEGER NOT NULL,"
+    "  uploads BLOB NOT NULL);"
+    "CREATE INDEX id_runs_by_time ON id_runs (last_time, first_time);"
+    "CREATE TABLE id_pages (id INTEGER PRIMARY KEY, data BLOB NOT NULL);",
 };
 
 static struct error *read_version(struct database *database, size_t *version)

@@ -15,6 +15,7 @@
 #include "store/sqlite/entries.h"
 #include "store/sqlite/rollup.h"
 #include "store/sqlite/schema.h"
+#include "store/sqlite/span_index.h"
 
 /* An upload that waits for its commit, or a task for its turn. It lives on its caller's stack. */
 struct pending {
@@ -86,7 +87,7 @@ static struct error *choose_dictionary(struct database *database, const char *se
     *id = 0;
     TRY(database_get(database, id,
                      "SELECT id FROM dictionaries WHERE service = ?1 AND sealed = 0"
-                     " AND last_time >= ?2 AND first_time <= ?2 LIMIT 1",
+                     " AND last_time >= ?2 AND first_time <= ?2 AND is_indexed LIMIT 1",
                      SQL_TEXT(service), SQL_INT(time)));
     if (*id)
         return database_run(database,
@@ -96,8 +97,9 @@ static struct error *choose_dictionary(struct database *database, const char *se
     int64_t last = first;
     value_add(&last, DICTIONARY_PERIOD - 1);
     TRY(database_run(database,
-                     "INSERT INTO dictionaries (service, first_time, last_time, sealed, newest)"
-                     " VALUES (?, ?, ?, 0, ?)",
+                     "INSERT INTO dictionaries"
+                     " (service, first_time, last_time, sealed, newest, is_indexed)"
+                     " VALUES (?, ?, ?, 0, ?, 1)",
                      SQL_TEXT(service), SQL_INT(first), SQL_INT(last), SQL_INT(time)));
     *id = database_last_id(database);
     return NULL;
@@ -262,7 +264,7 @@ static struct error *insert_upload(struct writer *writer, const struct checked_u
     TRY(extend_dictionary(writer, service, &insertion));
     vector_for_each(column, &upload->columns)
         TRY(insert_column(writer, &insertion, column));
-    return NULL;
+    return span_index_add(&writer->database, upload->profile, upload->time, insertion.dictionary);
 }
 
 /* A refusal goes to the upload alone, and costs the others nothing. */

@@ -10,6 +10,7 @@
 #include "analysis/selector.h"
 #include "base/clock.h"
 #include "base/strbuf.h"
+#include "base/units.h"
 #include "store/memory/memory_store.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/rollup.h"
@@ -843,6 +844,76 @@ TEST(uploads_beyond_the_limit_are_refused_whole)
     assert_int_equal(total_of("{service=\"more\"}", "cpu"), kept);
 }
 
+static struct short_text id_of(size_t upload, size_t span)
+{
+    struct short_text id;
+    snprintf(id.text, sizeof(id.text), "%08zX%08zX", upload + 1, span);
+    return id;
+}
+
+/* Each span has a value of its own. */
+static void upload_spans(size_t upload, size_t count, int64_t time)
+{
+    CLEANUP(profile_deinit) struct profile profile = profile_of_type("cpu", "nanoseconds");
+    for (size_t i = 0; i < count; i++) {
+        struct label id = {profile_add_text(&profile, "span_id"),
+                           profile_add_text(&profile, id_of(upload, i).text)};
+        *profile_add_sample(&profile, (struct sample){0, profile_add_labels(&profile, &id, 1)}) =
+            (int64_t)(upload * 100000 + i + 1);
+    }
+    assert_ok(upload_as(&profile, services[upload % 2], hosts[upload % 3], time, NULL));
+}
+
+static int64_t total_of_span(size_t upload, size_t span, int64_t from, int64_t to)
+{
+    struct short_text id;
+    snprintf(id.text, sizeof(id.text), "%zx%08zx", upload + 1, span);
+    struct store_query query = {NULL, "cpu", from, to, .ids = {(const char *[]){id.text}, 1}};
+    CLEANUP(profile_deinit) struct profile result = {0};
+    CLEANUP(series_list_deinit) struct series_list list = {0};
+    assert_ok(store_merge(store, &query, &result));
+    assert_ok(store_list(store, &query, &list));
+    assert_int_equal(list.series.count, result.samples.count);
+    return profile_total(&result, 0);
+}
+
+TEST(an_id_is_found_wherever_the_index_has_it_and_goes_with_its_profile)
+{
+    enum {
+        UPLOADS = 12,
+        SPANS = 30000
+    };
+    /* An hour apart, in pairs, and out of order. */
+    int64_t times[UPLOADS];
+    for (size_t i = 0; i < UPLOADS; i++) {
+        times[i] =
+            clock_wall() / SECOND * SECOND - (int64_t)(1 + (i / 2 * 5 + 3) % 6) * 3600 * SECOND;
+        upload_spans(i, SPANS, times[i]);
+    }
+    for (size_t i = 0; i < UPLOADS; i += 2) {
+        size_t span = i * 2711;
+        assert_int_equal(total_of_span(i, span, times[i], times[i] + 1), i * 100000 + span + 1);
+        assert_int_equal(total_of_span(i, span, 0, times[i]), 0);
+        assert_int_equal(total_of_span(i, SPANS, 0, INT64_MAX), 0);
+    }
+    if (!folder)
+        return;
+    assert_int_equal(run_sql("SELECT count(*) FROM id_runs"), 1);
+    assert_int_equal(run_sql("SELECT count(*) FROM id_lists"), 3);
+    struct sqlite_store_limits limits = SQLITE_STORE_LIMITS;
+    limits.retention = 5400 * SECOND;
+    reopen(limits);
+    assert_ok(sqlite_store_trim(store));
+    assert_int_equal(total_of_span(0, 0, 0, INT64_MAX), 0);
+    assert_int_equal(total_of_span(6, 0, 0, INT64_MAX), 600001);
+    limits.retention = SECOND;
+    reopen(limits);
+    assert_ok(sqlite_store_trim(store));
+    assert_int_equal(run_sql("SELECT count(*) FROM (SELECT id FROM id_runs UNION ALL"
+                             " SELECT id FROM id_pages UNION ALL SELECT id FROM id_lists)"),
+                     0);
+}
+
 #define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 #define MEMORY_TEST(name)                                  \
     {                                                      \
@@ -873,6 +944,7 @@ int main(void)
         STORE_TEST(a_new_database_can_give_space_back),
         SHARED_TEST(the_outline_spans_all_series),
         SHARED_TEST(where_chooses_among_ids),
+        SHARED_TEST(an_id_is_found_wherever_the_index_has_it_and_goes_with_its_profile),
         MEMORY_TEST(a_profile_that_is_given_up_is_lent_without_a_copy),
         MEMORY_TEST(uploads_beyond_the_limit_are_refused_whole),
     };
