@@ -70,16 +70,16 @@ function assertApart(
   }
 }
 
-const { program, library, kernel, collector, marker, ...languages } = FAMILIES;
+const { program, library, kernel, collector, waiting, marker, ...languages } = FAMILIES;
 
 test("a language is told from all that meets it in a graph, with any colour blindness", () => {
   for (const language of Object.values(languages))
-    assertApart([language, program, library, kernel, collector, marker], 0.05);
+    assertApart([language, program, library, kernel, collector, waiting, marker], 0.05);
   assertApart(Object.values(FAMILIES), 0.05, { normal: VISIONS.normal });
 });
 
 test("modules are told apart with any colour blindness", () =>
-  assertApart([...MODULE_SWATCHES, OTHER_MODULES, marker], 0.05));
+  assertApart([...MODULE_SWATCHES, OTHER_MODULES, waiting, marker], 0.05));
 
 test("every wait has a look, and those of one pattern are told apart with any colour blindness", () => {
   const source = readFileSync("../src/profile/waits.def", "utf8");

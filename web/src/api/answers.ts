@@ -1,6 +1,6 @@
 // What the server's routes answer. docs/openapi.yaml has the whole of each. Times are Unix seconds.
 
-import type { Tree } from "../flame/tree";
+import type { Tree, Waits } from "../flame/tree";
 
 export interface About {
   version: string;
@@ -71,12 +71,22 @@ export interface Frame {
   name: string;
   kind: string;
   module: string;
+  /** Those in its self; in a comparison, how they changed. */
+  waits?: Waits;
 }
 
 export interface Top extends Measure {
   total: number;
   omitted: number;
   functions: (Frame & { file: string; self: number; total: number })[];
+}
+
+export interface Spans extends Measure {
+  total: number;
+  by: "span" | "trace" | "name";
+  outside: number;
+  omitted: number;
+  spans: { span_id?: string; trace_id?: string; name: string; total: number; waiting?: number }[];
 }
 
 export interface Series extends Measure {
@@ -109,6 +119,7 @@ export interface Line {
   self: number;
   total: number;
   source?: string;
+  waits?: Waits;
 }
 
 export interface Lines extends AboutFunction {
@@ -149,7 +160,7 @@ export interface Check extends Comparison {
   threshold: number;
   sensitivity: number;
   uniform: boolean;
-  regressions: { name: string; total: Change }[];
+  regressions: { name: string; total: Change; waits?: Waits }[];
 }
 
 export interface Release {

@@ -88,8 +88,11 @@ function drawing({ path, invert }: Zoom): Parameters {
 
 export const aboutRoute: Route<answers.About> = address("about");
 
-export function servicesRoute({ from, to }: Range): Route<{ services: answers.Service[] }> {
-  return address("services", { from, to });
+export function servicesRoute(
+  { from, to }: Range,
+  ids: { trace?: string; span?: string } = {},
+): Route<{ services: answers.Service[] }> {
+  return address("services", { from, to, trace: ids.trace, span: ids.span });
 }
 
 export function overviewRoute({ from, to }: Range): Route<answers.Overview> {
@@ -123,6 +126,10 @@ export function topRoute(
   listing: { limit: number; sort?: string; match?: string },
 ): Route<answers.Top> {
   return address("top", { ...samplesOf(scope), ...listing });
+}
+
+export function spansRoute(scope: Scope, by: string, limit: number): Route<answers.Spans> {
+  return address("spans", { ...samplesOf(scope), by, limit });
 }
 
 export function treeRoute(scope: Scope, zoom: Zoom): Route<Tree> {

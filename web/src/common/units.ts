@@ -47,13 +47,18 @@ export function formatSignedShare(share: number): string {
   return percent < 0.05 ? "0.0%" : `${share > 0 ? "+" : "−"}${percent.toFixed(1)}%`;
 }
 
-/** An amount in each second. CPU time in a second is a number of cores. */
+export function hasWaits(type: string): boolean {
+  return type === "wall" || type === "offcpu";
+}
+
+/** An amount in each second. CPU time in a second is a number of cores, and waiting one of threads. */
 export function formatRate(value: number, type: string, unit: string): string {
   if (value === 0) return "0";
   const rounded = (number: number) => Number(number.toPrecision(3));
-  if (type === "cpu" && unit === "nanoseconds") {
-    const cores = rounded(value / 1e9);
-    return `${cores.toLocaleString("en", { maximumSignificantDigits: 3 })} ${plural("core", cores)}`;
+  const noun = type === "cpu" ? "core" : hasWaits(type) ? "thread" : undefined;
+  if (noun && unit === "nanoseconds") {
+    const count = rounded(value / 1e9);
+    return `${count.toLocaleString("en", { maximumSignificantDigits: 3 })} ${plural(noun, count)}`;
   }
   return `${formatValue(rounded(value), unit)}/s`;
 }

@@ -28,6 +28,20 @@ export function FrameSwitches() {
   );
 }
 
+export function IdleSwitch() {
+  const { parameters, navigate } = usePlace();
+  return (
+    <div class="switches">
+      <Switch
+        label="Idle threads"
+        hint="The waits of threads that have no work, such as those of a pool or an event loop"
+        on={!parameters.has("hide_idle")}
+        onChange={(on) => navigate({ hide_idle: on ? "" : "true", ...NO_ZOOM })}
+      />
+    </div>
+  );
+}
+
 export function InvertSwitch() {
   const { parameters, navigate } = usePlace();
   return (

@@ -3,6 +3,7 @@ import { fetchJson, type Failure } from "../api/client";
 import { servicesRoute, type Range } from "../api/routes";
 import { formatInstant, formatSpan, readInstant } from "../common/time";
 import { Icon } from "./icon";
+import { ALL_STORED } from "./place";
 import { Popover } from "./popover";
 import { Fault } from "./status";
 
@@ -27,6 +28,7 @@ export function describeRange({ from, to }: Range): string {
     const later = PRESETS.get(to);
     return `The hour before ${later ? `the last ${later}` : describeTime(to)}`;
   }
+  if (from === ALL_STORED.from && to === ALL_STORED.to) return "All that is stored";
   const preset = PRESETS.get(from);
   if (to === "now" && preset) return `Last ${preset}`;
   const [start, end] = [readInstant(from), readInstant(to)];

@@ -6,8 +6,9 @@ import type { Service } from "../api/answers";
 import { useRequest } from "../api/request";
 import { servicesRoute, type Scope } from "../api/routes";
 import { Notice } from "../common/notice";
+import { ChosenIds, IdNotFound } from "./chosen-ids";
 import { Picker } from "./pickers";
-import { FRAME_FILTERS, SAMPLE_FILTERS, linkTo, usePlace } from "./place";
+import { FRAME_FILTERS, ID_FILTERS, SAMPLE_FILTERS, hasId, linkTo, usePlace } from "./place";
 import { SampleFilters } from "./sample-filters";
 import { SelectorField } from "./selector-field";
 import { Pending } from "./status";
@@ -28,15 +29,26 @@ function typesOf(services: Service[], name: string): string[] {
 /** Gives `View` the scope, once the server has said what there is to choose from. */
 export function WithScope({ View }: { View: (props: Scoped) => ComponentChildren }) {
   const { about, parameters, navigate, range, live } = usePlace();
-  const listing = useRequest(servicesRoute(range), live);
+  const names: readonly string[] = [...SAMPLE_FILTERS, ...ID_FILTERS, ...FRAME_FILTERS];
+  const filters = Object.fromEntries([...parameters].filter(([name]) => names.includes(name)));
+  const isOfId = hasId(parameters);
+  const listing = useRequest(servicesRoute(range, filters), live);
   const services = listing.data?.services ?? [];
   const costliest = [...services].sort((a, b) => b.cpu - a.cpu)[0]?.name;
-  const service = parameters.has("fleet") ? "" : (parameters.get("service") ?? costliest);
+  const usualService = isOfId && services.length > 1 ? "" : costliest;
+  const service = parameters.has("fleet") ? "" : (parameters.get("service") ?? usualService);
 
   useEffect(() => {
     // Once shown, a service stays chosen even if another grows costlier.
-    if (service) navigate({ service }, "replace");
-  }, [service, navigate, parameters]);
+    if (service && !isOfId) navigate({ service }, "replace");
+  }, [service, isOfId, navigate, parameters]);
+
+  if (isOfId && listing.failure && [400, 404].includes(listing.failure.status ?? 0))
+    return (
+      <main>
+        <IdNotFound failure={listing.failure} />
+      </main>
+    );
 
   if (!listing.data)
     return (
@@ -52,11 +64,11 @@ export function WithScope({ View }: { View: (props: Scoped) => ComponentChildren
     );
 
   const types = typesOf(services, service);
-  const preferred = [about.default_types[service], ...USUAL_TYPES];
+  // A request is as slow as its wall time.
+  const hasWall = isOfId && services.every((each) => each.types.includes("wall"));
+  const preferred = [hasWall ? "wall" : undefined, about.default_types[service], ...USUAL_TYPES];
   const usual = preferred.find((name) => types.some((own) => own === name)) ?? types[0];
   const type = parameters.get("type") ?? usual;
-  const names: readonly string[] = [...SAMPLE_FILTERS, ...FRAME_FILTERS];
-  const filters = Object.fromEntries([...parameters].filter(([name]) => names.includes(name)));
   const labels = parameters.get("labels") ?? "";
   return (
     <View
@@ -169,6 +181,7 @@ export function ScopeBar({ children, ...scoped }: Scoped & { children?: Componen
       )}
       <TypePicker {...scoped} />
       <SampleFilters scope={scope} />
+      <ChosenIds />
       {children}
     </div>
   );

@@ -5,6 +5,7 @@ import type { Navigate } from "../common/location";
 import { useTheme } from "../common/theme";
 import { colorOfFrame } from "../flame/colors";
 import { exactly } from "../flame/search";
+import type { Waits } from "../flame/tree";
 import { Icon } from "./icon";
 
 interface HeadingProps {
@@ -24,6 +25,17 @@ export function SortHeading({ label, hint, column, sort, onSort }: HeadingProps)
         {label}
       </button>
     </th>
+  );
+}
+
+/** What something mostly waited for. */
+export function WaitTag({ waits = {} }: { waits: Waits | undefined }) {
+  const reasons = Object.keys(waits);
+  if (reasons.length === 0) return null;
+  return (
+    <span class="wait-tag" title={`Waiting, the most first: ${reasons.join(", ")}`}>
+      {reasons[0]}
+    </span>
   );
 }
 
@@ -48,6 +60,7 @@ export function FunctionCell({ frame, href, bar = 0, search, navigate }: CellPro
         <a class="cut" href={href} title={module ? `${name}\n${module}` : name}>
           {name}
         </a>
+        <WaitTag waits={frame.waits} />
         {search !== undefined && (
           <button
             class="quiet square"

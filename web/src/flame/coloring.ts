@@ -86,7 +86,7 @@ function byLanguage(tree: Tree): Coloring {
 function byModule(tree: Tree, owners: Owners): Coloring {
   const swatchOf = (frame: Frame) =>
     frame.kind === "marker"
-      ? FAMILIES.marker
+      ? familyOf(frame)
       : (MODULE_SWATCHES[owners.indexOf(moduleOf(frame))] ?? OTHER_MODULES);
   const legend = (theme: Theme) => {
     const weights = weighModules(tree);
@@ -97,7 +97,8 @@ function byModule(tree: Tree, owners: Owners): Coloring {
       return [[readable(file, 40), swatchColor(swatch, theme), readable(module)]];
     });
     if (weights.size > keys.length) keys.push(keyOf(OTHER_MODULES, theme));
-    if (familiesIn(tree).has(FAMILIES.marker)) keys.push(keyOf(FAMILIES.marker, theme));
+    for (const family of [FAMILIES.waiting, FAMILIES.region, FAMILIES.marker])
+      if (familiesIn(tree).has(family)) keys.push(keyOf(family, theme));
     return keys;
   };
   return { swatchOf, legend };

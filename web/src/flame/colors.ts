@@ -37,6 +37,8 @@ export const FAMILIES = {
   library: { label: "Library", light: 0xf5d983, dark: 0xe7c681 },
   kernel: { label: "Kernel", light: 0x8092c6, dark: 0x7687ba },
   collector: { label: "Garbage collection", light: 0x1f6c58, dark: 0x1c6760 },
+  waiting: { label: "Waiting", light: 0x884400, dark: 0x884411 },
+  region: { label: "Region or marker", light: 0xeeffdd, dark: 0xcceebb },
   marker: { label: "Cut, lost or unnamed", light: 0x592578, dark: 0x743798 },
 } as const satisfies Record<string, Family>;
 
@@ -87,6 +89,8 @@ const COLLECTORS = ["[garbage collection]", "(garbage collector)", "(garbage col
 
 export function familyOf({ name, kind, module }: Frame): Family {
   if (COLLECTORS.includes(name)) return FAMILIES.collector;
+  if (name.startsWith("[wait: ")) return FAMILIES.waiting;
+  if (kind === "marker" && !name.startsWith("[")) return FAMILIES.region;
   if (kind === "kernel" || kind === "marker") return FAMILIES[kind];
   if (kind !== "native" && kind !== "unknown") return MANAGED_FAMILIES.get(kind) ?? FAMILIES.jit;
   const isLibrary = module.endsWith(".so") || module.includes(".so.") || module === "[vdso]";

@@ -7,6 +7,7 @@ import { formatGrowthShare } from "./changes";
 import type { Coloring } from "./coloring";
 import type { ColorBy } from "./colors";
 import type { Reading } from "./facts";
+import { Pauses } from "./pauses";
 import { measureMatches, type Hits } from "./search";
 import type { Change, Tree } from "./tree";
 import type { View } from "./view";
@@ -118,6 +119,7 @@ export function Footer({ view, reading, coloring, compact, colorBy, onColorBy }:
           )}
         </div>
       )}
+      {!compact && <Pauses tree={view.tree} />}
       {comparison?.notes.map((note) => (
         <span class="note" key={note}>
           {note}

@@ -22,6 +22,9 @@ export interface TreeNode {
   change?: Change | undefined;
 }
 
+/** Amounts by what was waited for, the largest first. */
+export type Waits = Record<string, number>;
+
 export interface Tree {
   type: string;
   unit: string;
@@ -34,6 +37,10 @@ export interface Tree {
   value: number;
   self: number;
   pruned: number;
+  /** Parts of `total`. `idle` is the part of the waits in which threads had no work. */
+  waits?: Waits;
+  idle?: number;
+  gc?: number;
   /** In pre-order. */
   nodes: TreeNode[];
   /** Both are set in a differential graph; see changes.ts. */

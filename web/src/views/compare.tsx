@@ -6,8 +6,9 @@ import { useRequest, type Request } from "../api/request";
 import * as routes from "../api/routes";
 import type { Scope, Sides } from "../api/routes";
 import { Notice } from "../common/notice";
+import { hasWaits } from "../common/units";
 import { Download, type Offer } from "../controls/download";
-import { FrameSwitches, InvertSwitch } from "../controls/frame-switches";
+import { FrameSwitches, IdleSwitch, InvertSwitch } from "../controls/frame-switches";
 import { Segments } from "../controls/pickers";
 import { usePlace } from "../controls/place";
 import { TypePicker, type Scoped } from "../controls/scope";
@@ -112,6 +113,7 @@ export function Compare(scoped: Scoped) {
             />
             {layout !== "table" && <InvertSwitch />}
             <FrameSwitches />
+            {hasWaits(next.type) && <IdleSwitch />}
             <Download offers={offers} />
           </div>
           {check.data && <Verdict check={check.data} scope={next} busy={check.loading} />}

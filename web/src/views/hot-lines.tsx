@@ -8,6 +8,7 @@ import { Notice } from "../common/notice";
 import { formatShare, formatValue } from "../common/units";
 import { usePlace } from "../controls/place";
 import { Pending } from "../controls/status";
+import { WaitTag } from "../controls/table";
 
 /** Functions of one name may be in any number of files. */
 const MOST_FILES = 20;
@@ -105,6 +106,7 @@ function Listing({ answer }: { answer: Lines }) {
                   <th scope="row">{line.line || "?"}</th>
                   <td class="source" style={{ "--share": `${(100 * line.total) / whole}%` }}>
                     {line.source?.slice(indent)}
+                    <WaitTag waits={line.waits} />
                   </td>
                 </tr>
               );

@@ -25,7 +25,7 @@ function useSettled(text: string): string {
 
 /** The costliest functions. A search for part of a name lists those that match, however small. */
 export function TopTable({ scope }: { scope: Scope }) {
-  const { parameters, live } = usePlace();
+  const { parameters, live, navigate } = usePlace();
   const search = useSettled(parameters.get("search") ?? "");
   const match = search && !/^".*"$/s.test(search) ? `(?i)${literalPattern(search)}` : "";
   const sort = ["total", "name"].find((name) => name === parameters.get("sort")) ?? "self";
@@ -36,6 +36,9 @@ export function TopTable({ scope }: { scope: Scope }) {
       <header>
         <h2>Functions</h2>
         <span class="muted">{match ? "that match, " : ""}in all samples</span>
+        <button class="quiet end" onClick={() => navigate({ spans: "span" })}>
+          Spans
+        </button>
       </header>
       {!top ? (
         <Pending request={request} what="the functions" />
@@ -86,7 +89,12 @@ function Table({ top, scope, sort }: { top: Top; scope: Scope; sort: string }) {
       <thead>
         <tr>
           <SortHeading label="Function" column="name" {...sorting} />
-          <SortHeading label="Self" hint="In the function itself" column="self" {...sorting} />
+          <SortHeading
+            label="Self"
+            hint="In the function itself, with what it waited for"
+            column="self"
+            {...sorting}
+          />
           <SortHeading label="Total" hint="With all that it calls" column="total" {...sorting} />
         </tr>
       </thead>

@@ -5,6 +5,7 @@ import type { Scope } from "../api/routes";
 import { formatCount, formatSignedShare, formatValue } from "../common/units";
 import { Icon } from "../controls/icon";
 import { usePlace } from "../controls/place";
+import { WaitTag } from "../controls/table";
 import { functionLink } from "./scope-graph";
 
 const NAMED = 3;
@@ -49,7 +50,7 @@ export function Culprits({ check, link }: { check: Check; link: (name: string) =
   const more = check.regressions.length - NAMED;
   return (
     <ul class="culprits">
-      {check.regressions.slice(0, NAMED).map(({ name, total }) => (
+      {check.regressions.slice(0, NAMED).map(({ name, total, waits }) => (
         <li key={name}>
           {name === "[all]" ? (
             <span>many small functions</span>
@@ -58,6 +59,7 @@ export function Culprits({ check, link }: { check: Check; link: (name: string) =
               {name}
             </a>
           )}
+          <WaitTag waits={waits} />
           <Growth change={total} />
         </li>
       ))}
@@ -70,6 +72,7 @@ export function Verdict({ check, scope, busy }: { check: Check; scope: Scope; bu
   const place = usePlace();
   const { kind } = outcomeOf(check);
   const percent = (share: number) => `${Number((100 * share).toPrecision(2))}%`;
+  const leftOut = check.notes.filter((note) => note.startsWith("waiting for"));
   return (
     <section class={`verdict ${kind}`} aria-label="Verdict" aria-busy={busy}>
       <Outcome check={check} />
@@ -84,7 +87,10 @@ export function Verdict({ check, scope, busy }: { check: Check; scope: Scope; bu
       )}
       {check.normalize !== "share" && (
         <span class="whole">
-          <span class="muted">{check.per?.endsWith("replica") ? "Per replica" : "In all"}</span>{" "}
+          <span class="muted">
+            {check.per?.endsWith("replica") ? "Per replica" : "In all"}
+            {leftOut.length > 0 && <abbr title={leftOut.join("\n")}>, at work</abbr>}
+          </span>{" "}
           {formatAmount(check.total.base, check)} → {formatAmount(check.total.new, check)}{" "}
           <Growth change={check.total} />
         </span>
