@@ -15,11 +15,18 @@ from serving import Server, environment
 from waited import REASONS, Times
 
 
-@pytest.fixture(params=["bpf", "bpf-before-6.16"])
+@pytest.fixture(params=["bpf", "bpf-before-6.16", "ptrace"])
 def sampler(request, monkeypatch):
-    need_bpf()
-    if request.param != "bpf":
+    if request.param == "ptrace":
+        request.getfixturevalue("unprivileged")
+    else:
+        need_bpf()
+    if request.param == "bpf-before-6.16":
         monkeypatch.setenv("SMOLDER_TEST_NO_SCHED_EXIT", "1")
+    return request.param
+
+
+on_both_samplers = pytest.mark.parametrize("sampler", ["bpf", "ptrace"], indirect=True)
 
 
 def record(kind, *arguments, flags=()):
@@ -47,7 +54,8 @@ def test_each_wait_ends_in_its_reason(sampler):
     assert Times().main_reasons() == REASONS
 
 
-def test_waits_that_outlast_the_recording_at_both_ends_are_counted():
+@on_both_samplers
+def test_waits_that_outlast_the_recording_at_both_ends_are_counted(sampler):
     with started(build("waits.c"), "reasons", 60) as process:
         while len(os.listdir(f"/proc/{process.pid}/task")) <= len(REASONS):
             time.sleep(0.01)
@@ -59,23 +67,27 @@ def test_waits_that_outlast_the_recording_at_both_ends_are_counted():
     assert not times.under("[truncated]")
 
 
-def test_threads_that_share_a_cpu_wait_in_the_run_queue():
+@on_both_samplers
+def test_threads_that_share_a_cpu_wait_in_the_run_queue(sampler):
     record("wall", "queue", 0.5)
     leaves = Times("wall").leaves("spin")
     assert leaves["[wait: run queue]"] > 0.45 * leaves.total()
-    assert set(Times().leaves("spin")) == {"[wait: run queue]"}
+    own = {"[wait: stopped]"} if sampler == "ptrace" else set()
+    assert set(Times().leaves("spin")) - own == {"[wait: run queue]"}
 
 
-def test_a_synchronous_write_waits_for_the_disk():
+@on_both_samplers
+def test_a_synchronous_write_waits_for_the_disk(sampler):
     record("offcpu", "disk", 0.3, flags=["-F", 999])
     leaves = Times().leaves("write_through")
-    del leaves["[wait: run queue]"]
+    del leaves["[wait: run queue]"], leaves["[wait: stopped]"]
     if not leaves and b"tmpfs" in subprocess.check_output(["stat", "-f", "."]):
         pytest.skip("there is no disk beneath the temporary folder")
     assert leaves["[wait: disk]"] > 0.9 * leaves.total()
 
 
-def test_a_stopped_process_says_so():
+@on_both_samplers
+def test_a_stopped_process_says_so(sampler):
     with started(build("waits.c"), "idle", 60) as process:
         process.send_signal(signal.SIGSTOP)
         os.waitid(os.P_PID, process.pid, os.WSTOPPED)
@@ -113,7 +125,8 @@ def stored(server, service):
     return Times("offcpu", "stored.pb.gz"), smolder_json("info", "stored.pb.gz")["duration"] / 1e9
 
 
-def test_the_agent_counts_a_long_wait_as_it_goes_on_and_only_once():
+@on_both_samplers
+def test_the_agent_counts_a_long_wait_as_it_goes_on_and_only_once(sampler):
     with Server() as server, started(
             SMOLDER, "agent", "--type=offcpu", "--upload-interval=200ms", "--service=cart",
             "--max-overhead=100%", "--server", server.url, "--", build("waits.c"), "idle", 60, 3,

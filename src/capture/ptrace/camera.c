@@ -134,12 +134,26 @@ static enum thread_state state_of(char letter)
 {
     if (letter == 'T' || letter == 't')
         return letter == 'T' ? THREAD_STOPPED : THREAD_TRACED;
-    return letter == 'S' ? THREAD_SLEEPING : THREAD_UNINTERRUPTIBLE;
+    return letter == 'S' || letter == 'R' ? THREAD_SLEEPING : THREAD_UNINTERRUPTIBLE;
 }
 
-struct error *camera_take_blocked(struct camera *camera, const struct tasks *tasks,
-                                  struct thread *thread, enum blocked_outcome *outcome,
-                                  struct snapshot *snapshot)
+void camera_take_waiting(struct camera *camera, const struct tasks *tasks, struct thread *thread,
+                         const struct task_call *call, struct snapshot *snapshot)
+{
+    begin(tasks, thread, snapshot);
+    snapshot->state = state_of(thread->status.state);
+    snapshot->pc = call->pc;
+    snapshot->in_syscall = call->number >= 0;
+    registers_describe_blocked(call, snapshot);
+    if (snapshot->in_syscall)
+        add_call(camera, call->number, snapshot);
+    if (!thread->thread_pointer)
+        thread->thread_pointer = find_thread_pointer(snapshot->tid);
+    read_memory(camera, tasks, thread, snapshot);
+}
+
+struct error *camera_take_blocked(struct camera *camera, struct tasks *tasks, struct thread *thread,
+                                  enum blocked_outcome *outcome, struct snapshot *snapshot)
 {
     struct task_times before;
     struct task_times after;
@@ -157,16 +171,7 @@ struct error *camera_take_blocked(struct camera *camera, const struct tasks *tas
         !program_check_exec(tasks, thread))
         return NULL;
     program_check_mappings(tasks, thread, call.pc, false);
-    begin(tasks, thread, snapshot);
-    snapshot->state = state_of(thread->status.state);
-    snapshot->pc = call.pc;
-    snapshot->in_syscall = call.number >= 0;
-    registers_describe_blocked(&call, snapshot);
-    if (snapshot->in_syscall)
-        add_call(camera, call.number, snapshot);
-    if (!thread->thread_pointer)
-        thread->thread_pointer = find_thread_pointer(snapshot->tid);
-    read_memory(camera, tasks, thread, snapshot);
+    camera_take_waiting(camera, tasks, thread, &call, snapshot);
     if (task_read_times(&thread->files, &after) && after.arrivals == before.arrivals)
         *outcome = BLOCKED_TAKEN;
     return NULL;

@@ -19,7 +19,11 @@ void camera_take_stopped(struct camera *camera, const struct tasks *tasks, struc
 /* It is in that system call, and has no stack of its own: it execs, or exits. */
 void camera_take_stackless(struct camera *camera, const struct tasks *tasks,
                            const struct thread *thread, int64_t call, struct snapshot *snapshot);
+/* It is blocked in `call`. The snapshot is sound only if it has had no CPU by the time we return.
+ */
+void camera_take_waiting(struct camera *camera, const struct tasks *tasks, struct thread *thread,
+                         const struct task_call *call, struct snapshot *snapshot);
 /* Neither stops nor wakes it. */
-MUST_USE struct error *camera_take_blocked(struct camera *camera, const struct tasks *tasks,
+MUST_USE struct error *camera_take_blocked(struct camera *camera, struct tasks *tasks,
                                            struct thread *thread, enum blocked_outcome *outcome,
                                            struct snapshot *snapshot);

@@ -20,7 +20,9 @@ enum {
 enum record_kind {
     RECORD_PADDING,
     RECORD_SNAPSHOT, /* then its copies, its kernel frames, report, context and copies' bytes */
-    RECORD_EVENT,    /* then its name or path */
+    RECORD_KEPT_SNAPSHOT,
+    RECORD_REPETITION,
+    RECORD_EVENT, /* then its name or path */
     RECORD_LOST,
     RECORD_MESSAGE,
 };
@@ -33,6 +35,7 @@ struct record {
 
 struct lost {
     uint32_t pid;
+    enum gauge gauge;
     int64_t time;
 };
 
@@ -69,6 +72,9 @@ void channel_close(struct channel *channel)
 {
     closep(&channel->socket);
     closep(&channel->wake);
+    map_for_each(entry, &channel->kept)
+        free(entry->pointer);
+    map_deinit(&channel->kept);
     if (channel->ring)
         munmap(MOVE(channel->ring), MAPPED_SIZE);
 }
@@ -143,7 +149,8 @@ static struct record *reserve(const struct channel *channel, enum record_kind ki
     size = (sizeof(struct record) + size + RECORD_ALIGNMENT - 1) & -(size_t)RECORD_ALIGNMENT;
     size_t offset = channel->state->written % RING_SIZE;
     size_t padding = offset + size > RING_SIZE ? RING_SIZE - offset : 0;
-    if (waiting(channel) + padding + size > RING_SIZE - (kind == RECORD_SNAPSHOT ? EVENT_ROOM : 0))
+    bool is_snapshot = kind == RECORD_SNAPSHOT || kind == RECORD_KEPT_SNAPSHOT;
+    if (waiting(channel) + padding + size > RING_SIZE - (is_snapshot ? EVENT_ROOM : 0))
         return NULL;
     struct record *record = (void *)(channel->ring + offset);
     if (padding) {
@@ -164,8 +171,7 @@ static void *append(char **end, const void *bytes, size_t size)
     return start;
 }
 
-bool channel_put_snapshot(const struct channel *channel, const struct snapshot *snapshot,
-                          uint64_t times)
+size_t channel_snapshot_size(const struct snapshot *snapshot)
 {
     size_t copies_size = snapshot->copy_count * sizeof(struct memory_copy);
     size_t frames_size = snapshot->kernel_frame_count * sizeof(uint64_t);
@@ -173,11 +179,14 @@ bool channel_put_snapshot(const struct channel *channel, const struct snapshot *
     size += snapshot->context.length;
     for (size_t i = 0; i < snapshot->copy_count; i++)
         size += snapshot->copies[i].bytes.length;
-    struct record *record = reserve(channel, RECORD_SNAPSHOT, size);
-    if (!record)
-        return false;
-    record->count = times;
-    char *end = (char *)(record + 1);
+    return size;
+}
+
+/* Copies it, and all that it points to. */
+static void pack_snapshot(const struct snapshot *snapshot, char *end)
+{
+    size_t copies_size = snapshot->copy_count * sizeof(struct memory_copy);
+    size_t frames_size = snapshot->kernel_frame_count * sizeof(uint64_t);
     struct snapshot *kept = append(&end, snapshot, sizeof(*snapshot));
     struct memory_copy *copies = append(&end, snapshot->copies, copies_size);
     kept->copies = copies;
@@ -186,6 +195,38 @@ bool channel_put_snapshot(const struct channel *channel, const struct snapshot *
     kept->context.data = append(&end, snapshot->context.data, snapshot->context.length);
     for (size_t i = 0; i < snapshot->copy_count; i++)
         copies[i].bytes.data = append(&end, copies[i].bytes.data, copies[i].bytes.length);
+}
+
+static bool put_snapshot(const struct channel *channel, enum record_kind kind,
+                         const struct snapshot *snapshot, uint64_t times)
+{
+    struct record *record = reserve(channel, kind, channel_snapshot_size(snapshot));
+    if (!record)
+        return false;
+    record->count = times;
+    pack_snapshot(snapshot, (char *)(record + 1));
+    publish(channel, record);
+    return true;
+}
+
+bool channel_put_snapshot(const struct channel *channel, const struct snapshot *snapshot,
+                          uint64_t times)
+{
+    return put_snapshot(channel, RECORD_SNAPSHOT, snapshot, times);
+}
+
+bool channel_put_wait(const struct channel *channel, const struct snapshot *snapshot, bool keep)
+{
+    return put_snapshot(channel, keep ? RECORD_KEPT_SNAPSHOT : RECORD_SNAPSHOT, snapshot,
+                        snapshot->weight > 0);
+}
+
+bool channel_put_repetition(const struct channel *channel, const struct repetition *repetition)
+{
+    struct record *record = reserve(channel, RECORD_REPETITION, sizeof(*repetition));
+    if (!record)
+        return false;
+    *(struct repetition *)(record + 1) = *repetition;
     publish(channel, record);
     return true;
 }
@@ -204,15 +245,16 @@ void channel_put_event(const struct channel *channel, const struct process_event
     publish(channel, record);
 }
 
-void channel_put_lost(const struct channel *channel, uint32_t pid, uint64_t count, int64_t time)
+void channel_put_lost(const struct channel *channel, uint32_t pid, enum gauge gauge, uint64_t count,
+                      int64_t time)
 {
     struct record *record = reserve(channel, RECORD_LOST, sizeof(struct lost));
     if (!record) {
-        __atomic_fetch_add(&channel->state->untold_time, time, __ATOMIC_RELAXED);
+        __atomic_fetch_add(&channel->state->untold_time[gauge], time, __ATOMIC_RELAXED);
         return;
     }
     record->count = count;
-    *(struct lost *)(record + 1) = (struct lost){pid, time};
+    *(struct lost *)(record + 1) = (struct lost){pid, gauge, time};
     publish(channel, record);
 }
 
@@ -230,20 +272,52 @@ void channel_put_message(const struct channel *channel, const char *format, ...)
     }
 }
 
-static void deliver(const struct record *record, const struct sampler_sink *sink)
+static void keep(struct channel *channel, const struct snapshot *snapshot)
+{
+    struct map_entry *entry = map_put(&channel->kept, snapshot->tid);
+    free(entry->pointer);
+    entry->pointer = xmalloc(channel_snapshot_size(snapshot));
+    pack_snapshot(snapshot, entry->pointer);
+}
+
+static void repeat(struct channel *channel, const struct repetition *repetition,
+                   const struct sampler_sink *sink)
+{
+    struct snapshot *snapshot = map_get(&channel->kept, repetition->tid);
+    if (!snapshot)
+        return;
+    snapshot->time = repetition->time;
+    snapshot->weight = repetition->blocked + repetition->queued;
+    snapshot->wait.queued = repetition->queued;
+    if (snapshot->weight)
+        sink->snapshot(sink->context, snapshot);
+    if (repetition->is_last) {
+        map_remove(&channel->kept, repetition->tid);
+        free(snapshot);
+    }
+}
+
+static void deliver(struct channel *channel, const struct record *record,
+                    const struct sampler_sink *sink)
 {
     const void *body = record + 1;
     const struct lost *lost = body;
     switch (record->kind) {
     case RECORD_SNAPSHOT:
+    case RECORD_KEPT_SNAPSHOT:
         for (uint64_t i = 0; i < record->count; i++)
             sink->snapshot(sink->context, body);
+        if (record->kind == RECORD_KEPT_SNAPSHOT)
+            keep(channel, body);
+        break;
+    case RECORD_REPETITION:
+        repeat(channel, body, sink);
         break;
     case RECORD_EVENT:
         sink->event(sink->context, body);
         break;
     case RECORD_LOST:
-        sink->lost(sink->context, lost->pid, GAUGE_CPU, record->count, lost->time);
+        sink->lost(sink->context, lost->pid, lost->gauge, record->count, lost->time);
         break;
     case RECORD_MESSAGE:
         log_message("%s", (const char *)body);
@@ -253,18 +327,20 @@ static void deliver(const struct record *record, const struct sampler_sink *sink
     }
 }
 
-void channel_drain(const struct channel *channel, int64_t period, const struct sampler_sink *sink)
+void channel_drain(struct channel *channel, int64_t period, const struct sampler_sink *sink)
 {
     struct channel_state *state = channel->state;
     uint64_t end = __atomic_load_n(&state->written, __ATOMIC_ACQUIRE);
     while (state->read < end) {
         const struct record *record = (const void *)(channel->ring + state->read % RING_SIZE);
-        deliver(record, sink);
+        deliver(channel, record, sink);
         __atomic_store_n(&state->read, state->read + record->size, __ATOMIC_RELEASE);
     }
     if (__atomic_exchange_n(&state->lost_events, false, __ATOMIC_ACQUIRE))
         sink->event(sink->context, &(struct process_event){PROCESS_EVENTS_LOST});
-    int64_t untold = __atomic_exchange_n(&state->untold_time, 0, __ATOMIC_RELAXED);
-    if (untold)
-        sink->lost(sink->context, 0, GAUGE_CPU, (uint64_t)MAX(untold / period, 1), untold);
+    for (enum gauge gauge = 0; gauge < ARRAY_SIZE(state->untold_time); gauge++) {
+        int64_t untold = __atomic_exchange_n(&state->untold_time[gauge], 0, __ATOMIC_RELAXED);
+        if (untold)
+            sink->lost(sink->context, 0, gauge, (uint64_t)MAX(untold / period, 1), untold);
+    }
 }

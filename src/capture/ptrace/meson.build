@@ -13,4 +13,5 @@ sources += files(
   'tasks.c',
   'ticker.c',
   'tracer.c',
+  'waiting.c',
 )

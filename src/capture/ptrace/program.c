@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/procfs.h"
+#include "capture/ptrace/waiting.h"
 
 /* A longer list of mappings is read once the thread is running again. */
 #define QUICK_READ (300 * MICROSECOND)
@@ -58,7 +59,7 @@ void program_fork(const struct tasks *tasks, struct traced_process *process,
                                          .parent = parent ? parent->pid : tasks->command});
 }
 
-bool program_check_exec(const struct tasks *tasks, struct thread *thread)
+bool program_check_exec(struct tasks *tasks, struct thread *thread)
 {
     struct traced_process *process = thread->process;
     struct program *program = &process->program;
@@ -70,6 +71,7 @@ bool program_check_exec(const struct tasks *tasks, struct thread *thread)
     if (thread->stat.stack_start == program->image &&
         thread->stat.code_start == program->code_start)
         return true;
+    waiting_end_program(tasks, process);
     program_deinit(program);
     program->image = thread->stat.stack_start;
     program->code_start = thread->stat.code_start;
@@ -195,7 +197,7 @@ bool program_check_mappings(const struct tasks *tasks, const struct thread *thre
     return has_new_file;
 }
 
-bool program_expects_walker(const struct tasks *tasks, struct thread *thread)
+bool program_expects_walker(struct tasks *tasks, struct thread *thread)
 {
     const struct program *program = &thread->process->program;
     return tasks->interpreters.count && program->code_size != thread->status.code_size &&

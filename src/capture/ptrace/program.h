@@ -13,7 +13,7 @@ void program_find(struct traced_process *process);
 void program_fork(const struct tasks *tasks, struct traced_process *process,
                   const struct traced_process *parent);
 /* Reads the thread's `stat`, and reports an exec. False in the middle of one, or of an exit. */
-bool program_check_exec(const struct tasks *tasks, struct thread *thread);
+bool program_check_exec(struct tasks *tasks, struct thread *thread);
 /*
  * The kernel keeps no count of code that is writable too, as a compiler's is. This has the next
  * check read the mappings if the stack points where there was none of that yet.
@@ -30,4 +30,4 @@ bool program_check_mappings(const struct tasks *tasks, const struct thread *thre
  * True if it has just begun a program that has had a walker before, which is then reported. A
  * sample taken now would lack the interpreter's frames, and one in a moment will not.
  */
-bool program_expects_walker(const struct tasks *tasks, struct thread *thread);
+bool program_expects_walker(struct tasks *tasks, struct thread *thread);

@@ -16,6 +16,10 @@
 
 _Static_assert(sizeof(((struct kept_walker *)0)->layout) >= WALKER_LAYOUT_SIZE, "it fits");
 
+enum {
+    MAX_SETTLE_ROUNDS = 16,
+};
+
 struct ptrace_sampler {
     struct sampler base;
     struct sampler_options options;
@@ -65,7 +69,8 @@ static struct error *begin(struct ptrace_sampler *sampler)
 {
     const struct sampler_options *options = &sampler->options;
     struct request request = {REQUEST_BEGIN, .value = options->period,
-                              .children = options->children, .everything = options->everything};
+                              .children = options->children, .everything = options->everything,
+                              .waits = options->waits};
     int64_t answer;
     struct error *error = ask(sampler, &request, &answer);
     int status;
@@ -109,6 +114,19 @@ static void sampler_drain(struct sampler *base)
     struct timespec used;
     if (clock_gettime(sampler->tracer_clock, &used) == 0)
         sampler->tracer_time = used.tv_sec * SECOND + used.tv_nsec;
+}
+
+static void sampler_settle(struct sampler *base, bool is_last)
+{
+    /* Threads that have yet to be read may take more room than the channel has at once. */
+    for (int64_t is_done = false, rounds = 1; !is_done; rounds++) {
+        sampler_drain(base);
+        struct request request = {REQUEST_SETTLE, .value = rounds < MAX_SETTLE_ROUNDS,
+                                  .is_last = is_last};
+        CLEANUP(error_destroyp) struct error *error = ask(unwrap(base), &request, &is_done);
+        is_done |= error != NULL;
+    }
+    sampler_drain(base);
 }
 
 static struct error *sampler_add(struct sampler *base, uint32_t pid)
@@ -167,7 +185,10 @@ static struct error *sampler_set_walker(struct sampler *base, uint32_t pid,
 
 static void sampler_set_known(struct sampler *base, uint64_t code)
 {
-    known_code_set(&unwrap(base)->tracer.channel.state->known, code);
+    struct channel_state *state = unwrap(base)->tracer.channel.state;
+    known_code_set(&state->known, code);
+    if (!code)
+        __atomic_fetch_add(&state->forgettings, 1, __ATOMIC_RELAXED);
 }
 
 static void sampler_set_running(struct sampler *base, bool running)
@@ -244,6 +265,7 @@ const struct sampler_type ptrace_sampler_type = {
     .wait = sampler_wait,
     .interrupt = sampler_interrupt,
     .drain = sampler_drain,
+    .settle = sampler_settle,
     .snapshot_blocked = sampler_snapshot_blocked,
     .name_kernel_address = sampler_name_kernel_address,
     .counts = sampler_counts,

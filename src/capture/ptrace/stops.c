@@ -11,6 +11,7 @@
 #include "capture/ptrace/privileged_exec.h"
 #include "capture/ptrace/program.h"
 #include "capture/ptrace/system_calls.h"
+#include "capture/ptrace/waiting.h"
 
 /* How long a process that we could not attach to is left alone. */
 #define REFUSAL_TIME SECOND
@@ -230,6 +231,7 @@ static void sample_and_release(struct tasks *tasks, struct camera *camera, struc
     if (!tasks->is_running || !thread->stat.code_start || !was_running_here(tasks, thread)) {
         release(thread, signal);
         account_take(&thread->account, tasks->period);
+        waiting_note_stop(tasks, thread, NULL);
         return;
     }
     struct snapshot snapshot;
@@ -240,6 +242,7 @@ static void sample_and_release(struct tasks *tasks, struct camera *camera, struc
     /* It was killed in the stop. */
     if (snapshot.copy_count)
         hand_on(tasks, thread, &snapshot);
+    waiting_note_stop(tasks, thread, snapshot.copy_count ? &snapshot : NULL);
 }
 
 /* The signals that the kernel would have thrown away, had we not been attached. */

@@ -24,13 +24,14 @@ enum {
 
 struct task_files task_files_init(int proc, uint32_t pid, uint32_t tid)
 {
-    return (struct task_files){proc, pid, tid, -1, -1, -1};
+    return (struct task_files){proc, pid, tid, -1, -1, -1, -1};
 }
 
 void task_files_trim(struct task_files *files)
 {
     closep(&files->status);
     closep(&files->stat);
+    closep(&files->call);
 }
 
 void task_files_close(struct task_files *files)
@@ -157,10 +158,10 @@ bool task_read_stat(struct task_files *files, struct task_stat *stat)
     return true;
 }
 
-bool task_read_call(const struct task_files *files, struct task_call *call)
+bool task_read_call(struct task_files *files, struct task_call *call)
 {
     char text[256];
-    if (!task_read_file(files, "syscall", text, sizeof(text)))
+    if (!read_kept(files, "syscall", &files->call, text, sizeof(text)))
         return false;
     *call = (struct task_call){.is_running = *text == 'r'};
     char *at;

@@ -10,7 +10,7 @@
 struct task_files {
     int proc;
     uint32_t pid, tid;
-    int schedstat, status, stat; /* -1 until they are needed */
+    int schedstat, status, stat, call; /* -1 until they are needed */
 };
 
 struct task_files task_files_init(int proc, uint32_t pid, uint32_t tid);
@@ -72,6 +72,6 @@ struct task_call {
 };
 
 /* Sets errno if it fails. */
-bool task_read_call(const struct task_files *files, struct task_call *call);
+bool task_read_call(struct task_files *files, struct task_call *call);
 /* Reads a small file of the thread's once, and ends it with a NUL. Sets errno if it fails. */
 bool task_read_file(const struct task_files *files, const char *name, char *text, size_t size);

@@ -9,6 +9,7 @@
 #include "capture/procfs.h"
 #include "capture/ptrace/access.h"
 #include "capture/ptrace/program.h"
+#include "capture/ptrace/waiting.h"
 
 /* How often threads and children are listed, for those that the ids did not lead us to. */
 #define SEARCH_INTERVAL SECOND
@@ -82,13 +83,14 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct traced_process *proc
     thread->process = process;
     thread->status.state = 'R';
     thread->account.due = tasks_random(tasks, tasks->period);
+    waiting_add_thread(tasks, thread, times);
     map_put(&tasks->threads, tid)->pointer = thread;
     vector_push(&process->threads, thread);
     vector_push(&tasks->all, thread);
     tasks_activate(tasks, thread);
     if (process->has_ended)
         count_living(tasks, 1);
-    process->has_ended = false;
+    process->has_ended = process->is_dead = false;
     return thread;
 }
 
@@ -113,6 +115,7 @@ static void list_threads(struct tasks *tasks, struct traced_process *process)
 
 static void free_thread(struct tasks *tasks, struct thread *thread)
 {
+    waiting_remove_thread(tasks, thread);
     remove_from(&thread->process->threads, thread);
     remove_from(&tasks->all, thread);
     if (thread->is_active)
@@ -181,6 +184,7 @@ static bool read_own_time(struct traced_process *process)
 
 static void update_threads(struct tasks *tasks, struct traced_process *process)
 {
+    process->scanned_at = clock_monotonic();
     for (size_t i = process->threads.count; i--;)
         tasks_update_thread(tasks, process->threads.items[i]);
 }
@@ -223,7 +227,7 @@ static int64_t report_lost(const struct tasks *tasks, const struct traced_proces
     if (count < 1 || unsettled < least || !tasks->is_running)
         return 0;
     channel_put_lost(tasks->channel, process == &tasks->host ? tasks->command : process->pid,
-                     (uint64_t)count, count * tasks->period);
+                     GAUGE_CPU, (uint64_t)count, count * tasks->period);
     return count * tasks->period;
 }
 

@@ -12,6 +12,7 @@
 #include "capture/ptrace/account.h"
 #include "capture/ptrace/channel.h"
 #include "capture/ptrace/remainder.h"
+#include "capture/ptrace/wait_account.h"
 
 enum hold {
     HOLD_NONE,
@@ -21,10 +22,47 @@ enum hold {
     HOLD_REPEATING_EXEC,
 };
 
+/* A thread's time off the CPU; see waiting.h. */
+struct waiting {
+    struct wait_account account;
+    int64_t looked_at;
+    int64_t phase;           /* for wait_account_take */
+    int64_t blocked_at_stop; /* its balance after our last stop */
+    bool has_slept;          /* since then */
+
+    /* The wait that the last look found it in. */
+    bool is_blocked;
+    bool is_woken; /* from it, but it has had no CPU yet */
+    bool is_unreadable;
+    bool is_kept;
+    int64_t unsent;
+
+    /* The last snapshot of a wait, which Smolder has kept. */
+    size_t kept_size; /* 0 if there is none */
+    uint64_t reading; /* what it was read with */
+    bool has_lasted;  /* that wait did, from one look to the next */
+    int probes;       /* in vain, for a wait to give `woken` to */
+};
+
+struct waiting_threads {
+    bool is_counting;
+    int64_t unsettled; /* of threads whose books are closed; it may be negative */
+    size_t kept_size;
+    bool was_full; /* the channel, when a thread was to be read */
+
+    /* Of this tick. */
+    int64_t due_at, ticked_at, ticked_before;
+    int64_t lateness;
+    bool reads_all;
+    int64_t stride; /* one new wait in this many is read, and stands for the others */
+    int64_t new_waits, late_reads, chases;
+};
+
 struct thread {
     struct task_files files;
     struct traced_process *process;
     struct account account;
+    struct waiting waiting;
     struct task_times times;
     struct task_status status;    /* as of the last tick at which it had run */
     struct task_stat stat;        /* as of its last sample */
@@ -81,6 +119,11 @@ struct traced_process {
     enum lean lean;
     bool are_children_overdrawn; /* samples stand for more than they have used */
     int64_t searched_time;       /* `own_time` when its threads and children were last listed */
+
+    /* For telling when its idle threads woke, or ended. */
+    int64_t scanned_at; /* when its clock last made us look at them all */
+    int64_t alive_at;
+    bool is_dead;
 };
 
 struct tasks {
@@ -89,6 +132,7 @@ struct tasks {
     int64_t period;
     bool children, everything;
     bool is_running;
+    struct waiting_threads waits;
     uint32_t smolder; /* never a target */
 
     struct map processes, threads;  /* by id */

@@ -12,6 +12,7 @@
 #include "capture/ptrace/access.h"
 #include "capture/ptrace/program.h"
 #include "capture/ptrace/stops.h"
+#include "capture/ptrace/waiting.h"
 
 /* While we take no samples, we still follow forks. */
 #define IDLE_TICK (20 * MILLISECOND)
@@ -33,6 +34,7 @@ struct ticker {
     struct camera camera;
     uint32_t child; /* the command, if we are its parent */
     int stop_signals;
+    bool wants_waits;
     bool has_begun, is_ending, is_alone, child_has_ended;
     int64_t ticked_at, next_tick, settled_at;
     u32_vector round; /* the threads to look at in this tick */
@@ -108,8 +110,7 @@ static bool is_on_our_cpu(struct thread *thread)
 static void look_at(struct ticker *ticker, struct thread *thread, int64_t now)
 {
     struct tasks *tasks = &ticker->tasks;
-    thread->looked_at = now;
-    if (thread->hold != HOLD_NONE || !tasks_update_thread(tasks, thread))
+    if (!tasks_update_thread(tasks, thread))
         return;
     struct task_status was = thread->status;
     bool has_run = thread->times.run != thread->seen_times.run;
@@ -148,7 +149,7 @@ static void look_at(struct ticker *ticker, struct thread *thread, int64_t now)
 }
 
 /* By id, since looking at one thread may free others. */
-static void plan_round(struct ticker *ticker, int64_t now)
+static void plan_round(struct ticker *ticker, int64_t now, size_t idle_count)
 {
     struct tasks *tasks = &ticker->tasks;
     ticker->round.count = 0;
@@ -163,7 +164,7 @@ static void plan_round(struct ticker *ticker, int64_t now)
             vector_push(&ticker->round, thread->files.tid);
         }
     }
-    for (size_t i = 0; i < MIN(tasks->all.count, IDLE_THREADS_A_TICK); i++) {
+    for (size_t i = 0; i < MIN(tasks->all.count, idle_count); i++) {
         const struct thread *thread = tasks->all.items[tasks->next_idle++ % tasks->all.count];
         if (!thread->is_active)
             vector_push(&ticker->round, thread->files.tid);
@@ -172,10 +173,19 @@ static void plan_round(struct ticker *ticker, int64_t now)
 
 static void look_at_round(struct ticker *ticker, int64_t now)
 {
+    struct tasks *tasks = &ticker->tasks;
     vector_for_each(tid, &ticker->round) {
-        struct thread *thread = map_get(&ticker->tasks.threads, *tid);
-        if (thread)
-            look_at(ticker, thread, now);
+        struct thread *thread = map_get(&tasks->threads, *tid);
+        if (!thread)
+            continue;
+        thread->looked_at = now;
+        if (thread->hold != HOLD_NONE) {
+            waiting_look_at_held(tasks, &ticker->camera, thread);
+            continue;
+        }
+        look_at(ticker, thread, now);
+        if (tasks->waits.is_counting && (thread = map_get(&tasks->threads, *tid)))
+            waiting_look(tasks, &ticker->camera, thread);
     }
 }
 
@@ -187,14 +197,15 @@ static size_t count_held(struct ticker *ticker)
     return count;
 }
 
-static void tick(struct ticker *ticker, int64_t now)
+static void tick(struct ticker *ticker, int64_t now, bool looks_at_all)
 {
     struct tasks *tasks = &ticker->tasks;
+    waiting_begin_tick(tasks, ticker->next_tick, looks_at_all);
     /* An even beat could keep step with the target's own. */
     int64_t interval = tasks->is_running ? tasks->period : IDLE_TICK;
     ticker->next_tick = now + interval * 9 / 10 + tasks_random(tasks, interval / 5 + 1);
     tasks_discover(tasks);
-    plan_round(ticker, now);
+    plan_round(ticker, now, looks_at_all ? SIZE_MAX : IDLE_THREADS_A_TICK);
     look_at_round(ticker, now);
     if (tasks->is_running && tasks->all.count > IDLE_THREADS_A_TICK) {
         tasks_find_woken(tasks);
@@ -208,12 +219,29 @@ static void tick(struct ticker *ticker, int64_t now)
     ticker->ticked_at = now;
 }
 
+/* False if it must be asked again, once Smolder has made room in the channel. */
+static bool settle_waits(struct ticker *ticker, bool is_last, bool may_put_off)
+{
+    struct tasks *tasks = &ticker->tasks;
+    if (!tasks->waits.is_counting)
+        return true;
+    tasks->waits.was_full = false;
+    tick(ticker, clock_monotonic(), true);
+    if (tasks->waits.was_full && may_put_off)
+        return false;
+    waiting_settle(tasks, is_last);
+    return true;
+}
+
 static void set_running(struct ticker *ticker, bool running)
 {
     struct tasks *tasks = &ticker->tasks;
     if (running == tasks->is_running)
         return;
+    settle_waits(ticker, true, false);
     tasks_settle(tasks, running ? SETTLE_FORGIVE : SETTLE_ALL);
+    if (running && ticker->wants_waits)
+        waiting_start(tasks);
     tasks->is_running = running;
     ticker->ticked_at = clock_monotonic();
     ticker->next_tick = ticker->ticked_at + tasks->period;
@@ -277,6 +305,7 @@ static void obey(struct ticker *ticker, const struct request *request)
         tasks->period = request->value;
         tasks->children = request->children;
         tasks->everything = request->everything;
+        ticker->wants_waits = request->waits;
         tasks_init(tasks);
         error = access_check_machine(tasks->proc);
         ticker->has_begun = !error;
@@ -290,8 +319,11 @@ static void obey(struct ticker *ticker, const struct request *request)
     case REQUEST_BLOCKED:
         error = snapshot_blocked(ticker, request->pid, (uint32_t)request->value, &answer);
         break;
+    case REQUEST_SETTLE:
+        answer = settle_waits(ticker, request->is_last, request->value);
+        break;
     case REQUEST_END:
-        tasks->is_running = false;
+        tasks->is_running = tasks->waits.is_counting = false;
         ticker->is_ending = true;
         answer = ticker->child || count_held(ticker);
         break;
@@ -331,7 +363,7 @@ static void work(struct ticker *ticker)
     int64_t now = clock_monotonic();
     if (now < ticker->next_tick)
         return;
-    tick(ticker, now);
+    tick(ticker, now, false);
     if (now - ticker->settled_at < SETTLE_INTERVAL)
         return;
     count_held(ticker);
@@ -360,7 +392,7 @@ void ticker_run(const struct channel *channel, int proc, uint32_t smolder, uint3
     if (ticker.child_has_ended)
         set_running(&ticker, false);
     __atomic_store_n(&channel->state->is_finished, true, __ATOMIC_RELEASE);
-    ticker.tasks.is_running = false;
+    ticker.tasks.is_running = ticker.tasks.waits.is_counting = false;
     ticker.is_alone = true;
     /* A thread that is making up the rest of a call has to be given its own registers back. */
     while (count_held(&ticker)) {
