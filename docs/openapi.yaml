@@ -472,6 +472,11 @@ paths:
           description: As a side of a comparison, with the divisor of its rate as its duration.
           schema: {type: boolean}
           example: true
+        - name: with_ratios
+          in: query
+          description: If the type is a perf event, also the others that make the ratios of `top`.
+          schema: {type: boolean}
+          example: true
       responses:
         "200":
           description: A download.
@@ -1230,6 +1235,19 @@ components:
         by: {type: string}
         no_stack: {type: integer}
         omitted: {type: integer}
+        ratios:
+          description: Only if the type is a perf event, and the profiles have a pair of events that makes one.
+          type: array
+          items:
+            type: object
+            required: [name, heading, kind, over, under, value]
+            properties:
+              name: {type: string, description: "Such as `ipc` or `cache_miss_rate`."}
+              heading: {type: string}
+              kind: {type: string, enum: [plain, share, per_thousand]}
+              over: {type: string}
+              under: {type: string}
+              value: {type: [number, "null"], description: Of the whole profile.}
         functions: {type: array, items: {$ref: "#/components/schemas/TopRow"}}
         waits: {$ref: "#/components/schemas/Waits"}
     TopRow:
@@ -1242,6 +1260,15 @@ components:
         self_share: {type: [number, "null"]}
         total_share: {type: [number, "null"]}
         max_speedup: {type: [number, "null"]}
+        ratios:
+          description: One for each of the answer's `ratios`, in their order.
+          type: array
+          items:
+            type: object
+            required: [self, total]
+            properties:
+              self: {type: [number, "null"]}
+              total: {type: [number, "null"]}
         file: {type: string}
         module: {type: string}
         kind: {type: string}

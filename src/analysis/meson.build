@@ -9,6 +9,7 @@ sources += files(
   'lanes.c',
   'lines.c',
   'pattern.c',
+  'ratios.c',
   'sandwich.c',
   'regressions.c',
   'running_top.c',
@@ -22,6 +23,7 @@ sources += files(
   'timeline.c',
   'timeline_text.c',
   'top.c',
+  'top_ratios.c',
   'tree.c',
   'tree_text.c',
 )

@@ -4,6 +4,7 @@
 
 #include "analysis/pattern.h"
 #include "analysis/table.h"
+#include "analysis/top_ratios.h"
 
 #define DEFAULT_LIMIT 30
 
@@ -42,6 +43,7 @@ static struct top_row make_row(struct top *top, struct row_key key)
     struct top_row row = {
         .name = key.name ? profile_string(top->profile, key.name) : span_of(MARKER_UNKNOWN),
         .function = profile_string(top->profile, key.function),
+        .id = (uint32_t)top->rows.count,
     };
     if (key.line) {
         CLEANUP(strbuf_deinit) struct strbuf name = {0};
@@ -63,8 +65,10 @@ static uint32_t *group_frames(struct top *top)
         if (span_is(profile_string(profile, key.name), MARKER_UNKNOWN))
             key.name = 0;
         row_of_frame[id] = interner_add(&keys, (struct span){(const char *)&key, sizeof(key)}) - 1;
-        if (row_of_frame[id] == top->rows.count)
-            vector_push(&top->rows, make_row(top, key));
+        if (row_of_frame[id] < top->rows.count)
+            continue;
+        struct top_row row = make_row(top, key);
+        vector_push(&top->rows, row);
     }
     return row_of_frame;
 }
@@ -173,6 +177,7 @@ void top_deinit(struct top *top)
 {
     vector_deinit(&top->rows);
     arena_deinit(&top->names);
+    free(MOVE(top->ratio_counts));
 }
 
 static size_t rows_shown(const struct top *top, size_t limit)
@@ -203,6 +208,7 @@ static void write_row_json(const struct top *top, const struct top_row *row,
     ratio_add_json("max_speedup", max_speedup(top, row), json);
     if (row->waits)
         wait_totals_add_json(row->waits, &top->measure, json);
+    top_ratios_add_row_json(top, row, json);
     if (top->by == TOP_BY_LINE) {
         json_add_string(json_key(json, "function"), profile_string(profile, frame->name));
         json_add_int(json_key(json, "line"), frame->line);
@@ -223,6 +229,7 @@ void top_add_json_members(const struct top *top, size_t limit, struct json_write
     measure_add_json(&top->measure, "no_stack", top->no_stack, json);
     wait_totals_add_json(&top->waits, &top->measure, json);
     json_add_int(json_key(json, "omitted"), (int64_t)(top->rows.count - shown));
+    top_ratios_add_json(top, json);
     json_begin_array(json_key(json, "functions"));
     for (size_t i = 0; i < shown; i++)
         write_row_json(top, &top->rows.items[i], json);
@@ -258,6 +265,7 @@ static void write_row_text(const struct top *top, const struct top_row *row,
     table_add_value(table, row->total);
     table_add_share(table, row->total);
     table_add_ratio(table, STYLE_PLAIN, format_speedup(max_speedup(top, row)).text);
+    top_ratios_add_cells(top, row, table);
     const struct frame *frame = profile_frame(top->profile, row->frame);
     bool is_function = top->by == TOP_BY_FUNCTION;
     (is_function ? table_add_name : table_add_text)(table, style_of_kind(frame->kind), row->name);
@@ -295,6 +303,7 @@ static void write_legend(const struct top *top, size_t shown, const struct table
     table_add_note(table, "if free: the best gain for the whole without that total%s",
                    has_all ? "; ∞ if nothing is left" : "");
     strbuf_add_char(table->out, '\n');
+    top_ratios_add_legend(top, table);
 }
 
 void top_write_text(const struct top *top, size_t limit, enum rendering rendering,
@@ -315,6 +324,7 @@ void top_write_text(const struct top *top, size_t limit, enum rendering renderin
         table_add_value_heading(&table, "total");
         table_add_share_heading(&table, "total%");
         table_add_share_heading(&table, "if free");
+        top_ratios_add_headings(top, &table);
         table_add_text(&table, STYLE_HEADING, span_of(grouping_names[top->by]));
         strbuf_add_char(out, '\n');
     }
@@ -375,7 +385,8 @@ static struct error *arrange(const struct analysis_request *request, struct top 
     if (request->match && *request->match)
         TRY(error_wrap(keep_matching(request->match, top), "match"));
     const char *sort = request->sort && *request->sort ? request->sort : "self";
-    if (strcmp(sort, "total") == 0)
+    top->is_by_total = strcmp(sort, "total") == 0;
+    if (top->is_by_total)
         vector_sort(&top->rows, compare_totals);
     else if (strcmp(sort, "name") == 0)
         vector_sort(&top->rows, compare_names);
@@ -398,6 +409,7 @@ static struct error *run(const struct analysis_request *request, const struct pr
     CLEANUP(top_deinit) struct top top = {0};
     top_build(profile, column, settings.by, &top);
     TRY(arrange(request, &top));
+    top_add_ratios(&top);
     if (request->rendering == RENDER_JSON)
         top_write_json(&top, settings.limit, out);
     else

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "analysis/ratios.h"
 #include "profile/waiting.h"
 
 /* clang-format off */
@@ -35,6 +36,7 @@ struct top_row {
     struct span name;
     struct span function; /* by line only */
     uint32_t frame;       /* of those in the row, the one with the largest total */
+    uint32_t id;          /* the same for each column of a profile, and below its count of frames */
     int64_t self;
     int64_t total;             /* counts a sample once, however often the row occurs in its stack */
     struct wait_totals *waits; /* the part of its self for which it was the waiter; or NULL */
@@ -49,6 +51,11 @@ struct top {
     VECTOR(struct top_row) rows; /* all of them, by self, then total, then name */
     struct arena names;
     struct wait_totals waits; /* of all the rows */
+
+    /* See top_ratios.h. */
+    struct ratios ratios;
+    struct row_counts *ratio_counts;
+    bool is_by_total; /* the text shows those of the rows' totals */
 };
 
 /* `top` must be zeroed. */

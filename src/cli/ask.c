@@ -70,6 +70,7 @@ struct error *ask(const struct analysis *analysis, const struct ask_settings *se
     struct remote remote = remote_of(settings);
     remote.keeps_times |= analysis->shows_times;
     remote.drops_ids &= !analysis_reads_ids(analysis, &request);
+    remote.wants_ratios = analysis == &top_analysis;
     TRY(sources_load(sources, &remote, request.type, &profile));
     TRY(filter_check_ids(&request.filter, &profile, request.type));
     CLEANUP(profile_deinit) struct profile storage = {0};

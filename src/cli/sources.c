@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "analysis/ratios.h"
 #include "analysis/selector.h"
 #include "base/clock.h"
 #include "base/file.h"
@@ -92,6 +93,8 @@ static struct error *fetch(const char *selector, const struct remote *remote, co
     url_add_parameter(&target, "drop_ids", remote->drops_ids ? "true" : NULL);
     url_add_parameter(&target, "trace", remote->trace);
     url_add_parameter(&target, "span", remote->span);
+    bool with_ratios = remote->wants_ratios && type && type_is_event(span_of(type));
+    url_add_parameter(&target, "with_ratios", with_ratios ? "true" : NULL);
     TRY(remote_add_scope(remote, selector, type, &target));
     return client_get(&remote->client, strbuf_text(&target), bytes);
 }

@@ -23,6 +23,7 @@ struct remote {
     bool is_side;             /* of a comparison: see `comparable` in docs/querying.md */
     bool drops_ids;           /* as in struct store_query */
     const char *trace, *span; /* as in struct filter_request */
+    bool wants_ratios;        /* an event comes with the others that make them */
 };
 
 /* --server and --server-ca; the group is a struct client. */

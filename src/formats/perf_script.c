@@ -25,7 +25,7 @@ struct perf_sample {
 struct perf_event {
     struct span name;
     size_t samples;
-    bool has_frames;
+    bool has_frames, lacks_periods;
 };
 
 struct parser {
@@ -266,6 +266,7 @@ static struct error *keep_sample(struct parser *parser)
     struct perf_sample sample = {.period = header->period, .time = header->time};
     TRY(reader_check_stack(parser->reader, parser->frames.count));
     TRY(count_event(parser, header->event, &sample.event));
+    parser->events.items[sample.event].lacks_periods |= header->period < 0;
     sample.stack = add_stack(parser);
     sample.labels = add_labels(parser->reader->profile, header);
     vector_push(&parser->samples, sample);
@@ -466,9 +467,9 @@ static struct error *read_lines(struct parser *parser, struct span bytes, size_t
                                 parser->lines);
 }
 
-static size_t add_event_type(struct profile *profile, struct span name)
+static size_t add_event_type(struct profile *profile, struct span name, const char *unit)
 {
-    return profile_add_type(profile, name.length ? name : span_of("period"), span_of("count"));
+    return profile_add_type(profile, name.length ? name : span_of("period"), span_of(unit));
 }
 
 static int64_t *add_row(const struct parser *parser, const struct perf_sample *own)
@@ -485,7 +486,7 @@ static void add_samples_of_one_event(const struct parser *parser)
     profile_add_type(profile, span_of("samples"), span_of("count"));
     size_t column = 0;
     if (parser->samples.items[0].period >= 0)
-        column = add_event_type(profile, parser->events.items[0].name);
+        column = add_event_type(profile, parser->events.items[0].name, "count");
     vector_for_each(sample, &parser->samples) {
         int64_t *row = add_row(parser, sample);
         row[0]++;
@@ -501,7 +502,9 @@ static void add_samples_of_several_events(const struct parser *parser)
     size_t columns[MAX_EVENTS] = {0};
     size_t commonest = 0;
     for (size_t i = 0; i < parser->events.count; i++) {
-        columns[i] = add_event_type(profile, parser->events.items[i].name);
+        /* Without periods we do not know how often it happened, and it makes no ratio. */
+        columns[i] = add_event_type(profile, parser->events.items[i].name,
+                                    parser->events.items[i].lacks_periods ? "samples" : "count");
         if (parser->events.items[i].samples > parser->events.items[commonest].samples)
             commonest = i;
     }

@@ -4,6 +4,7 @@
 #include "mcp/link.h"
 #include "mcp/samples.h"
 #include "profile/short_name.h"
+#include "query/counters.h"
 
 /* A link's zoom names every caller, and is not worth more than this many bytes. */
 #define LONGEST_LINKED_PATH 300
@@ -28,6 +29,9 @@ static struct error *prepare(struct call *call, struct work *work)
     TRY(scope_read_analysis(&call->question, work->analysis, &work->request));
     work->samples.scope.query.drops_ids &= !analysis_reads_ids(work->analysis, &work->request);
     TRY(samples_load(call, "", &work->samples));
+    if (work->analysis == &top_analysis)
+        TRY(counters_add_to_loan(call->question.store, &work->samples.scope.query,
+                                 &work->samples.loan));
     TRY(samples_filter(call, &work->samples, 1));
     work->request.rendering = RENDER_SHORT_TEXT;
     work->request.filter = (struct filter_request){0};

@@ -1,5 +1,6 @@
 sources += files(
   'chart.c',
+  'counters.c',
   'fleet.c',
   'id_search.c',
   'listing_text.c',

@@ -3,6 +3,7 @@
 #include "analysis/excerpt.h"
 #include "formats/format.h"
 #include "query/chart.h"
+#include "query/counters.h"
 #include "query/fleet.h"
 #include "query/listings.h"
 #include "query/volume.h"
@@ -76,6 +77,8 @@ static struct error *answer_analysis(const struct question *question,
     /* Its default is the type that was asked for. */
     CLEANUP(store_loan_deinit) struct store_loan loan = {0};
     TRY(store_borrow(question->store, &scope.query, &loan));
+    if (analysis == &top_analysis)
+        TRY(counters_add_to_loan(question->store, &scope.query, &loan));
     return analysis_run(analysis, &request, &loan.profile, &response->body);
 }
 
@@ -103,13 +106,17 @@ static struct error *load_export(const struct question *question, const struct f
     scope.query.keeps_times |= format->shows_times;
     scope.query.drops_ids = false; /* a file is to hold all that was uploaded */
     TRY(question_switch(question, "drop_ids", &scope.query.drops_ids));
-    return store_borrow(question->store, &scope.query, loan);
+    bool with_ratios = false;
+    TRY(question_switch(question, "with_ratios", &with_ratios));
+    TRY(store_borrow(question->store, &scope.query, loan));
+    return with_ratios ? counters_add_to_loan(question->store, &scope.query, loan) : NULL;
 }
 
 struct error *handle_export(const struct request *request, struct response *response)
 {
-    static const char *const names[] = {FILTER_NAMES, "during",     "format",   "function", "path",
-                                        "invert",     "comparable", "drop_ids", NULL};
+    static const char *const names[] = {FILTER_NAMES,  "during", "format",     "function",
+                                        "path",        "invert", "comparable", "drop_ids",
+                                        "with_ratios", NULL};
     struct question question = request_question(request);
     TRY(scope_check_parameters(&question, names));
     const struct format *format = NULL;

@@ -75,10 +75,25 @@ export interface Frame {
   waits?: Waits;
 }
 
+/** One perf event's count over another's. */
+export interface Ratio {
+  heading: string;
+  kind: "plain" | "share" | "per_thousand";
+  over: string;
+  under: string;
+  value: number | null;
+}
+
 export interface Top extends Measure {
   total: number;
   omitted: number;
-  functions: (Frame & { file: string; self: number; total: number })[];
+  ratios?: Ratio[];
+  functions: (Frame & {
+    file: string;
+    self: number;
+    total: number;
+    ratios?: { self: number | null; total: number | null }[];
+  })[];
 }
 
 export interface Spans extends Measure {

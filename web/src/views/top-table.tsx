@@ -9,6 +9,7 @@ import { usePlace } from "../controls/place";
 import { Pending } from "../controls/status";
 import { FunctionCell, SortHeading } from "../controls/table";
 import { matcherFor } from "../flame/search";
+import { RatioCells, RatioHeadings } from "./ratios";
 import { functionLinkStem } from "./scope-graph";
 
 const ROWS = 200;
@@ -32,7 +33,12 @@ export function TopTable({ scope }: { scope: Scope }) {
   const request = useRequest(topRoute(scope, { limit: ROWS, sort, match }), live);
   const top = request.data;
   return (
-    <section class="panel top" aria-label="Functions" aria-busy={request.loading}>
+    <section
+      class="panel top"
+      style={{ "--ratios": top?.ratios?.length ?? 0 }}
+      aria-label="Functions"
+      aria-busy={request.loading}
+    >
       <header>
         <h2>Functions</h2>
         <span class="muted">{match ? "that match, " : ""}in all samples</span>
@@ -80,6 +86,7 @@ function Table({ top, scope, sort }: { top: Top; scope: Scope; sort: string }) {
         />
         {share(row.self)}
         {share(row.total)}
+        <RatioCells top={top} row={row} of={barred} />
       </tr>
     ));
   }, [top, sort, search, stem, navigate]);
@@ -96,6 +103,7 @@ function Table({ top, scope, sort }: { top: Top; scope: Scope; sort: string }) {
             {...sorting}
           />
           <SortHeading label="Total" hint="With all that it calls" column="total" {...sorting} />
+          <RatioHeadings top={top} of={sort === "total" ? "total" : "self"} />
         </tr>
       </thead>
       <tbody>{rows}</tbody>
