@@ -32,6 +32,7 @@ endforeach
 
 sources += files(
   'bpf/bpf_sampler.c',
+  'bpf/events.c',
   'bpf/footprint.c',
   'bpf/cgroups.c',
   'bpf/kernel_check.c',
@@ -43,6 +44,7 @@ sources += files(
   'bpf/thread_probe.c',
   'bpf/waits.c',
   'bpf/walkers.c',
+  'event_spec.c',
   'procfs.c',
   'sampler.c',
   'stack_copy.c',

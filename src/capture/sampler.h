@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/strbuf.h"
 #include "capture/context.h"
+#include "capture/event_spec.h"
 #include "capture/snapshot.h"
 #include "capture/walker_type.h"
 
@@ -31,12 +32,13 @@ struct ignored_tasks {
 };
 
 struct sampler_options {
-    int64_t period;  /* CPU time between samples */
-    bool children;   /* follow the future descendants of targets */
-    bool everything; /* every process in our PID namespace is a target */
-    bool only_looks; /* mostly at blocked threads, so a debugger is no obstacle */
-    bool waits;      /* sample time off the CPU too */
-    int proc;        /* borrowed, from procfs_open */
+    int64_t period;                   /* CPU time between samples */
+    bool children;                    /* follow the future descendants of targets */
+    bool everything;                  /* every process in our PID namespace is a target */
+    bool only_looks;                  /* mostly at blocked threads, so a debugger is no obstacle */
+    bool waits;                       /* sample time off the CPU too */
+    int proc;                         /* borrowed, from procfs_open */
+    const struct event_specs *events; /* borrowed, or NULL; to sample on as well */
     struct sampler_sink sink;
     size_t max_memory; /* of the whole process, or 0; buffers leave most of it for the rest */
 

@@ -11,6 +11,7 @@ sources += files(
   'doctor/attaching.c',
   'doctor/binaries.c',
   'doctor/doctor.c',
+  'doctor/events.c',
   'doctor/findings.c',
   'doctor/machine.c',
   'doctor/packages.c',

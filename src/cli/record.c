@@ -42,6 +42,7 @@ struct recording {
     const struct format *format;
     u32_vector pids;
     struct label_set labels;
+    struct event_specs events;
     struct supervisor supervisor;
     struct recorder *recorder;
 };
@@ -67,6 +68,7 @@ static struct error *prepare(struct recording *recording, const text_vector *com
                                        .listens = true,
                                        .timeline = settings->timeline};
     TRY(sampling_prepare(&settings->sampling, settings->frequency, &options, &recording->labels));
+    recording->events = options.gauges.events;
     TRY(format_choose_writer(settings->format, settings->output, &pprof_format,
                              &recording->format));
     options.timeline |= recording->format->shows_times;
@@ -123,6 +125,21 @@ static struct error *sample(struct recording *recording)
     return NULL;
 }
 
+static void say_events(const struct profile *profile, const struct event_specs *events)
+{
+    CLEANUP(strbuf_deinit) struct strbuf text = {0};
+    for (size_t i = 0; i < events->count; i++) {
+        size_t column;
+        CLEANUP(error_destroyp)
+        struct error *absent = profile_find_type(profile, events->items[i].name, &column);
+        strbuf_printf(&text, "%s%s %s", i ? ", " : "",
+                      format_count(absent ? 0 : profile_total(profile, column)).text,
+                      events->items[i].name);
+    }
+    if (text.length)
+        log_message("%s", text.data);
+}
+
 static struct error *write_profile(struct recording *recording)
 {
     log_status("naming the frames");
@@ -147,6 +164,7 @@ static struct error *write_profile(struct recording *recording)
         format_size((int64_t)bytes.length).text, format_duration(profile_total(profile, 1)).text,
         format_count((int64_t)counts.processes).text,
         counts.processes == 1 ? "process" : "processes", format_duration(profile->duration).text);
+    say_events(profile, &recording->events);
     if (counts.samples || shim_counts_any(&counts.shims))
         log_message("%s", strbuf_text(&summary));
     else

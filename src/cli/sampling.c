@@ -10,8 +10,10 @@ enum {
 #define FIELD(name) offsetof(struct sampling_settings, name)
 
 const struct option_spec sampling_options[] = {
-    {"type", 0, OPTION_TEXT, FIELD(types), "TYPE,...", "cpu",
-     "What to measure: cpu, offcpu or wall"},
+    {"type", 0, OPTION_TEXT, FIELD(types), "TYPE,...", NULL,
+     "What to measure: cpu, offcpu or wall (default: cpu)"},
+    {"event", 0, OPTION_LIST, FIELD(events), "NAME,...", NULL,
+     "Also sample on perf events, such as page-faults or cycles/period=1000000/"},
     {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "Attach a label; may be repeated"},
     {"sampler", 0, OPTION_TEXT, FIELD(sampler), "auto|bpf|ptrace", "auto",
      "How to take samples; ptrace needs no root"},
@@ -81,6 +83,8 @@ struct error *sampling_prepare(const struct sampling_settings *settings, int64_t
 {
     if (frequency < 1 || frequency > MAX_FREQUENCY)
         return error_create(ERROR_USAGE, "--frequency must be from 1 to %d", MAX_FREQUENCY);
+    vector_for_each(list, &settings->events)
+        TRY(event_specs_parse(span_of(*list), PMU_FOLDER, &options->gauges.events));
     TRY(gauges_parse_types(settings->types, &options->gauges));
     vector_for_each(text, &settings->labels)
         TRY(add_label(labels, *text));

@@ -8,7 +8,7 @@
 struct sampling_settings {
     const char *sampler;
     const char *types;
-    text_vector labels;
+    text_vector events, labels;
     bool interpreter_frames;
 };
 

@@ -2,18 +2,33 @@
 
 #include "profile/recorded.h"
 
+static bool choose_event(struct span type, struct gauges *gauges)
+{
+    for (size_t i = 0; i < gauges->events.count; i++) {
+        if (!span_is(type, gauges->events.items[i].name))
+            continue;
+        if (!gauges->default_type && !gauges->default_event)
+            gauges->default_event = i + 1;
+        return true;
+    }
+    return false;
+}
+
 struct error *gauges_parse_types(const char *list, struct gauges *gauges)
 {
     static const char *const types[] = {TYPE_CPU, TYPE_SAMPLES, TYPE_OFFCPU, TYPE_WALL};
-    struct span rest = span_of(list);
+    gauges->default_event = !list && gauges->events.count;
+    struct span rest = span_of(list ? list : TYPE_CPU);
     for (struct span type; span_split(&rest, ',', &type);) {
+        if (choose_event(type, gauges))
+            continue;
         size_t i = 0;
         while (i < ARRAY_SIZE(types) && !span_equal(type, span_of(types[i])))
             i++;
         if (i == ARRAY_SIZE(types))
             return error_create(ERROR_USAGE,
                                 "--type: cannot record \"%.*s\"; the types are cpu, samples, "
-                                "offcpu and wall",
+                                "offcpu and wall, and what --event names",
                                 (int)type.length, type.data);
         gauges->wall |= span_is(type, TYPE_WALL);
         gauges->waits |= gauges->wall || span_is(type, TYPE_OFFCPU);
@@ -50,9 +65,12 @@ struct gauge_columns gauges_add_types(const struct gauges *gauges, struct profil
         columns.of[GAUGE_WAIT] = add_time(profile, TYPE_OFFCPU);
     if (gauges->wall)
         columns.wall = add_time(profile, TYPE_WALL);
-    for (size_t i = 0; i < gauges->event_count; i++)
-        columns.of[GAUGE_EVENT + i] = add_count(profile, gauges->events[i]);
-    if (gauges->default_type)
+    for (size_t i = 0; i < gauges->events.count; i++)
+        columns.of[GAUGE_EVENT + i] = add_count(profile, gauges->events.items[i].name);
+    if (gauges->default_event)
+        profile->default_type =
+            profile_add_text(profile, gauges->events.items[gauges->default_event - 1].name);
+    else if (gauges->default_type)
         profile->default_type = profile_add_text(profile, gauges->default_type);
     return columns;
 }

@@ -1,7 +1,7 @@
 /* What is recorded beside CPU time, and the types that it becomes in a profile. */
 #pragma once
 
-#include "capture/gauge.h"
+#include "capture/event_spec.h"
 #include "profile/profile.h"
 
 /* `{0}` is CPU time alone. The strings are borrowed. */
@@ -9,11 +9,14 @@ struct gauges {
     bool waits;
     bool wall;                /* needs `waits` */
     const char *default_type; /* or NULL, for cpu */
-    const char *events[MAX_EVENTS];
-    size_t event_count;
+    struct event_specs events;
+    size_t default_event; /* which of those is the default instead, from 1; or 0 */
 };
 
-/* Takes a list such as "cpu,wall". The error, an ERROR_USAGE, names the types that there are. */
+/*
+ * Takes a list such as "cpu,wall", or NULL, once the events are set. The error, an ERROR_USAGE,
+ * names the types that there are.
+ */
 MUST_USE struct error *gauges_parse_types(const char *list, struct gauges *gauges);
 
 /* Gives an empty profile the types that every recording has. */

@@ -113,6 +113,7 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
     raise_file_limit();
     recorder->haste.is_thrifty = options->is_thrifty;
     limit_memory(recorder, options->max_memory);
+    recorder->namer.gauges = options->gauges;
     TRY(procfs_open(&recorder->proc));
     struct sampler_options sampling = {
         .period = recorder->period,
@@ -120,6 +121,7 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
         .everything = options->everything,
         .only_looks = options->admit,
         .waits = options->gauges.waits,
+        .events = &recorder->namer.gauges.events,
         .proc = recorder->proc,
         .max_memory = options->max_memory,
         .tell_cgroups = options->judge,
@@ -130,7 +132,6 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
     TRY(sampler_create(options->sampler, &sampling, &recorder->sampler));
     recorder->namer.sampler = recorder->collector.processes.sampler = recorder->sampler;
     recorder->collector.tracer.sampler = recorder->sampler;
-    recorder->namer.gauges = options->gauges;
     LOCK(recorder);
     if (options->everything)
         add_everything(recorder);

@@ -28,6 +28,7 @@ PROGRAMS = {
     "fragile": ("fragile.c",),
     "awkward": ("awkward.c",),
     "waits": ("waits.c",),
+    "events": ("events.c",),
     "shapes": ("shapes.c",),
     "shapes-fp": ("shapes.c", "-fno-omit-frame-pointer"),
 }

@@ -32,3 +32,9 @@ def test_each_wait_ends_in_its_reason(guest, case):
 
 def test_a_walker_runs_for_a_wait(guest):
     assert times(guest, "waits-python").leaves("nap")["[wait: sleep]"] > 5.5
+
+
+def test_an_ordinary_user_gets_the_same_shares_and_total(guest):
+    times(guest, "ptrace-wall-split").assert_split(printed(guest, "ptrace-wall-split"))
+    lives, = printed(guest, "ptrace-wall-mixed")
+    assert times(guest, "ptrace-wall-mixed", "wall").total == pytest.approx(lives, rel=0.03)

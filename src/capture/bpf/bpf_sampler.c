@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/remarks.h"
 #include "capture/bpf/cgroups.h"
+#include "capture/bpf/events.h"
 #include "capture/bpf/footprint.h"
 #include "capture/bpf/kernel_check.h"
 #include "capture/bpf/losses.h"
@@ -38,6 +39,7 @@ struct bpf_sampler {
     bool watches_machine;
     struct losses losses;
     struct waits waits;
+    struct events events;
     struct pace pace;
     size_t bytes; /* of `program`; see footprint_of */
 
@@ -54,6 +56,7 @@ static void sampler_destroy(struct sampler *base)
 {
     struct bpf_sampler *sampler = unwrap(base);
     fd_vector_deinit(&sampler->ticks);
+    events_deinit(&sampler->events);
     waits_deinit(&sampler->waits);
     closep(&sampler->interruption);
     closep(&sampler->poll);
@@ -99,6 +102,7 @@ static struct error *load_program(struct bpf_sampler *sampler, size_t ring_size)
     bpf_map__set_max_entries(program->maps.ring, (uint32_t)ring_size);
     cgroups_configure(program, &sampler->options);
     waits_configure(program, &sampler->options);
+    events_configure(&sampler->events, program, sampler->options.events);
     int failure = sampler_bpf__load(program);
     if (failure == -EPERM)
         return error_from_errno(EPERM, "cannot load the BPF program");
@@ -164,6 +168,7 @@ static struct error *set_up(struct bpf_sampler *sampler)
     TRY(load_program(sampler, ring_choose_size(cpus.count, sampler->options.period,
                                                sampler->options.max_memory)));
     TRY(open_ticks(sampler, &cpus));
+    TRY(events_open(&sampler->events, &cpus, sampler->options.period));
     if (sampler->options.waits)
         TRY(waits_attach(&sampler->waits, sampler->program, &cpus));
     TRY(sideband_init(&sampler->sideband, &cpus));
@@ -310,6 +315,7 @@ static void sampler_set_running(struct sampler *base, bool running)
     if (running)
         sampler->pace.since = clock_monotonic();
     set_ticking(sampler, running);
+    events_set_running(&sampler->events, running);
     waits_set_period(&sampler->waits, running ? sampler->pace.period : 0);
 }
 
@@ -318,6 +324,7 @@ static void sampler_set_period(struct sampler *base, int64_t period)
     struct bpf_sampler *sampler = unwrap(base);
     vector_for_each(tick, &sampler->ticks)
         ioctl(*tick, PERF_EVENT_IOC_PERIOD, &period);
+    events_set_period(&sampler->events, period);
     pace_change(&sampler->pace, period, clock_monotonic());
     waits_set_period(&sampler->waits, period);
 }

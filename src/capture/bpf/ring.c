@@ -129,6 +129,7 @@ void wire_sample_decode(const struct wire_sample *sample, struct snapshot *snaps
         .tid = sample->tid,
         .cgroups = sample->cgroups,
         .gauge = (enum gauge)sample->gauge,
+        .weight = sample->gauge >= GAUGE_EVENT ? (int64_t)sample->weight : 0,
         .kernel_thread = sample->flags & WIRE_KERNEL_THREAD,
         .has_user = sample->flags & WIRE_HAS_USER,
     };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /* Runs at each tick of each CPU: drops tasks that are not targets, and snapshots those that are. */
 #include "capture/bpf/context.bpf.h"
+#include "capture/bpf/events.bpf.h"
 #include "capture/bpf/kernel_names.bpf.h"
 #include "capture/bpf/stacks.bpf.h"
 #include "capture/bpf/targets.bpf.h"
@@ -124,6 +125,17 @@ static __always_inline bool prepare_walk(struct task_struct *task, struct tick *
     return true;
 }
 
+static __always_inline void reset_tick(struct tick *tick, __u64 start, enum gauge gauge,
+                                       __u64 weight)
+{
+    tick->start = start;
+    tick->gauge = gauge;
+    tick->weight = weight;
+    tick->stack = (struct stack_hint){0};
+    tick->rounds = tick->report_size = 0;
+    tick->dropped = tick->faulted = false;
+}
+
 /* False if the current task is not to be sampled. */
 static __always_inline bool begin_tick(struct tick *tick, __u64 start, enum gauge gauge)
 {
@@ -132,11 +144,7 @@ static __always_inline bool begin_tick(struct tick *tick, __u64 start, enum gaug
     tick->pid = find_target(task, &tick->target);
     if (!tick->pid || !admit_target(task, tick->pid, &tick->cgroups))
         return false;
-    tick->start = start;
-    tick->gauge = gauge;
-    tick->stack = (struct stack_hint){0};
-    tick->rounds = tick->report_size = 0;
-    tick->dropped = tick->faulted = false;
+    reset_tick(tick, start, gauge, 0);
     return true;
 }
 
@@ -158,6 +166,7 @@ static __always_inline struct wire_sample *begin_sample(const struct tick *tick)
     sample->pid = tick->pid;
     sample->cgroups = tick->cgroups;
     sample->gauge = tick->gauge;
+    sample->weight = tick->weight;
     sample->tid = task->pid == task->tgid ? tick->pid : number_of(task);
     sample->flags = task->flags & PF_KTHREAD ? WIRE_KERNEL_THREAD : 0;
     sample->token = tick->target.token;
@@ -193,17 +202,49 @@ int on_tick(void *context)
 }
 
 SEC("perf_event")
+int on_event(struct event_context *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct wire_target target = {0};
+    __u32 pid = find_target(task, &target);
+    struct tick *tick = value_of(&ticks);
+    __u64 cgroups;
+    if (!pid || !tick || !is_admitted(task, pid, &cgroups))
+        return 0;
+    __u64 start = bpf_ktime_get_ns();
+    __u64 index = bpf_get_attach_cookie(context) % MAX_EVENTS;
+    __u64 weight = weigh_event(context, index, start);
+    if (weight && tick->is_busy)
+        count_lost(pid, GAUGE_EVENT + index, weight);
+    if (!weight || tick->is_busy)
+        return charge_since(start);
+    set_busy(tick, true);
+    /* That may wait for a lock, which an NMI must not. */
+    if (tell_cgroups && !event_rates[index].is_counter)
+        note_cgroups(cgroups);
+    tick->pid = pid;
+    tick->target = target;
+    tick->cgroups = cgroups;
+    reset_tick(tick, start, GAUGE_EVENT + index, weight);
+    pass_on(context, &programs, tick);
+    set_busy(tick, false);
+    return 0;
+}
+
+SEC("perf_event")
 int take_snapshot(struct arch_registers *interrupted)
 {
-    const struct tick *tick = value_of(&ticks);
+    struct tick *tick = value_of(&ticks);
     if (!tick)
         return 0;
     struct wire_sample *sample = begin_sample(tick);
     if (sample)
         end_sample(tick, sample, arch_in_kernel(interrupted) ? copy_kernel_frames(interrupted) : 0);
     else
-        count_lost(tick->pid, tick->gauge, 0);
-    return charge_since(tick->start);
+        count_lost(tick->pid, tick->gauge, tick->weight);
+    charge_since(tick->start);
+    set_busy(tick, false);
+    return 0;
 }
 
 /* User space chooses the tracepoint. */

@@ -17,6 +17,7 @@ struct tick {
     __u32 pid;
     struct wire_target target;
     __u64 cgroups;
+    __u64 weight; /* of an event */
     __u32 gauge;
     /* A tick may interrupt a wait's snapshot, and must then leave all this, and the ring, alone. */
     bool is_busy;

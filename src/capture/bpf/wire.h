@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "capture/bpf/event_pace.h"
 #include "capture/context.h"
 #include "capture/gauge.h"
 #include "capture/stack_request.h"
@@ -67,7 +68,10 @@ struct wire_sample {
     __u32 pid, tid;
     char thread_name[16];
     __u32 flags, gauge;
-    struct wire_wait wait; /* with GAUGE_WAIT */
+    union {
+        struct wire_wait wait; /* with GAUGE_WAIT */
+        __u64 weight;          /* with an event */
+    };
     __u64 image, code_pages;
     __u64 cgroups;
     __u64 resume_pc, resume_sp, resume_link;

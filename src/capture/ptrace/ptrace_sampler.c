@@ -88,6 +88,9 @@ static struct error *begin(struct ptrace_sampler *sampler)
 
 static struct error *sampler_open(const struct sampler_options *options, struct sampler **created)
 {
+    if (options->events && options->events->count)
+        return error_create(ERROR_UNSUPPORTED, "only the bpf sampler can sample on perf events; "
+                                               "leave out --event, or run as root with bpf");
     if (options->everything && access_is_for_descendants(options->proc))
         return error_create(ERROR_PERMISSION, "kernel.yama.ptrace_scope is 1, so ptrace can sample "
                                               "only a command; give one after --");

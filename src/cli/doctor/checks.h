@@ -7,6 +7,8 @@
 
 /* Tries each sampler on a child of ours, and sets `findings->sampler`. */
 void check_samplers(const struct machine *machine, struct findings *findings);
+/* Call it after that. */
+void check_events(struct findings *findings);
 /* The C library's debug symbols. */
 void check_libc(const struct machine *machine, struct findings *findings);
 void check_server(const struct machine *machine, const struct client *client,

@@ -42,6 +42,7 @@ static void examine(const struct doctor_settings *settings, uint32_t pid, struct
     machine_init(&machine, proc, pid);
     machine_check(&machine, findings);
     check_samplers(&machine, findings);
+    check_events(findings);
     check_libc(&machine, findings);
     CLEANUP(trial_deinit) struct trial trial = {0};
     if (pid && check_attaching(&machine, pid, findings, &trial))
