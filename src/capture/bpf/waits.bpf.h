@@ -214,15 +214,16 @@ int on_switch(__u64 *arguments)
 
     __u32 state = is_preempted ? 0 : previous->__state;
     struct wire_waiter *leaving = find_leaving(previous, state);
-    struct wire_waiter *arriving = find_arriving(next);
-    __u64 now = leaving || arriving ? bpf_ktime_get_ns() : 0;
+    __u64 now = 0;
     if (leaving) {
+        now = bpf_ktime_get_ns();
         leaving->state = state;
         leaving->run_delay = run_delay_of(previous);
         leaving->since = now;
     }
+    struct wire_waiter *arriving = find_arriving(next);
     if (arriving)
-        choose(arguments, cpu, next, arriving, now);
+        choose(arguments, cpu, next, arriving, now ? now : bpf_ktime_get_ns());
     if (timed_from)
         charge(TIMED_SWITCHES * (bpf_ktime_get_ns() - timed_from));
     return 0;
