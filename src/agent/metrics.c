@@ -42,6 +42,8 @@ static void add_samples(const struct agent_figures *figures, struct strbuf *out)
     ADD("whole_stacks_ratio", "Samples neither lost nor truncated, in the last interval with any.",
         figures->whole_share);
     ADD("processes_unfollowed_total", "Processes for which there was no room.", counts->unfollowed);
+    ADD("waits_untracked_total", "Waits of threads for which there was no room.",
+        counts->untracked_waits);
     ADD("event_overflows_total", "Times that process events were lost.", counts->event_losses);
 #define SHIM_COUNT(field, metric, words, help) ADD(metric, help, counts->shims.field);
 #include "recorder/shim_counts.def"

@@ -9,6 +9,7 @@
 #include "cli/supervisor.h"
 #include "cli/targets.h"
 #include "formats/format.h"
+#include "profile/recorded.h"
 
 /* How often the progress line is redrawn, and the processes given by -p are checked on. */
 #define CHECK_INTERVAL (200 * MILLISECOND)
@@ -140,6 +141,20 @@ static void say_events(const struct profile *profile, const struct event_specs *
         log_message("%s", text.data);
 }
 
+static char *describe_times(const struct profile *profile)
+{
+    struct strbuf text = {0};
+    for (size_t i = 0; i < profile->types.count; i++) {
+        struct span type = profile_string(profile, profile->types.items[i].name);
+        if (span_is(type, TYPE_CPU))
+            strbuf_printf(&text, "%s of CPU", format_duration(profile_total(profile, i)).text);
+        else if (span_is(type, TYPE_OFFCPU))
+            strbuf_printf(&text, " and %s of waiting",
+                          format_duration(profile_total(profile, i)).text);
+    }
+    return text.data;
+}
+
 static struct error *write_profile(struct recording *recording)
 {
     log_status("naming the frames");
@@ -159,11 +174,12 @@ static struct error *write_profile(struct recording *recording)
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
     TRY(format_write(recording->format, profile, NULL, &bytes));
     TRY(file_write(recording->settings->output, strbuf_span(&bytes)));
-    log_message(
-        "wrote %s (%s): %s of CPU in %s %s over %s", recording->settings->output,
-        format_size((int64_t)bytes.length).text, format_duration(profile_total(profile, 1)).text,
-        format_count((int64_t)counts.processes).text,
-        counts.processes == 1 ? "process" : "processes", format_duration(profile->duration).text);
+    CLEANUP(freep) char *times = describe_times(profile);
+    log_message("wrote %s (%s): %s in %s %s over %s", recording->settings->output,
+                format_size((int64_t)bytes.length).text, times,
+                format_count((int64_t)counts.processes).text,
+                counts.processes == 1 ? "process" : "processes",
+                format_duration(profile->duration).text);
     say_events(profile, &recording->events);
     if (counts.samples || shim_counts_any(&counts.shims))
         log_message("%s", strbuf_text(&summary));
