@@ -79,7 +79,7 @@ WAIT_INLINE int wait_shape_of(__s64 number)
 #define CALL(name, shape) \
     case __NR_##name:     \
         return shape;
-#include "capture/wait_calls.def" /* NOLINT(bugprone-branch-clone) */
+#include "capture/wait_calls.def"
 #undef CALL
     default:
         return WAIT_OTHER;
