@@ -35,7 +35,7 @@ static const struct {
     [MARK_WAIT] = {"Wait",
                    "The thread was off the CPU. Waits shorter than the interval are sampled, and "
                    "each of those stands for an interval.",
-                   "reason", "For", NULL, FIREFOX_KIND + FRAME_UNKNOWN, false},
+                   "reason", "For", NULL, FIREFOX_WAIT, false},
     [MARK_REGION] = {"Region", "The program had this region open.", "name", "Name", NULL,
                      FIREFOX_PROGRAM, true},
     [MARK_INSTANT] = {"Marker", "The program set this marker.", "name", "Name", "Times",
@@ -96,16 +96,19 @@ static void add_points(struct writer *writer, struct stretch_list *points, int64
 static void lay_rows(struct writer *writer, struct stretch_list track, struct stretch_list points)
 {
     writer->rows.count = 0;
+    uint32_t between = 0; /* the stack in the gap after a stretch */
     vector_for_each(own, &track) {
-        add_points(writer, &points, own->begin, 0);
+        add_points(writer, &points, own->begin, between);
         vector_push(&writer->rows, (struct row){own->begin, 0, own->stack, own});
         add_points(writer, &points, own->end, own->stack);
-        bool meets_next = own != &vector_last(&track) && own[1].begin == own->end;
+        bool is_last = own == &vector_last(&track);
+        bool meets_next = !is_last && own[1].begin == own->end;
+        between = is_last || meets_next ? 0 : timeline_bridge(&writer->base.timeline, own, own + 1);
         /* The graph of CPU use gives each row half of the time on either side of it. */
         if (own->is_timed && !stretch_waits(own) && (!meets_next || stretch_waits(own + 1)))
             vector_push(&writer->rows, (struct row){own->end, 0, own->stack});
         if (!meets_next)
-            vector_push(&writer->rows, (struct row){own->end});
+            vector_push(&writer->rows, (struct row){own->end, 0, between});
     }
     add_points(writer, &points, INT64_MAX, 0);
 }

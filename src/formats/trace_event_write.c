@@ -76,7 +76,7 @@ static struct error *write_calls(struct timed_writer *writer, struct stretch_lis
     struct json_writer *json = &writer->json;
     CLEANUP(vector_deinit) timed_call_vector calls = {0};
     /* If it stops at that many, they are too many for a file. */
-    timeline_nest(profile, track, SIZE_MAX, MAX_WRITTEN_SIZE / LEAST_SLICE_SIZE, &calls);
+    timeline_nest(&writer->timeline, track, SIZE_MAX, MAX_WRITTEN_SIZE / LEAST_SLICE_SIZE, &calls);
     vector_for_each(call, &calls) {
         const struct frame *frame =
             profile_frame(profile, profile_stack(profile, call->stack).frame);

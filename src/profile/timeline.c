@@ -151,6 +151,7 @@ static void find_columns(struct builder *builder)
     builder->regions = find_column(profile, TYPE_REGIONS, true);
     builder->markers = find_column(profile, TYPE_MARKERS, false);
     timeline->cpu = builder->lengths[0];
+    timeline->has_waits = find_column(profile, TYPE_OFFCPU, true) != NO_COLUMN;
     timeline->has_cpu = timeline->cpu != NO_COLUMN;
     timeline->period =
         within_range((__int128)profile->period *
@@ -391,6 +392,8 @@ static int compare_lanes(const void *left, const void *right)
         return COMPARE(a->pid.text, b->pid.text);
     if (!a->pid.key && a->process != b->process)
         return COMPARE(a->process, b->process);
+    if (!a->tid.key != !b->tid.key)
+        return a->tid.key ? -1 : 1;
     return a->tid.number != b->tid.number ? COMPARE(a->tid.number, b->tid.number)
                                           : COMPARE(a->thread, b->thread);
 }

@@ -62,11 +62,12 @@ struct lane {
 /* `{0}` can be deinited. It borrows the profile. */
 struct timeline {
     const struct profile *profile;
-    VECTOR(struct lane) lanes; /* by process, then by thread */
+    VECTOR(struct lane) lanes; /* by process, then by thread; those with no id last */
     VECTOR(struct stretch) stretches;
     int64_t duration; /* every timed stretch lies within it */
     int64_t period;   /* of the sampling; 0 if lengths were measured */
     size_t untimed;   /* samples that have no time */
+    bool has_waits;   /* they were recorded, so a short gap is only time that no sample fell in */
     bool has_cpu;
     size_t cpu; /* the column of that type, if it has it */
 };

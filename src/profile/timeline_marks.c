@@ -2,6 +2,9 @@
 
 #include "profile/recorded.h"
 
+/* Ticks and short waits are sampled apart, so both miss a few periods in a row now and then. */
+#define BRIDGED_PERIODS 5
+
 static uint32_t name_at(const struct profile *profile, uint32_t stack)
 {
     return profile_frame(profile, profile_stack(profile, stack).frame)->name;
@@ -14,19 +17,59 @@ static void trace_path(const struct profile *profile, uint32_t stack, u32_vector
         vector_push(path, stack);
 }
 
-bool timeline_nest(const struct profile *profile, struct stretch_list track, size_t most_depth,
+static size_t depth_of(const struct profile *profile, uint32_t stack)
+{
+    size_t depth = 0;
+    for (; stack; stack = profile_stack(profile, stack).parent)
+        depth++;
+    return depth;
+}
+
+uint32_t timeline_bridge(const struct timeline *timeline, const struct stretch *before,
+                         const struct stretch *after)
+{
+    const struct profile *profile = timeline->profile;
+    if (!timeline->has_waits || before->track != TRACK_CODE || !after->is_timed ||
+        (after->begin - before->end) / BRIDGED_PERIODS > timeline->period)
+        return 0;
+    /* A wait ends when it ends. */
+    uint32_t ours = before->stack;
+    if (ours && stretch_waits(before))
+        ours = profile_stack(profile, ours).parent;
+    uint32_t theirs = after->stack;
+    size_t our_depth = depth_of(profile, ours);
+    size_t their_depth = depth_of(profile, theirs);
+    for (; our_depth > their_depth; our_depth--)
+        ours = profile_stack(profile, ours).parent;
+    for (; their_depth > our_depth; their_depth--)
+        theirs = profile_stack(profile, theirs).parent;
+    uint32_t shared = ours;
+    while (ours != theirs) {
+        bool differ = name_at(profile, ours) != name_at(profile, theirs);
+        ours = profile_stack(profile, ours).parent;
+        theirs = profile_stack(profile, theirs).parent;
+        shared = differ ? ours : shared;
+    }
+    return shared;
+}
+
+bool timeline_nest(const struct timeline *timeline, struct stretch_list track, size_t most_depth,
                    size_t most_calls, timed_call_vector *calls)
 {
+    const struct profile *profile = timeline->profile;
     calls->count = 0;
     CLEANUP(vector_deinit) u64_vector open = {0}; /* indexes of calls */
     CLEANUP(vector_deinit) u32_vector path = {0};
-    int64_t reached = 0;
+    const struct stretch *last = NULL;
     vector_for_each(stretch, &track) {
         if (stretch->begin == stretch->end)
             continue;
-        if (stretch->begin != reached)
-            open.count = 0;
-        reached = stretch->end;
+        if (last && last->end != stretch->begin) {
+            size_t bridged = depth_of(profile, timeline_bridge(timeline, last, stretch));
+            open.count = MIN(open.count, bridged);
+        }
+        last = stretch;
+        int64_t reached = stretch->end;
         trace_path(profile, stretch->stack, &path);
         size_t depth = MIN(path.count, most_depth);
         for (size_t level = 0; level < depth; level++) {
@@ -111,7 +154,7 @@ bool timeline_marks(const struct timeline *timeline, const struct lane *lane, ma
     marks->count = 0;
     mark_code(timed_part(lane->tracks[TRACK_CODE]), marks);
     CLEANUP(vector_deinit) timed_call_vector regions = {0};
-    bool is_whole = timeline_nest(profile, timed_part(lane->tracks[TRACK_REGIONS]),
+    bool is_whole = timeline_nest(timeline, timed_part(lane->tracks[TRACK_REGIONS]),
                                   MOST_REGION_DEPTH, MOST_REGIONS, &regions);
     vector_for_each(region, &regions) {
         vector_push(marks,

@@ -13,11 +13,19 @@ struct timed_call {
 typedef VECTOR(struct timed_call) timed_call_vector;
 
 /*
- * Replaces the contents of `calls` with those of a track, in order of their beginnings and callers
- * first. Stretches that meet share the calls that have the same names. Only the outer `most_depth`
- * frames count. Returns false, with only some of them, if there would be more than `most_calls`.
+ * The stack that is taken to last from one stretch to the next: the callers that they share, if
+ * they are so near that sampling explains the gap. Else 0.
  */
-bool timeline_nest(const struct profile *profile, struct stretch_list track, size_t most_depth,
+uint32_t timeline_bridge(const struct timeline *timeline, const struct stretch *before,
+                         const struct stretch *after);
+
+/*
+ * Replaces the contents of `calls` with those of a track, in order of their beginnings and callers
+ * first. Stretches that meet, or are bridged, share the calls that have the same names. Only the
+ * outer `most_depth` frames count. Returns false, with only some of them, if there would be more
+ * than `most_calls`.
+ */
+bool timeline_nest(const struct timeline *timeline, struct stretch_list track, size_t most_depth,
                    size_t most_calls, timed_call_vector *calls);
 
 enum mark_kind {

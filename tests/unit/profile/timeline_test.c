@@ -70,6 +70,27 @@ TEST(a_measured_wait_keeps_its_place_among_ticks)
     assert_true(marks.items[1].kind == MARK_GC && marks.items[1].end == 1605);
 }
 
+TEST(a_short_gap_ends_a_wait_but_not_its_callers)
+{
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    begin(&profile);
+    add(&profile, 200, "f;g;[wait: disk]", FRAME_RUBY, OFFCPU, 200);
+    add(&profile, 500, "f;g;[wait: disk]", FRAME_PYTHON, OFFCPU, 200);
+    add(&profile, 900, "f;h", FRAME_RUBY, CPU, PERIOD);
+    add(&profile, 5000, "f", FRAME_RUBY, CPU, PERIOD);
+    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    timeline_build(&profile, &timeline);
+    CLEANUP(vector_deinit) timed_call_vector calls = {0};
+    assert_true(timeline_nest(&timeline, timeline.lanes.items[0].tracks[TRACK_CODE], 9, 9, &calls));
+    static const int64_t expected[][3] = {{0, 900, 0},   {0, 500, 1},   {0, 200, 2},
+                                          {300, 500, 2}, {800, 900, 1}, {4900, 5000, 0}};
+    assert_int_equal(calls.count, ARRAY_SIZE(expected));
+    for (size_t i = 0; i < calls.count; i++) {
+        int64_t found[] = {calls.items[i].begin, calls.items[i].end, calls.items[i].depth};
+        assert_memory_equal(found, expected[i], sizeof(found));
+    }
+}
+
 TEST(regions_of_one_name_are_apart_if_any_time_lies_between)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
@@ -162,6 +183,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_measured_wait_keeps_its_place_among_ticks),
+        cmocka_unit_test(a_short_gap_ends_a_wait_but_not_its_callers),
         cmocka_unit_test(regions_of_one_name_are_apart_if_any_time_lies_between),
         cmocka_unit_test(stretches_never_overlap_and_ranges_add_up),
         cmocka_unit_test(both_timed_formats_read_back_every_sample),
