@@ -18,6 +18,7 @@ import record_cost
 import server_cost
 import soak
 import span_search
+import timeline_cost
 import top_cost
 import waiting_cost
 import whole_stacks
@@ -37,6 +38,7 @@ BENCHMARKS = {
     "soak": (soak.benchmark, False),
     "spans": (span_search.benchmark, False),
     "stacks": (whole_stacks.benchmark, True),
+    "timeline": (timeline_cost.benchmark, False),
     "top": (top_cost.benchmark, False),
     "waiting": (waiting_cost.benchmark, True),
 }

@@ -171,7 +171,8 @@ def pprof(samples, types, start=0, period=None, duration=0):
         return _message((1, string(first)), (2, string(second)))
 
     def label(key, value):
-        return pair(key, value) if isinstance(value, str) else _message((1, string(key)), (3, value))
+        is_text = isinstance(value, str)
+        return pair(key, value) if is_text else _message((1, string(key)), (3, value))
 
     fields = [(1, pair(*kind)) for kind in types] + [(9, int(start) * 10**9)]
     if duration:

@@ -183,10 +183,11 @@ def test_the_trace_event_export(shop):
 
 @pytest.mark.parametrize("extension", [".firefox.json", ".trace.json", ".pb.gz", ".otlp"])
 def test_every_type_and_the_timeline_read_back(shop, extension):
-    smolder("export", shop, "-o", f"copy{extension}")
+    copy = f"copy{extension}"
+    smolder("export", shop, "-o", copy)
     for name, _ in TYPES:
-        assert folded_stacks(f"copy{extension}", "--type", name) == folded_stacks(shop, "--type", name)
-    assert smolder_json("timeline", f"copy{extension}") == smolder_json("timeline", shop)
+        assert folded_stacks(copy, "--type", name) == folded_stacks(shop, "--type", name)
+    assert smolder_json("timeline", copy) == smolder_json("timeline", shop)
 
 
 def test_what_viewers_read_has_the_same_stacks(shop):
@@ -224,7 +225,8 @@ def test_imported_files_keep_their_times_only_when_asked():
         answer = smolder_json("timeline", path)
         assert answer["lanes"] and not answer["untimed"], path
         middle = f"{answer['duration'] // 2}ns"
-        halves = [Counter(totals(path, "--during", each)) for each in [f"..{middle}", f"{middle}.."]]
+        halves = [Counter(totals(path, "--during", each))
+                  for each in [f"..{middle}", f"{middle}.."]]
         whole = totals(path)
         assert {name: halves[0][name] + halves[1][name] for name in whole} == pytest.approx(whole)
         for flags, is_timed in [([], False), (["--timeline"], True)]:
@@ -238,7 +240,7 @@ TRACE = [{"ph": "X", "name": "a", "ts": 5000, "dur": 4000, "tid": 1},
 IMPORTS = {
     "trace": TRACE,
     "cpuprofile": {
-        "nodes": [{"id": i, "callFrame": {"functionName": name}} for i, name in [(1, "a"), (2, "b")]],
+        "nodes": [{"id": i, "callFrame": {"functionName": name}} for i, name in enumerate("ab", 1)],
         "startTime": 5000, "endTime": 9000, "samples": [1, 2, 1], "timeDeltas": [0, 1000, 1000]},
     "speedscope": {"shared": {"frames": [{"name": "a"}, {"name": "b"}]}, "profiles": [{
         "type": "evented", "unit": "milliseconds", "startValue": 5, "endValue": 9,
@@ -259,9 +261,30 @@ def test_imported_samples_lie_where_the_file_says(name):
     Path("input").write_text(content if name == "perf" else json.dumps(content))
     answer = smolder_json("timeline", "input", "--width", 4)
     assert answer["duration"] == 4 * MS
-    assert [answer["names"][i] for i in answer["lanes"][0]["functions"]][name == "perf":] == list(
-        "abaa")[name == "perf":]
+    assert [answer["names"][i] for i in answer["lanes"][0]["functions"]] == list("abaa")
     assert [each["from"] for each in answer["lanes"][0]["markers"]] == [3 * MS] * (name == "trace")
+
+
+@pytest.mark.parametrize("sampler", ["auto", "ptrace"])
+def test_a_recording_lies_where_the_program_was(sampler):
+    """The program reads the clock that the profile is dated by."""
+    program = ("import time\n"
+               "def spin():\n"
+               "    while time.process_time() < 0.15: pass\n"
+               "spin(); print(time.time()); time.sleep(0.3); print(time.time())")
+    done = smolder("record", "--sampler", sampler, "--type=wall", "-o", "live.firefox.json", "--",
+                   "/usr/bin/python3", "-c", program)
+    profile = json.loads(Path("live.firefox.json").read_text())
+    firefox_definition.check(profile)
+    before, after = (float(time) * 1000 - profile["meta"]["startTime"]
+                     for time in done.stdout.split())
+    asleep = smolder_json("timeline", "live.firefox.json", "--during",
+                          f"{before:.0f}ms..{after:.0f}ms")["activities"]
+    assert {each["name"]: each["total"] for each in asleep}["sleep"] == pytest.approx(
+        300 * MS, rel=0.2)
+    for during, spins in [(f"..{before:.0f}ms", True), (f"{before + 20:.0f}ms..", False)]:
+        stacks = folded_stacks("live.firefox.json", "--type=cpu", "--during", during)
+        assert any("spin" in stack for stack in stacks) == spins
 
 
 def call(server, tool, **arguments):

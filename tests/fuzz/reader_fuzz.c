@@ -1,7 +1,8 @@
 /*
  * The libFuzzer target of every reader; `--format=NAME` says which. Whatever is read must be a
- * sound profile, and must keep its totals through pprof.
+ * sound profile, and must keep its totals through pprof and the formats of timelines.
  */
+#include "analysis/lanes.h"
 #include "formats/reader.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -62,12 +63,12 @@ static void check_sound(const struct profile *profile)
     require(profile->values.count == profile->samples.count * profile->types.count, "the values");
 }
 
-static void check_round_trip(const struct profile *profile)
+static void check_round_trip(const struct format *through, const struct profile *profile)
 {
     CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
     CLEANUP(profile_deinit) struct profile copy = {0};
     CLEANUP(error_destroyp)
-    struct error *error = format_write(&pprof_format, profile, NULL, &bytes);
+    struct error *error = format_write(through, profile, NULL, &bytes);
     if (!error)
         error = format_read(strbuf_span(&bytes), NULL, NULL, &copy);
     require(!error, error ? error->message : "");
@@ -85,11 +86,20 @@ static void check_round_trip(const struct profile *profile)
     }
 }
 
+static void check_lanes(const struct profile *profile)
+{
+    CLEANUP(lanes_deinit) struct lanes lanes = {0};
+    CLEANUP(error_destroyp)
+    struct error *error = lanes_build(profile, &(struct lanes_options){WHOLE_TIME, 7}, &lanes);
+    require(!error, "its lanes");
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct span bytes = {(const char *)data, size};
     /* Small limits keep each run quick, and are reached. */
-    struct read_limits limits = {.inflated_size = MiB(1), .depth = 2000, .stacks = 20000};
+    struct read_limits limits = {
+        .inflated_size = MiB(1), .depth = 2000, .stacks = 20000, .keeps_times = size % 2};
     CLEANUP(profile_deinit) struct profile profile = {0};
     CLEANUP(error_destroyp) struct error *error = NULL;
     if (format->recognise(bytes)) {
@@ -103,6 +113,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     check_sound(&profile);
     /* Compressing is slow, so only some inputs get it. */
     if (size % 8 == 0 && profile.types.count)
-        check_round_trip(&profile);
+        check_round_trip(&pprof_format, &profile);
+    if (size % 4 == 1 && profile.types.count)
+        check_round_trip(size % 8 == 1 ? &firefox_format : &trace_event_format, &profile);
+    if (limits.keeps_times)
+        check_lanes(&profile);
     return 0;
 }

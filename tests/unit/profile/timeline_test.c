@@ -114,7 +114,7 @@ TEST(regions_of_one_name_are_apart_if_any_time_lies_between)
 /* Overlapping, before the start, negative, and at the ends of the range of numbers. */
 static void fill_wildly(struct profile *profile, uint64_t *seed, int64_t scale)
 {
-    static const char *const stacks[] = {"", "a", "a;b", "a;[wait: disk]", "c;" MARKER_GC};
+    static const char *const stacks[] = {"", "a", "a;b", "a;[wait: disk]", MARKER_GC};
     begin(profile);
     for (uint64_t left = random_below(seed, 60); left--;) {
         add(profile, ((int64_t)random_below(seed, 1000) - 20) * scale,
