@@ -10,6 +10,7 @@
 #include "formats/ledger.h"
 #include "formats/timed_writer.h"
 #include "formats/weights.h"
+#include "profile/recorded.h"
 
 #define OLDEST_GECKO_VERSION 3
 #define NEWEST_GECKO_VERSION 36
@@ -58,7 +59,12 @@ static const struct weight_type weight_types[] = {
 };
 static const struct weight_type js_allocations = {.name = "js_alloc_space", .unit = "bytes"};
 static const struct weight_type native_allocations = {.name = "alloc_space", .unit = "bytes"};
-_Static_assert(ARRAY_SIZE(weight_types) + 2 <= WEIGHTS_MAX_COLUMNS, "each type needs a column");
+static const struct weight_type own_types[] = {
+    {SUFFIX_OF_REGIONS, TYPE_REGIONS, "milliseconds"},
+    {SUFFIX_OF_MARKERS, TYPE_MARKERS, "count"},
+};
+_Static_assert(ARRAY_SIZE(weight_types) + ARRAY_SIZE(own_types) + 2 <= WEIGHTS_MAX_COLUMNS,
+               "each type needs a column");
 
 static void parser_deinit(struct parser *parser)
 {
@@ -120,21 +126,27 @@ struct thread {
     size_t name, process, tid, pid, samples, js_allocations, native_allocations; /* positions */
 };
 
-/* The tracks that we add beside a thread's own are that thread again. */
-static struct span read_name(struct document *document, const struct thread *thread)
+/*
+ * The tracks that we add beside a thread's own are that thread again, with a type of their own.
+ * Takes the mark of one off its name. NULL for any other.
+ */
+static const struct weight_type *take_own_type(struct document *document,
+                                               const struct thread *thread, struct span *name)
 {
     struct json_reader *json = &document->source.json;
     bool is_beside = document->source.is_own && thread->tid &&
                      json_peek(json_at(json, thread->tid)) == JSON_TYPE_STRING;
-    struct span name = json_string_at(json, thread->name);
-    if (is_beside && span_ends_with(name, SUFFIX_OF_REGIONS))
-        name.length -= strlen(SUFFIX_OF_REGIONS);
-    else if (is_beside && span_ends_with(name, SUFFIX_OF_MARKERS))
-        name.length -= strlen(SUFFIX_OF_MARKERS);
-    return name;
+    for (size_t i = 0; is_beside && i < ARRAY_SIZE(own_types); i++) {
+        if (span_ends_with(*name, own_types[i].spelling)) {
+            name->length -= strlen(own_types[i].spelling);
+            return &own_types[i];
+        }
+    }
+    return NULL;
 }
 
-static uint32_t read_labels(struct document *document, const struct thread *thread)
+static uint32_t read_labels(struct document *document, const struct thread *thread,
+                            struct span name)
 {
     struct json_reader *json = &document->source.json;
     struct profile *profile = document->parser->reader->profile;
@@ -142,7 +154,7 @@ static uint32_t read_labels(struct document *document, const struct thread *thre
                            {profile_add_text(profile, "process")},
                            {profile_add_text(profile, "tid")},
                            {profile_add_text(profile, "pid")}};
-    all[0].text = profile_add_string(profile, read_name(document, thread));
+    all[0].text = profile_add_string(profile, name);
     all[1].text = profile_add_string(profile, json_string_at(json, thread->process));
     all[2].number = id_at(json, thread->tid);
     all[3].number = id_at(json, thread->pid);
@@ -213,7 +225,7 @@ static int64_t time_of(struct document *document, const struct samples *samples,
     long double end = (long double)document->start_time + samples->time.items[row];
     if (strcmp(type->unit, "milliseconds") == 0)
         end += MAX(weight, 0);
-    else if (strcmp(type->unit, "count") == 0)
+    else if (type == &weight_types[0])
         end += MAX(weight, 0) * (long double)reader->profile->period / MILLISECOND;
     return reader_time(reader, to_nanoseconds(end));
 }
@@ -292,10 +304,12 @@ static struct error *read_thread(struct document *document, size_t position)
         own = firefox_stacks_create(document->parser->reader, &document->source, &tables,
                                     document->version, document->shared, &document->libraries);
     struct firefox_stacks *stacks = own ? own : document->shared;
-    uint32_t labels = read_labels(document, &thread);
-    if (document->source.is_own)
+    struct span name = json_string_at(json, thread.name);
+    const struct weight_type *type = take_own_type(document, &thread, &name);
+    uint32_t labels = read_labels(document, &thread, name);
+    if (document->parser->ledger.is_present)
         return read_own_samples(document, stacks, thread.samples, labels);
-    const struct weight_type *type = read_weight_type(json, thread.samples);
+    type = type ? type : read_weight_type(json, thread.samples);
     if (!type || json->fault)
         return json_check(json);
     TRY(read_samples(document, stacks, thread.samples, type, labels));
@@ -397,9 +411,8 @@ static struct error *read_meta(struct document *document, size_t meta, size_t th
         profile->period_type = (struct sample_type){profile_add_text(profile, "wall"),
                                                     profile_add_text(profile, "nanoseconds")};
     }
-    source->is_own =
-        at.ledger && at.processed && !document->depth && has_all_rows(json->text, threads);
-    if (source->is_own)
+    source->is_own = at.ledger && at.processed && !document->depth;
+    if (source->is_own && has_all_rows(json->text, threads))
         ledger_read_header(&parser->ledger, json_at(json, at.ledger), parser->reader);
     TRY(json_check(json));
     if (source->is_gecko && document->version < OLDEST_GECKO_VERSION)

@@ -7,7 +7,7 @@
 
 #include "formats/reader.h"
 
-#define WEIGHTS_MAX_COLUMNS 5
+#define WEIGHTS_MAX_COLUMNS 7
 
 struct weights {
     VECTOR(long double) columns[WEIGHTS_MAX_COLUMNS]; /* each by sample */

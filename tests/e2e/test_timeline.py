@@ -193,11 +193,12 @@ def test_every_type_and_the_timeline_read_back(shop, extension):
 def test_what_viewers_read_has_the_same_stacks(shop):
     """Without our own members, as after the viewer has saved a part of the file."""
     for name in ["cpu", "wall"]:
-        profile = exported(shop, "firefox", "--type", name, "--ignore", "request")
+        profile = exported(shop, "firefox", "--type", name)
         del profile["threads"][0]["samples"]["smolder"]
         Path("saved").write_text(json.dumps(profile))
         assert {stack: ms * MS for stack, ms in folded_stacks("saved").items()} == folded_stacks(
             shop, "--type", name)
+        assert (totals("saved")["regions"], totals("saved")["markers"]) == (800, 1)
     Path("slices").write_text(json.dumps(exported(shop, "trace-event")["traceEvents"]))
     slices = folded_stacks("slices", "--where", 'tid=~"7|9"')
     assert {stack: us * 1000 for stack, us in slices.items()} == folded_stacks(shop, "--type=wall")

@@ -143,9 +143,7 @@ export function timelineRoute(
   width: number,
   limit: number,
 ): Route<Timeline> {
-  const filters = Object.entries(scope.filters).filter(
-    ([name]) => !/^hide(_native|_kernel|_inlined)?$/.test(name),
-  );
+  const filters = Object.entries(scope.filters).filter(([name]) => !name.startsWith("hide"));
   return address("timeline", {
     ...profilesOf(scope),
     ...Object.fromEntries(filters),
