@@ -152,6 +152,7 @@ static void paint_code(const struct lanes *lanes, const uint32_t *frames,
             int64_t part = stretch_part(stretch, stretch->length, lanes_edge(lanes, i),
                                         lanes_edge(lanes, i + 1));
             value_add(&(*cells)[i], part);
+            part = MIN(part, stretch->end - stretch->begin);
             if (part > largest[i]) {
                 largest[i] = part;
                 picture->functions[i] = function_of(lanes, frames, stretch->stack);

@@ -9,6 +9,11 @@
 
 /* No slice takes fewer bytes. */
 #define LEAST_SLICE_SIZE 48
+/*
+ * Viewers add `ts` and `dur` as doubles, and drop a slice that then seems to overlap the next. An
+ * eighth of a microsecond is exact there, and in nanoseconds too.
+ */
+#define GRAIN 125
 
 static void begin_event(struct json_writer *json, const char *phase, struct lane_ids ids)
 {
@@ -65,6 +70,8 @@ static void name_process(struct timed_writer *writer, size_t first)
 
 static void add_times(struct json_writer *json, int64_t begin, int64_t end)
 {
+    begin -= begin % GRAIN;
+    end -= end % GRAIN;
     json_add_scaled(json_key(json, "ts"), begin, 3);
     json_add_scaled(json_key(json, "dur"), end - begin, 3);
 }

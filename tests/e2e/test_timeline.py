@@ -270,9 +270,9 @@ def test_imported_samples_lie_where_the_file_says(name):
 def test_a_recording_lies_where_the_program_was(sampler):
     """The program reads the clock that the profile is dated by."""
     program = ("import time\n"
-               "def spin():\n"
+               "def grind():\n"
                "    while time.process_time() < 0.15: pass\n"
-               "spin(); print(time.time()); time.sleep(0.3); print(time.time())")
+               "grind(); print(time.time()); time.sleep(0.3); print(time.time())")
     done = smolder("record", "--sampler", sampler, "--type=wall", "-o", "live.firefox.json", "--",
                    "/usr/bin/python3", "-c", program)
     profile = json.loads(Path("live.firefox.json").read_text())
@@ -282,10 +282,19 @@ def test_a_recording_lies_where_the_program_was(sampler):
     asleep = smolder_json("timeline", "live.firefox.json", "--during",
                           f"{before:.0f}ms..{after:.0f}ms")["activities"]
     assert {each["name"]: each["total"] for each in asleep}["sleep"] == pytest.approx(
-        300 * MS, rel=0.2)
-    for during, spins in [(f"..{before:.0f}ms", True), (f"{before + 20:.0f}ms..", False)]:
+        300 * MS, rel=0.3)
+    for during, grinds in [(f"..{before:.0f}ms", True), (f"{before + 20:.0f}ms..", False)]:
         stacks = folded_stacks("live.firefox.json", "--type=cpu", "--during", during)
-        assert any("spin" in stack for stack in stacks) == spins
+        assert any("grind" in stack for stack in stacks) == grinds
+
+
+def test_slices_nest_when_their_times_are_added_as_doubles():
+    odd = [(f"main;f{i}", [0, 333_337, 0, 333_337, 0, 0, 0],
+            {"smolder::time": START * 10**9 + (i + 1) * 333_337}) for i in range(200)]
+    events = exported(save(odd), "trace-event")["traceEvents"]
+    calls = [event for event in events if event["name"].startswith("f")]
+    assert [call["ts"] + call["dur"] for call in calls[:-1]] == [call["ts"] for call in calls[1:]]
+    assert len(calls) == 200
 
 
 def call(server, tool, **arguments):

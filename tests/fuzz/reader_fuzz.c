@@ -2,8 +2,8 @@
  * The libFuzzer target of every reader; `--format=NAME` says which. Whatever is read must be a
  * sound profile, and must keep its totals through pprof and the formats of timelines.
  */
-#include "analysis/lanes.h"
 #include "formats/reader.h"
+#include "profile/time_range.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -86,12 +86,11 @@ static void check_round_trip(const struct format *through, const struct profile 
     }
 }
 
-static void check_lanes(const struct profile *profile)
+static void check_cut(const struct profile *profile)
 {
-    CLEANUP(lanes_deinit) struct lanes lanes = {0};
-    CLEANUP(error_destroyp)
-    struct error *error = lanes_build(profile, &(struct lanes_options){WHOLE_TIME, 7}, &lanes);
-    require(!error, "its lanes");
+    CLEANUP(profile_deinit) struct profile part = {0};
+    error_destroy(time_range_cut((struct time_range){1000, 5000000}, profile, &part));
+    check_sound(&part);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -117,6 +116,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size % 4 == 1 && profile.types.count)
         check_round_trip(size % 8 == 1 ? &firefox_format : &trace_event_format, &profile);
     if (limits.keeps_times)
-        check_lanes(&profile);
+        check_cut(&profile);
     return 0;
 }
