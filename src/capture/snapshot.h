@@ -34,8 +34,9 @@ enum thread_state {
 /* Time off the CPU that ended at a snapshot's `time`, or was still going on then. */
 struct wait {
     enum wait_reason reason;
-    int64_t queued; /* the last part of the weight, for which it was woken but had no CPU */
-    uint64_t futex; /* the word that it waited on; or 0 */
+    int64_t queued;         /* the last part of the weight, for which it was woken but had no CPU */
+    uint64_t futex;         /* the word that it waited on; or 0 */
+    bool stands_for_others; /* its weight is not its own length */
 };
 
 struct snapshot {

@@ -20,6 +20,7 @@ enum {
 
     VALUE_TYPE_NAME = 1,
     VALUE_TYPE_UNIT = 2,
+    VALUE_TYPE_GRAIN = 1001, /* our own; see struct sample_type */
 
     SAMPLE_LOCATION = 1,
     SAMPLE_VALUE = 2,

@@ -193,6 +193,10 @@ static struct error *read_sample_type(struct parser *parser, struct cursor messa
     while (profile_add_type(profile, strbuf_span(&name), profile_string(profile, type.unit)) !=
            column)
         strbuf_printf(&name, "#%zu", column + 1);
+    for (struct pb_field field; pb_next(&message, &field);) {
+        if (field.tag == PB_TAG(VALUE_TYPE_GRAIN, PB_VARINT))
+            profile->types.items[column].grain = MAX((int64_t)field.value, 0);
+    }
     return NULL;
 }
 

@@ -70,6 +70,8 @@ static void write_type(struct writer *writer, uint32_t number, struct sample_typ
     size_t start = pb_begin(&writer->out, number);
     write_string_field(writer, VALUE_TYPE_NAME, type.name);
     write_string_field(writer, VALUE_TYPE_UNIT, type.unit);
+    if (type.grain)
+        pb_add_number(&writer->out, VALUE_TYPE_GRAIN, (uint64_t)type.grain);
     pb_end(&writer->out, start);
 }
 

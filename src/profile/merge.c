@@ -153,8 +153,11 @@ static void copy_types_if_none(struct profile *into, const struct profile *from)
     if (into->types.count)
         return;
     into->format = from->format;
-    vector_for_each(type, &from->types)
-        profile_add_type(into, profile_string(from, type->name), profile_string(from, type->unit));
+    vector_for_each(type, &from->types) {
+        size_t column = profile_add_type(into, profile_string(from, type->name),
+                                         profile_string(from, type->unit));
+        into->types.items[column].grain = type->grain;
+    }
 }
 
 void profile_copy_header(struct profile_copier *copier)
@@ -226,6 +229,8 @@ struct error *column_map_init(struct profile *into, const struct profile *from,
     if (map->count && !match_columns(into, from, map->items))
         return unlike_types(into, from);
     for (size_t i = 0; i < map->count; i++) {
+        int64_t *grain = &into->types.items[map->items[i].column].grain;
+        *grain = MAX(*grain, from->types.items[i].grain);
         if (measure_of(from, i).in_millionths)
             profile_use_millionths(into, map->items[i].column);
         else

@@ -9,7 +9,7 @@
  * error (ERROR_INPUT) names both sides and `into` is unchanged.
  *
  * The result starts at the earlier start, lasts the sum of the durations, and has the larger period
- * and the comments of both.
+ * and grains, and the comments of both.
  */
 MUST_USE struct error *profile_merge(struct profile *into, const struct profile *from);
 

@@ -138,10 +138,16 @@ static struct sampling count_samples(const struct profile *profile, size_t colum
 
 struct sampling sampling_of(const struct profile *profile, size_t column)
 {
-    struct sampling sampling = count_samples(profile, column);
-    if (sampling.source <= COUNT_PERIOD && profile->duration > 0 && profile->period > 0 &&
-        span_is(profile_string(profile, profile->period_type.unit), "nanoseconds")) {
-        double ticks = TICK_SLACK * (double)profile->duration / (double)profile->period;
+    struct sample_type type = profile->types.items[column];
+    int64_t period = type.grain ? type.grain : profile->period;
+    struct sampling sampling =
+        type.grain
+            ? (struct sampling){COUNT_PERIOD, sum_beside(profile, column, column) / (double)period}
+            : count_samples(profile, column);
+    if (sampling.source <= COUNT_PERIOD && profile->duration > 0 && period > 0 &&
+        span_is(profile_string(profile, type.grain ? type.unit : profile->period_type.unit),
+                "nanoseconds")) {
+        double ticks = TICK_SLACK * (double)profile->duration / (double)period;
         /* With more samples than ticks, several clocks ran, and we do not know how many. */
         sampling.busy =
             sampling.samples < ticks ? MIN(sampling.samples / ticks, 1 / TICK_SLACK) : 0;

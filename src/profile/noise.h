@@ -31,7 +31,7 @@ static inline double pair_growth(struct pair pair)
 enum count_source {
     COUNT_NONE,    /* nothing says that the values were sampled, so they are taken as exact */
     COUNT_COLUMN,  /* the type `samples` */
-    COUNT_PERIOD,  /* the values over the profile's period */
+    COUNT_PERIOD,  /* the values over their grain, or the profile's period */
     COUNT_DIVISOR, /* the values over their greatest common divisor */
     COUNT_GUESS,   /* the values over a small one of them, as if that were one sample */
 };

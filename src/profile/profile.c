@@ -155,7 +155,7 @@ struct label_list profile_labels(const struct profile *profile, uint32_t id)
 
 size_t profile_add_type(struct profile *profile, struct span name, struct span unit)
 {
-    struct sample_type type;
+    struct sample_type type = {0};
     type.name = profile_add_string(profile, name);
     type.unit = profile_add_string(profile, unit);
     size_t width = profile->types.count;

@@ -81,6 +81,11 @@ struct label_list {
 struct sample_type {
     uint32_t name; /* string */
     uint32_t unit; /* string */
+    /*
+     * What one sample of it stands for, if the profile's period does not say; or 0. Where samples
+     * differ it is their mean by weight, which is the variance of a sum over that sum.
+     */
+    int64_t grain;
 };
 
 struct sample {

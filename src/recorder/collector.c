@@ -182,6 +182,9 @@ static void on_snapshot(void *context, const struct snapshot *snapshot)
     task.labels = context_labeller_run(&collector->contexts, &collector->processes, process,
                                        snapshot, &collector->tally, &collector->counts);
     uint32_t task_id = add_sampled_task(collector, process, snapshot, task);
+    if (snapshot->gauge >= GAUGE_EVENT ||
+        (snapshot->gauge == GAUGE_WAIT && snapshot->wait.stands_for_others))
+        tally_weigh(&collector->tally, task_id, snapshot->weight);
     if (snapshot->gauge == GAUGE_WAIT) {
         count_wait(collector, process, snapshot, task_id);
     } else {

@@ -96,3 +96,11 @@ void gauge_columns_add(struct gauge_columns *columns, struct sample sample, enum
     if (columns->wall && gauge <= GAUGE_WAIT)
         value_add(&values[columns->wall], value);
 }
+
+void gauge_columns_set_grain(const struct gauge_columns *columns, enum gauge gauge, int64_t grain)
+{
+    struct profile *profile = columns->profile;
+    profile->types.items[columns->of[gauge]].grain = grain;
+    if (columns->wall && gauge == GAUGE_WAIT)
+        profile->types.items[columns->wall].grain = MAX(grain, profile->period);
+}

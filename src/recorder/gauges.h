@@ -36,3 +36,5 @@ void gauge_columns_expect(struct gauge_columns *columns, enum gauge gauge);
 /* Adds `count` samples, which together stand for `value`. */
 void gauge_columns_add(struct gauge_columns *columns, struct sample sample, enum gauge gauge,
                        uint64_t count, int64_t value);
+/* See struct sample_type. */
+void gauge_columns_set_grain(const struct gauge_columns *columns, enum gauge gauge, int64_t grain);

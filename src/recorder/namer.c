@@ -298,6 +298,24 @@ static uint32_t add_labels(struct naming *naming, const struct task *task)
     return profile_add_labels(profile, naming->labels.items, naming->labels.count);
 }
 
+static void set_grains(const struct tally *tally, const uint32_t *by_task, uint32_t wanted,
+                       const struct gauge_columns *columns)
+{
+    struct weights sums[GAUGE_COUNT] = {0};
+    for (uint32_t id = 1; id < tally->weights.count; id++) {
+        if (by_task && by_task[id] != wanted)
+            continue;
+        struct weights *sum = &sums[tally_task(tally, id)->gauge];
+        sum->sum += tally->weights.items[id].sum;
+        sum->squares += tally->weights.items[id].squares;
+    }
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        if (sums[gauge].sum > 0)
+            gauge_columns_set_grain(columns, gauge,
+                                    (int64_t)(sums[gauge].squares / sums[gauge].sum));
+    }
+}
+
 static uint64_t name_samples(struct naming *naming, const uint32_t *by_task, uint32_t wanted)
 {
     const struct tally *tally = naming->tally;
@@ -307,6 +325,7 @@ static uint64_t name_samples(struct naming *naming, const uint32_t *by_task, uin
         if (!by_task || by_task[id] == wanted)
             gauge_columns_expect(&columns, tally_task(tally, id)->gauge);
     }
+    set_grains(tally, by_task, wanted, &columns);
     uint64_t unnamed = 0;
     vector_for_each(sample, &tally->samples) {
         if (by_task && by_task[sample->task] != wanted)

@@ -21,6 +21,7 @@ void tally_deinit(struct tally *tally)
     map_deinit(&tally->sample_ids);
     map_deinit(&tally->late_names);
     vector_deinit(&tally->samples);
+    vector_deinit(&tally->weights);
     vector_deinit(&tally->trail);
     tally->depth = 0;
 }
@@ -73,6 +74,14 @@ void tally_branch(struct tally *tally, struct place place)
     }
     tally->trail.count = tally->depth;
     vector_push(&tally->trail, (struct trail_step){place, (uint32_t)entry->value});
+}
+
+void tally_weigh(struct tally *tally, uint32_t task, int64_t weight)
+{
+    if (task >= tally->weights.count)
+        vector_resize(&tally->weights, task + 1);
+    tally->weights.items[task].sum += (double)weight;
+    tally->weights.items[task].squares += (double)weight * (double)weight;
 }
 
 void tally_count(struct tally *tally, struct tally_sample sample)

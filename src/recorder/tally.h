@@ -62,6 +62,11 @@ struct tally_sample {
     int64_t time;   /* monotonic; 0 unless it is a timeline's */
 };
 
+/* Of the samples that chance chose. */
+struct weights {
+    double sum, squares;
+};
+
 struct tally {
     struct interner names;
     struct interner tasks;
@@ -71,6 +76,7 @@ struct tally {
     struct map sample_ids;
     struct map late_names; /* in `names`, by the id of a PLACE_GENERATED */
     VECTOR(struct tally_sample) samples;
+    VECTOR(struct weights) weights; /* by task, as far as any has them */
 
     /* Samples in a row share most of their stack, which then needs no lookups. */
     VECTOR(struct trail_step) trail;
@@ -106,6 +112,9 @@ static inline void tally_push(struct tally *tally, struct place place)
  * time are merged.
  */
 void tally_count(struct tally *tally, struct tally_sample sample);
+
+/* Notes that chance chose a sample of that weight, for a gauge whose period varies. */
+void tally_weigh(struct tally *tally, uint32_t task, int64_t weight);
 
 static inline const struct place *tally_place(const struct tally *tally, uint32_t id)
 {

@@ -128,8 +128,9 @@ struct error *columns_choose(const struct profile *profile, column_vector *colum
             return error_create(ERROR_INPUT, "the profile has two sample types called \"%s\"",
                                 type);
         int64_t factor = nanoseconds_in(span_of(unit));
+        int64_t grain = value_multiply(profile->types.items[i].grain, MAX(factor, 1));
         vector_push(columns, (struct column){type, factor ? nanoseconds : unit, i, MAX(factor, 1),
-                                             period_of(profile, type)});
+                                             grain ? grain : period_of(profile, type)});
     }
     derive_cpu(profile, columns);
     return NULL;

@@ -40,7 +40,7 @@ test("a trace's link shows its wall time in every service, and leads to each spa
       await expectText(page, ".notice", /^No samples have this id .*shorter than the sampling/);
 
       await page.goto(`${server.url}/#service=checkout&type=wall&from=now-30d&spans=name`);
-      await expectText(page, ".pauses", /with no work to do 88.1%$/);
+      await expectText(page, ".pauses", /\(idle threads 88.1%\)$/);
       await page.getByLabel("Idle threads").uncheck();
       await expectText(page, ".summary", "1.19 s wall");
       await page.getByRole("link", { name: "GET /" }).click();

@@ -151,6 +151,7 @@ bool waits_weigh(const struct waits *waits, const struct wire_wait *wait, struct
         (enum wait_reason)wait->reason,
         (int64_t)((double)MAX(to - MAX(woken, from), 0) * scale),
         wait->futex,
+        .stands_for_others = wait->weight != wait->end - wait->start,
     };
     return true;
 }

@@ -18,6 +18,7 @@ static void convert_columns(const column_vector *columns, struct profile *profil
     vector_for_each(column, columns) {
         struct sample_type type = {profile_add_text(profile, column->type)};
         type.unit = profile_add_text(profile, column->unit);
+        type.grain = column->period;
         vector_push(&profile->types, type);
     }
 }

@@ -1,6 +1,8 @@
 #include "profile/waiting.h"
 
 #include "../unit.h"
+#include "formats/format.h"
+#include "profile/merge.h"
 #include "profile/noise.h"
 
 /* Each frame is "KIND NAME|PLACE", where the place is a native frame's module or another's file. */
@@ -119,6 +121,17 @@ TEST(ticks_count_only_cpu_time)
     assert_int_equal(sampling_of(&profile, 2).samples, 50);
     assert_int_equal(sampling_of(&profile, 3).source, COUNT_NONE);
     assert_int_equal(sampling_of(&profile, 4).source, COUNT_NONE);
+
+    profile.types.items[2].grain = 500;
+    CLEANUP(profile_deinit) struct profile copy = {0};
+    CLEANUP(strbuf_deinit) struct strbuf file = {0};
+    assert_ok(format_write(&pprof_format, &profile, NULL, &file));
+    assert_ok(format_read(strbuf_span(&file), NULL, &(struct read_report){0}, &copy));
+    CLEANUP(profile_deinit) struct profile sum = {0};
+    assert_ok(profile_merge(&sum, &copy));
+    profile.types.items[2].grain = 200;
+    assert_ok(profile_merge(&sum, &profile));
+    assert_int_equal(sampling_of(&sum, 2).samples, 20);
 }
 
 int main(void)

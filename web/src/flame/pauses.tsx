@@ -16,16 +16,17 @@ export function Pauses({ tree }: { tree: Tree }) {
       {family.label}
     </li>
   );
-  const part = (label: string, value: number) => (
+  const part = (label: string, value: number, end = "") => (
     <li key={label} title={`${formatValue(value, unit)} in the whole graph`}>
       {label} <strong>{formatShare(value, total)}</strong>
+      {end}
     </li>
   );
   return (
     <ul class="legend pauses" aria-label="Pauses">
       {reasons.length > 0 && heading(FAMILIES.waiting)}
       {reasons.map(([reason, value]) => part(reason, value))}
-      {idle !== undefined && part("· with no work to do", idle)}
+      {idle !== undefined && part("(idle threads", idle, ")")}
       {gc !== undefined && heading(FAMILIES.collector)}
       {gc !== undefined && part("", gc)}
     </ul>
