@@ -10,6 +10,7 @@ from pathlib import Path
 import agent_cost
 import check_alarms
 import compiled_cost
+import context_cost
 import interpreter_cost
 import marker_cost
 import page_cost
@@ -29,6 +30,7 @@ BENCHMARKS = {
     "agent-soak": (agent_cost.soak, True),
     "check": (check_alarms.benchmark, True),
     "compiled": (compiled_cost.benchmark, True),
+    "context": (context_cost.benchmark, True),
     "interpreters": (interpreter_cost.benchmark, True),
     "markers": (marker_cost.benchmark, False),
     "page": (page_cost.benchmark, False),

@@ -79,7 +79,8 @@ static void set_setup(struct process_table *table, struct process *process,
         return;
     state->setup = *setup;
     /* An SDK that has just been loaded is about to publish. */
-    state->watched_since = state->next_look = 0;
+    state->watched_since = state->looked_at ? clock_monotonic() : 0;
+    state->next_look = 0;
     state->vain_looks = 0;
     tell_sampler(table, process);
 }
@@ -156,20 +157,29 @@ static uint64_t hash_facts(const struct context_state *state)
     return hash_bytes(strbuf_text(&state->published.facts), state->published.facts.length);
 }
 
+static int64_t find_birth(const struct process_table *table, const struct process *process)
+{
+    if (process->presence.from)
+        return process->presence.from;
+    return clock_monotonic() - (clock_wall() - procfs_start_time(table->proc, process->pid));
+}
+
 /* False if it has none of its own. */
 static bool read_own(struct process_table *table, struct process *process, uint64_t image)
 {
     struct context_state *state = &process->context;
     uint64_t known = hash_facts(state);
+    int64_t now = clock_monotonic();
     enum process_context_outcome outcome =
         process_context_read(table->proc, process->pid, image, &state->published);
     if (outcome == PROCESS_CONTEXT_DAMAGED)
         remark("%s: its OpenTelemetry process context is damaged, or is larger than 64 KiB",
                process->name ? process->name : "a process");
     state->has_news |= hash_facts(state) != known;
-    int64_t now = state->looked_at = clock_monotonic();
+    if (outcome != PROCESS_CONTEXT_BUSY)
+        state->looked_at = now;
     if (!state->watched_since)
-        state->watched_since = has_setup(state) ? now : now - FIRST_LOOK;
+        state->watched_since = find_birth(table, process);
     int64_t longest = outcome == PROCESS_CONTEXT_ABSENT ? LONGEST_INTERVAL : UPDATE_INTERVAL;
     state->next_look = now + MIN(MAX(now - state->watched_since, LEAST_INTERVAL), longest);
     return outcome != PROCESS_CONTEXT_ABSENT;

@@ -23,8 +23,9 @@ struct context_state {
     bool has_shown;
 
     struct process_context published;
-    bool has_news; /* its facts have changed; whoever acts on that clears it */
-    int64_t watched_since, looked_at, next_look;
+    bool has_news;         /* its facts have changed; whoever acts on that clears it */
+    int64_t watched_since; /* its birth, or when its setup last changed; 0 until it is needed */
+    int64_t looked_at, next_look;
     uint32_t vain_looks; /* for a key that its threads use */
 };
 

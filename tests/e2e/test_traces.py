@@ -12,7 +12,7 @@ from harness import need_bpf, smolder
 from pprof_samples import read_samples
 from recording import PROGRAMS, build, started
 from serving import Server, environment
-from tracing import (ATTRIBUTES, KINDS, MANY, SDK, assert_hung, assert_labelled, count,
+from tracing import (ATTRIBUTES, KINDS, MANY, SDK, assert_hung, assert_labelled, count, counted,
                      library_flags, samples_in)
 
 UP = ["up", "--listen=127.0.0.1:0", "--data=data", "-F", "997", "--upload-interval=200ms",
@@ -80,47 +80,50 @@ def test_two_kinds_of_request_are_told_apart_in_the_store(language, sampler):
 @pytest.mark.parametrize("model", ["initial-exec", "descriptor", "large-descriptor", "symbolic",
                                    "classic", "protected"])
 def test_a_library_that_is_loaded_late(model):
-    record(loader(), "serve", 0.3, library(model))
-    assert samples_in("bystand", assert_labelled())
+    summary = record(loader(), "serve", 0.3, library(model))
+    assert samples_in("bystand", assert_labelled(summary))
 
 
 @pytest.mark.parametrize("model", ["descriptor", "classic"])
 def test_a_library_that_is_linked(model):
-    record(build("traces/requests.c", "-Wl,--no-as-needed", str(library(model))), "serve", 0.25)
-    assert_labelled()
+    program = build("traces/requests.c", "-Wl,--no-as-needed", str(library(model)))
+    summary = record(program, "serve", 0.25)
+    assert_labelled(summary)
 
 
 def test_two_libraries_with_a_variable_each(sampler):
-    record(loader(), "serve", 0.4, library("large-descriptor"), library("classic"), flags=[sampler])
-    assert_labelled()
+    summary = record(loader(), "serve", 0.4, library("large-descriptor"), library("classic"),
+                     flags=[sampler])
+    assert_labelled(summary)
 
 
 def test_a_library_that_has_the_variable_and_another_that_uses_it():
     owner = library("classic", "-DVARIABLE_ONLY")
-    record(loader(), "serve", 0.3,
-           library("classic", "-DNO_VARIABLE", "-Wl,--no-as-needed", str(owner)))
-    assert_labelled()
+    user = library("classic", "-DNO_VARIABLE", "-Wl,--no-as-needed", str(owner))
+    summary = record(loader(), "serve", 0.3, user)
+    assert_labelled(summary)
 
 
 @pytest.mark.parametrize("model", ["descriptor", "classic"])
 def test_musl(model):
-    record(loader("musl-gcc"), "serve", 0.3, library(model, compiler="musl-gcc"))
-    assert_labelled()
+    summary = record(loader("musl-gcc"), "serve", 0.3, library(model, compiler="musl-gcc"))
+    assert_labelled(summary)
 
 
 def test_a_static_program():
-    record(build("traces/requests.c", SDK, "-static", compiler="musl-gcc"), "serve", 0.25)
-    assert_labelled()
+    program = build("traces/requests.c", SDK, "-static", compiler="musl-gcc")
+    summary = record(program, "serve", 0.25)
+    assert_labelled(summary)
 
 
 def test_a_forked_child_goes_by_the_keys_of_its_parent(sampler):
-    record(whole_program(), "fork", 0.3, flags=[sampler])
-    assert_labelled()
+    summary = record(whole_program(), "fork", 0.3, flags=[sampler])
+    assert_labelled(summary)
 
 
 def test_an_exec_leaves_the_context_behind():
-    record(whole_program(), "exec", 0.25)
-    after = [labels for _, labels, _ in assert_labelled() if labels["process"] in ("sh", "dash")]
+    samples = assert_labelled(record(whole_program(), "exec", 0.25))
+    after = [labels for _, labels, _ in samples if labels["process"] in ("sh", "dash")]
     assert after and not [labels for labels in after if "span_id" in labels]
 
 
@@ -146,11 +149,6 @@ def test_a_wait_has_its_span():
     assert len({labels["span_id"] for labels, _ in naps if labels}) >= 35
 
 
-def counted(summary, what):
-    found = re.search(rf"([\d,]+) {what}", summary)
-    return int(found[1].replace(",", "")) if found else 0
-
-
 def test_bad_records_are_counted(sampler):
     summary = record(whole_program(), "bad", 0.4, flags=[sampler])
     samples = read_samples("smolder.pb.gz")
@@ -167,7 +165,7 @@ def test_bad_records_are_counted(sampler):
 
 def test_go_with_many_labels():
     summary = record(go_program(), "many", 0.3)
-    assert_labelled(attributes=MANY)
+    assert_labelled(summary, attributes=MANY)
     assert counted(summary, "with only part of it") == counted(summary, "with a trace context")
 
 

@@ -38,13 +38,19 @@ def count(samples):
     return sum(values.get("samples", 0) for _, values in samples)
 
 
-def assert_labelled(path="smolder.pb.gz", attributes=ATTRIBUTES, least=0.85):
-    """Each request's samples have its ids, name and attributes; none has another's."""
+def counted(summary, what):
+    found = re.search(rf"([\d,]+) {what}", summary)
+    return int(found[1].replace(",", "")) if found else 0
+
+
+def assert_labelled(summary, path="smolder.pb.gz", attributes=ATTRIBUTES):
+    """Each request's samples have its ids, name and attributes, or are counted as missed."""
     samples = read_samples(path)
+    missed = counted(summary, "before their context was found")
     for name, prefix in KINDS.items():
         own = samples_in(name, samples)
         labelled = [(labels, values) for labels, values in own if labels]
-        assert count(labelled) >= max(least * count(own), 8)
+        assert count(labelled) >= max(count(own) - missed, 8), summary
         assert len({labels["span_id"] for labels, _ in labelled}) >= 4
         for labels, _ in labelled:
             assert re.fullmatch(prefix + "0{10}[0-9a-f]{4}", labels["span_id"])

@@ -12,5 +12,5 @@ from tracing import ATTRIBUTES, MANY, assert_labelled
 def test_a_release(release, flags):
     program = build_go(release, *flags)
     for case, attributes in ("serve", ATTRIBUTES), ("many", MANY):
-        smolder("record", "-F", 997, "--", program, case, 0.5)
-        assert_labelled(attributes=attributes)
+        summary = smolder("record", "-F", 997, "--", program, case, 0.5).stderr
+        assert_labelled(summary, attributes=attributes)

@@ -10,8 +10,7 @@ from tracing import ATTRIBUTES, MANY, assert_hung, assert_labelled
     "program", "initial-exec", "descriptor", "large-descriptor", "classic", "musl-descriptor",
     "musl-classic", "go", "go-many", "go-new", "ptrace", "ptrace-go"])
 def test_requests_are_told_apart(guest, case):
-    guest.output(f"traces-{case}")
-    assert_labelled(guest.path(f"traces-{case}", "smolder.pb.gz"),
+    assert_labelled(guest.output(f"traces-{case}"), guest.path(f"traces-{case}", "smolder.pb.gz"),
                     MANY if case == "go-many" else ATTRIBUTES)
 
 

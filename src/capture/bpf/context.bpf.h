@@ -18,7 +18,7 @@ __noinline __u64 find_context(const struct context_place *place, __u64 thread_po
 }
 
 /* For the current task, whose setup is not empty. Returns how many chunks it added. */
-__noinline int copy_context(const struct context_setup *setup, const struct wire_sample *sample)
+__noinline int copy_context(const struct context_setup *setup, struct wire_sample *sample)
 {
     _Static_assert(CONTEXT_PLACES == 2, "each is tried below");
     if (!setup || !sample || !(sample->flags & WIRE_HAS_USER))
@@ -38,6 +38,7 @@ __noinline int copy_context(const struct context_setup *setup, const struct wire
         reading = (void *)chunk->data;
         reading->head = (struct context_head){0, context_token(setup), .model = place->model};
         context_copy(reading, address);
+        sample->flags |= WIRE_HAS_CONTEXT;
         submit_chunk(chunk, WIRE_CONTEXT, sizeof(reading->head) + reading->head.size);
         return 1;
     }

@@ -71,13 +71,14 @@ static __always_inline bool may_wake(__u64 now)
 /*
  * User space must open a process's files while it can still reach them, so it is woken for the
  * first sample after a process's code changes. Waking at every mapping would cost the target an
- * interrupt each time, sampled or not.
+ * interrupt each time, sampled or not. The first with a context does the same, for its keys.
  */
 static __always_inline bool is_new_code(const struct wire_sample *sample)
 {
     if (!(sample->flags & WIRE_HAS_USER))
         return false;
-    __u64 signature = (sample->image + (sample->code_pages << 32)) * 0x9e3779b97f4a7c15;
+    __u64 signature = sample->image + (sample->code_pages << 32);
+    signature = (signature + !!(sample->flags & WIRE_HAS_CONTEXT)) * 0x9e3779b97f4a7c15;
     __u32 *seen = &code_seen[signature >> (64 - CODE_SEEN_BITS)];
     if (*seen == (__u32)(signature >> 16) || !may_wake(sample->time))
         return false;

@@ -47,6 +47,7 @@ enum wire_flags {
     WIRE_IN_EXEC = 4,
     WIRE_FOREIGN_CODE = 8,
     WIRE_KERNEL_THREAD = 16,
+    WIRE_HAS_CONTEXT = 32,
 };
 
 struct wire_header {

@@ -36,7 +36,7 @@ static const char *const first_keys[] = {"span_name", NULL};
 static const char *const all_keys[] = {"span_name", "http.route", "thread", NULL};
 static const struct sdk *sdks[2] = {&sdk, &sdk};
 static double seconds;
-static int64_t spent[256];
+static int64_t start_up, spent[256];
 static uint32_t requests;
 
 static int64_t now(clockid_t clock)
@@ -48,7 +48,7 @@ static int64_t now(clockid_t clock)
 
 static int is_before(double share)
 {
-    return (double)now(CLOCK_PROCESS_CPUTIME_ID) < share * seconds * 1e9;
+    return (double)(now(CLOCK_PROCESS_CPUTIME_ID) - start_up) < share * seconds * 1e9;
 }
 
 #define SPINNER(name, rounds)                                \
@@ -169,6 +169,7 @@ int main(int count, char **words)
 {
     const char *which = words[1];
     seconds = strtod(words[2], NULL);
+    start_up = now(CLOCK_PROCESS_CPUTIME_ID);
     pthread_t bystander;
     pthread_t second;
     if (count > 3) {
@@ -184,8 +185,11 @@ int main(int count, char **words)
             tidy(150000);
     }
     sdks[0]->publish("shop", all_keys);
-    if (strcmp(which, "fork") == 0 && fork())
-        return wait(NULL) < 0;
+    if (strcmp(which, "fork") == 0) {
+        if (fork())
+            return wait(NULL) < 0;
+        start_up = 0;
+    }
     if (strcmp(which, "bad") == 0)
         misbehave(sdks[0]);
     if (strcmp(which, "hang") == 0)

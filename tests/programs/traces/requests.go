@@ -75,6 +75,11 @@ func labels(which string, kind, number uint64, name string) []string {
 
 func handle(which string, kind uint64, name string, work func(uint64)) {
 	number := atomic.AddUint64(&requests, 1)
+	unit := 50000 + number*7919%50021
+	if which == "unlabelled" {
+		work(unit)
+		return
+	}
 	set := pprof.Labels(labels(which, kind, number, name)...)
 	pprof.Do(context.Background(), set, func(context.Context) {
 		// So that the thread's clock is the goroutine's.
@@ -90,6 +95,7 @@ func handle(which string, kind uint64, name string, work func(uint64)) {
 func main() {
 	which := os.Args[1]
 	seconds, _ := strconv.ParseFloat(os.Args[2], 64)
+	end := now(processClock) + int64(seconds*1e9)
 	for which == "hang" {
 		handle(which, checkoutKind, "checkout", hang)
 	}
@@ -98,7 +104,7 @@ func main() {
 		group.Add(1)
 		go func() {
 			defer group.Done()
-			for float64(now(processClock)) < seconds*1e9 {
+			for now(processClock) < end {
 				handle(which, searchKind, "search", search)
 				handle(which, checkoutKind, "checkout", checkout)
 				tidy(75000)
