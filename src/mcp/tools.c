@@ -12,7 +12,7 @@ struct tool {
     const char *description;
     const struct argument *arguments;
     struct error *(*answer)(struct call *call);
-    bool needs_files; /* it is not listed otherwise */
+    bool needs_times; /* it is listed only if some file has them */
 };
 
 /* clang-format off */
@@ -130,7 +130,7 @@ static const struct tool tools[] = {
      "regions. Use it to find a stall, and the during that shows its code.",
      ARGUMENTS(QUERY, DURING, {"limit", ARGUMENT_COUNT, "How many threads (default 20)"},
                WHERE_AND_FOCUS),
-     answer_timeline, .needs_files = true},
+     answer_timeline, .needs_times = true},
     {"diff", "What changed",
      "Every function's change between BASE and NEW: two versions, hosts, times or files. Largest "
      "change of self first; ~ marks noise. If all grew alike, that is load: try normalize=share.",
@@ -158,11 +158,23 @@ const struct tool *tool_find(struct span name)
     return NULL;
 }
 
+static bool has_times(const struct question *question)
+{
+    CLEANUP(store_outline_deinit) struct store_outline outline = {0};
+    if (question->is_of_files)
+        error_destroy(store_outline(question->store, &outline));
+    vector_for_each(file, &outline.default_types) {
+        if (file->has_times)
+            return true;
+    }
+    return false;
+}
+
 void tools_add_json(const struct tool_source *source, struct json_writer *json)
 {
     json_begin_array(json);
     for (size_t i = 0; i < ARRAY_SIZE(tools); i++) {
-        if (tools[i].needs_files && !source->question.is_of_files)
+        if (tools[i].needs_times && !has_times(&source->question))
             continue;
         json_begin_object(json);
         json_add_text(json_key(json, "name"), tools[i].name);

@@ -297,11 +297,14 @@ def test_slices_nest_when_their_times_are_added_as_doubles():
     assert len(calls) == 200
 
 
+def ask(server, method, **parameters):
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": parameters}
+    return server.request("POST", "/mcp", json.dumps(message).encode(),
+                          {"Content-Type": "application/json"}).json["result"]
+
+
 def call(server, tool, **arguments):
-    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call",
-               "params": {"name": tool, "arguments": arguments}}
-    return server.request("POST", "/mcp", json.dumps(message).encode(), {
-        "Content-Type": "application/json"}).json["result"]["content"][0]["text"]
+    return ask(server, "tools/call", name=tool, arguments=arguments)["content"][0]["text"]
 
 
 def test_the_api_and_mcp_answer_as_the_terminal_does(shop):
@@ -322,6 +325,7 @@ def test_the_api_and_mcp_answer_as_the_terminal_does(shop):
         assert "choose one" in server.get("/api/v1/top", type="samples", during="1s..",
                                           status=400).error
 
+        assert "timeline" in [tool["name"] for tool in ask(server, "tools/list")["tools"]]
         query = f'service="{shop}"'
         assert "shop tid=7: network in fetch" in call(server, "timeline", query=query)
         lines = call(server, "sandwich", query=query, type="offcpu", function="fetch",
