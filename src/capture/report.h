@@ -17,6 +17,8 @@ enum report_kind {
     REPORT_DESCRIBED,
     /* `value` is an address whose page was not mapped in. */
     REPORT_FAULT,
+    /* `value` is the runtime's note number `detail`: something more that was true of the thread. */
+    REPORT_NOTE,
     /* `detail` is an enum walker_status. */
     REPORT_END,
 };
@@ -37,6 +39,7 @@ enum walker_status {
 
 enum {
     REPORT_PARTS = 16,
+    REPORT_NOTES = 8,
     /* An identity below this is no hash: 0 is unknown code, and the others are runtime's labels. */
     REPORT_LABELS = 256,
 };

@@ -1,4 +1,4 @@
-sources += files('function.c', 'runtime.c', 'trace.c', 'tracer.c')
+sources += files('function.c', 'runtime.c', 'survey.c', 'trace.c', 'tracer.c')
 
 # Each folder adds its files to `sources`, and its name to `walkers` if it has a walker.bpf.c.
 walkers = []

@@ -77,3 +77,37 @@ void runtime_build_destroy(struct runtime_build *build)
     else
         free(build);
 }
+
+bool runtime_is_among(struct span name, const char *const *beginnings)
+{
+    while (*beginnings && !span_starts_with(name, *beginnings))
+        beginnings++;
+    return *beginnings;
+}
+
+struct span runtime_thread_name(const struct snapshot *snapshot)
+{
+    return (struct span){snapshot->thread_name, strnlen(snapshot->thread_name, TASK_NAME_SIZE)};
+}
+
+bool runtime_is_blocked(const struct snapshot *snapshot)
+{
+    if (snapshot->gauge == GAUGE_WAIT)
+        return snapshot->wait.reason != WAIT_RUN_QUEUE;
+    return snapshot->state != THREAD_RUNNING && snapshot->state != THREAD_RUNNABLE;
+}
+
+enum wait_reason runtime_explain_by_leaf(const struct snapshot *snapshot, const struct trace *trace,
+                                         size_t frame, const struct waiting_function *functions)
+{
+    enum wait_reason reason = snapshot->wait.reason;
+    const struct function *function =
+        frame < trace->managed.count ? trace->managed.items[frame].function : NULL;
+    if (!function || !snapshot->in_syscall || reason == WAIT_DISK || reason == WAIT_STOPPED)
+        return reason;
+    for (; functions->beginning; functions++) {
+        if (span_starts_with(span_of(function->name), functions->beginning))
+            return functions->reason;
+    }
+    return reason;
+}

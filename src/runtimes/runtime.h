@@ -130,3 +130,21 @@ void runtime_give_up(const struct runtime_process *process, struct error *cause)
 void runtime_judge_layout(const struct runtime_process *process, bool is_sound);
 /* Accepts NULL. */
 void runtime_build_destroy(struct runtime_build *build);
+
+/* Whether the name begins with one of a list that ends in NULL. */
+bool runtime_is_among(struct span name, const char *const *beginnings);
+struct span runtime_thread_name(const struct snapshot *snapshot);
+/* Whether the thread neither ran nor could have. A collector's own threads are then idle. */
+bool runtime_is_blocked(const struct snapshot *snapshot);
+
+struct waiting_function {
+    const char *beginning; /* of its name; NULL ends a list */
+    enum wait_reason reason;
+};
+
+/*
+ * For `explain_wait`: the reason that goes with a managed frame, counted from the leaf, if the
+ * thread waited in a system call that could be that function's own. Otherwise the kernel's.
+ */
+enum wait_reason runtime_explain_by_leaf(const struct snapshot *snapshot, const struct trace *trace,
+                                         size_t frame, const struct waiting_function *functions);

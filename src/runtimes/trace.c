@@ -25,6 +25,7 @@ void trace_clear(struct trace *trace)
     trace_keep_managed(trace, 0);
     trace->native.count = 0;
     trace->whole = false;
+    memset(trace->notes, 0, sizeof(trace->notes));
 }
 
 void trace_add(struct trace *trace, struct managed_frame frame)
@@ -38,6 +39,17 @@ void trace_add_here(struct trace *trace, struct managed_frame frame)
 {
     frame.host = (uint32_t)trace->native.count - 1;
     trace_add(trace, frame);
+}
+
+void trace_insert(struct trace *trace, struct function *label, uint32_t host)
+{
+    struct managed_frame frame = {label, .host = host};
+    trace_add(trace, frame);
+    struct managed_frame *frames = trace->managed.items;
+    size_t at = trace->managed.count - 1;
+    for (; at && frames[at - 1].host >= host; at--)
+        frames[at] = frames[at - 1];
+    frames[at] = frame;
 }
 
 void trace_keep_managed(struct trace *trace, size_t count)

@@ -1,6 +1,7 @@
 /* One sample's native frames, and the managed frames that they run. */
 #pragma once
 
+#include "capture/report.h"
 #include "capture/target_memory.h"
 #include "runtimes/function.h"
 #include "unwind/unwind.h"
@@ -36,6 +37,7 @@ struct trace {
     VECTOR(struct managed_frame) managed; /* likewise, so hosts never decrease */
     bool whole;                           /* neither kind is missing at the root */
     enum frame_kind kind;                 /* of the managed frames */
+    uint64_t notes[REPORT_NOTES];         /* the walker's; 0 where it made none */
     /* For a runtime's `step` and `place`. */
     struct target_view memory; /* no older than the snapshot */
     const struct address_space *space;
@@ -61,6 +63,8 @@ void trace_clear(struct trace *trace);
 void trace_add(struct trace *trace, struct managed_frame frame);
 /* For `step`: the same, for a frame that the last native one runs. */
 void trace_add_here(struct trace *trace, struct managed_frame frame);
+/* Adds a label such as MARKER_GC, directly beneath that native frame and all else that it runs. */
+void trace_insert(struct trace *trace, struct function *label, uint32_t host);
 /* Keeps only that many managed frames, from the leaf. */
 void trace_keep_managed(struct trace *trace, size_t count);
 

@@ -114,6 +114,9 @@ static enum walker_status read_report(struct tracer *tracer, struct runtime_proc
         case REPORT_DESCRIBED:
             learn(tracer, process, item.value, item.detail);
             break;
+        case REPORT_NOTE:
+            tracer->trace.notes[item.detail % REPORT_NOTES] = item.value;
+            break;
         case REPORT_FAULT:
             target_read(process->pid, item.value, &byte, 1);
             break;

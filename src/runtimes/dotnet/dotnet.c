@@ -1,4 +1,4 @@
-/* Recognises CoreCLR and the binaries that come with it, and labels their frames. */
+/* Recognises CoreCLR and the binaries that come with it. */
 #include "runtimes/dotnet/dotnet.h"
 
 #include "binary/symbol_lookup.h"
@@ -12,6 +12,7 @@ static void destroy_build(struct runtime_build *base)
     struct dotnet_build *build = (struct dotnet_build *)base;
     for (size_t i = 0; i < DOTNET_LABELS; i++)
         function_release(build->labels[i]);
+    vector_deinit(&build->collectors);
     free(build);
 }
 
@@ -86,48 +87,6 @@ static struct error *recognise(struct module *module, struct runtime_build **res
     return NULL;
 }
 
-static const struct dotnet_build *build_of(const struct native_frame *frame)
-{
-    const struct runtime_build *build = frame->site ? frame->site->module->runtime : NULL;
-    return build && build->type == &dotnet_runtime ? (const struct dotnet_build *)build : NULL;
-}
-
-static bool is_collector(const struct snapshot *snapshot)
-{
-    struct span name = {snapshot->thread_name, strnlen(snapshot->thread_name, TASK_NAME_SIZE)};
-    return span_is(name, ".NET Server GC") || span_is(name, ".NET BGC");
-}
-
-/*
- * The runtime's frames have no names, and are hidden. One label stands for those beneath the last
- * managed frame, so that their time is not taken for the method's own.
- */
-static void place(struct runtime_process *process, const struct snapshot *snapshot,
-                  struct trace *trace)
-{
-    uint32_t end =
-        trace->managed.count ? trace->managed.items[0].host : (uint32_t)trace->native.count;
-    uint32_t host = end;
-    enum dotnet_label label = LABEL_RUNTIME;
-    for (uint32_t i = 0; i < end; i++) {
-        const struct dotnet_build *build = build_of(&trace->native.items[i]);
-        if (build && trace->native.items[i].site->kind != SITE_ROOT)
-            host = i;
-        if (build && build->is_compiler)
-            label = LABEL_COMPILER;
-    }
-    if (host == end)
-        return;
-    if (!trace->managed.count && is_collector(snapshot))
-        label = LABEL_COLLECTOR;
-    const struct dotnet_build *build = (const struct dotnet_build *)process->build;
-    struct managed_frame frame = {build->labels[label], .host = host};
-    trace_add(trace, frame);
-    memmove(trace->managed.items + 1, trace->managed.items,
-            (trace->managed.count - 1) * sizeof(frame));
-    trace->managed.items[0] = frame;
-}
-
 /* With the runtime's debug file at hand, its frames are worth seeing; its entry points never. */
 static bool is_machinery(const struct runtime_build *build UNUSED, const struct site *site UNUSED,
                          const char *symbol)
@@ -143,6 +102,7 @@ const struct runtime_type dotnet_runtime = {
     .destroy_build = destroy_build,
     .destroy_state = dotnet_destroy_state,
     .step = dotnet_step,
-    .place = place,
+    .place = dotnet_place,
+    .explain_wait = dotnet_explain_wait,
     .is_machinery = is_machinery,
 };

@@ -5,6 +5,7 @@
  *     code.c        from an address to the method whose code that is
  *     tiers.c       which compilation of the method it is
  *     assemblies.c  from a method to its name and source
+ *     events.c      what the runtime itself is doing
  */
 #pragma once
 
@@ -29,6 +30,8 @@ struct dotnet_build {
     uint64_t dac_table;
     uint64_t code_start, code_end;
     struct function *labels[DOTNET_LABELS];
+    bool has_sought_collectors;
+    u64_vector collectors; /* where the functions begin that collect garbage */
 };
 
 /* How many garbage collections there have been, of two kinds. Each is of one or both. */
@@ -90,6 +93,10 @@ static inline uint64_t dotnet_variable(const struct look *look, uint64_t slot)
 
 /* The operations of struct runtime_type. */
 enum step dotnet_step(struct runtime_process *process, struct walk *walk, struct trace *trace);
+void dotnet_place(struct runtime_process *process, const struct snapshot *snapshot,
+                  struct trace *trace);
+enum wait_reason dotnet_explain_wait(struct runtime_process *process,
+                                     const struct snapshot *snapshot, const struct trace *trace);
 void dotnet_destroy_state(void *state);
 
 enum code_kind {

@@ -20,6 +20,14 @@ static struct error *recognise(struct module *module, struct runtime_build **bui
     return NULL;
 }
 
+static void destroy_build(struct runtime_build *base)
+{
+    struct jvm_build *build = (struct jvm_build *)base;
+    function_release(build->collection);
+    map_deinit(&build->roles);
+    free(build);
+}
+
 static void destroy_state(void *state)
 {
     jvm_deinit(state);
@@ -368,9 +376,12 @@ static bool is_machinery(const struct runtime_build *build UNUSED, const struct 
 const struct runtime_type hotspot_runtime = {
     .kind = FRAME_JAVA,
     .recognise = recognise,
+    .destroy_build = destroy_build,
     .destroy_state = destroy_state,
     .walker = &hotspot_walker,
     .is_walker_lazy = true,
     .step = step,
+    .place = jvm_mark_collection,
+    .explain_wait = jvm_explain_wait,
     .is_machinery = is_machinery,
 };

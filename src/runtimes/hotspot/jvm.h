@@ -46,6 +46,11 @@ struct jvm_build {
     struct jvm_layout layout;
     bool has_sought_stubs;
     uint64_t stub_list; /* StubCodeDesc::_list, if the library has symbols */
+
+    /* events.c's. */
+    struct function *collection; /* MARKER_GC; NULL until the next two are set */
+    struct map roles;            /* by where a function begins */
+    bool is_stripped;
 };
 
 struct code_heap {
@@ -191,6 +196,13 @@ bool jvm_read_chunk_layout(struct jvm *jvm);
  * that fails, it adds only those that it is sure of.
  */
 bool jvm_step_through_chunks(struct jvm *jvm, struct walk *walk, struct trace *trace);
+
+/* events.c: operations of struct runtime_type. */
+
+void jvm_mark_collection(struct runtime_process *process, const struct snapshot *snapshot,
+                         struct trace *trace);
+enum wait_reason jvm_explain_wait(struct runtime_process *process, const struct snapshot *snapshot,
+                                  const struct trace *trace);
 
 /* jvm.c */
 

@@ -282,15 +282,8 @@ static size_t check_leaf(const struct placing *placing, const struct host *host)
 static void mark_collector(const struct placing *placing)
 {
     struct trace *trace = placing->trace;
-    if (placing->collector >= trace->native.count || !trace->managed.count)
-        return;
-    trace_add(trace, (struct managed_frame){placing->build->collector, .host = placing->collector});
-    struct managed_frame *frames = trace->managed.items;
-    struct managed_frame mark = vector_last(&trace->managed);
-    size_t at = trace->managed.count - 1;
-    for (; at && frames[at - 1].host >= mark.host; at--)
-        frames[at] = frames[at - 1];
-    frames[at] = mark;
+    if (placing->collector < trace->native.count && trace->managed.count)
+        trace_insert(trace, placing->build->collector, placing->collector);
 }
 
 void php_place(struct runtime_process *process, const struct snapshot *snapshot,

@@ -102,9 +102,13 @@ static bool measure_objects(struct python_layout *layout)
 struct error *python_find_layout(struct binary *binary, struct python_build *build)
 {
     struct python_layout *layout = &build->layout;
-    layout->runtime = binary_symbol_address(binary, "_PyRuntime", STT_OBJECT);
-    if (!layout->runtime)
-        layout->runtime = binary_section(binary, ".PyRuntime").address;
+    Elf64_Sym runtime;
+    if (!binary_find_symbol(binary, "_PyRuntime", STT_OBJECT, &runtime)) {
+        struct region section = binary_section(binary, ".PyRuntime");
+        runtime = (Elf64_Sym){.st_value = section.address, .st_size = section.bytes.length};
+    }
+    layout->runtime = runtime.st_value;
+    build->runtime_size = runtime.st_size;
     /* _Py_DebugOffsets is constant, so the file has it. */
     struct span table = binary_bytes_from(binary, layout->runtime);
     bool has_table = layout->runtime && span_starts_with(table, COOKIE);

@@ -6,7 +6,7 @@
 /* In bytes. A field that a version lacks is 0. */
 struct python_offsets {
     __u32 runtime_interpreters;
-    __u32 interpreter_next, interpreter_threads;
+    __u32 interpreter_next, interpreter_threads, interpreter_gil;
     __u32 thread_next, thread_interpreter, thread_id, thread_frame, thread_cframe;
     __u32 cframe_frame, cframe_previous;
     __u32 frame_previous, frame_code, frame_position, frame_owner, frame_is_entry, frame_locals;
@@ -25,6 +25,10 @@ struct python_layout {
     /* How much of each object the offsets reach. */
     __u32 thread_size, frame_size, code_size;
     struct python_offsets at;
+};
+
+enum python_note {
+    PYTHON_NOTE_GIL, /* its address, if the thread is in a subinterpreter that may have its own */
 };
 
 /* The parts of a description. A string is the size of its characters, and then those. */

@@ -1,2 +1,2 @@
-sources += files('hosts.c', 'layout.c', 'machinery.c', 'names.c', 'python.c', 'walker.c')
+sources += files('events.c', 'hosts.c', 'layout.c', 'machinery.c', 'names.c', 'python.c', 'walker.c')
 walkers += 'python'

@@ -20,12 +20,31 @@ static void describe(struct runtime_process *process, const struct description *
                     draft);
 }
 
+static void destroy_build(struct runtime_build *base)
+{
+    struct python_build *build = (struct python_build *)base;
+    function_release(build->collection);
+    vector_deinit(&build->collectors);
+    free(build);
+}
+
+static void place(struct runtime_process *process, const struct snapshot *snapshot,
+                  struct trace *trace)
+{
+    python_place(process, snapshot, trace);
+    /* With no frame of its own, a stack that is cut must stay as it is, to be judged. */
+    if (trace->managed.count || trace->whole)
+        python_mark_collection(process, trace);
+}
+
 const struct runtime_type python_runtime = {
     .kind = FRAME_PYTHON,
     .recognise = recognise,
+    .destroy_build = destroy_build,
     .walker = &python_walker,
     .describe = describe,
     .step = python_step,
-    .place = python_place,
+    .place = place,
+    .explain_wait = python_explain_wait,
     .is_machinery = python_is_machinery,
 };

@@ -45,6 +45,10 @@ WALKER_FUNCTION int try_thread(struct walker *walker, __u64 thread)
         return false;
     if (!arch_is_thread(walker_u64(walker, SLOT_OTHER, at->thread_id), walker->thread_pointer))
         return true;
+    /* The main interpreter is the last, and the first with frames is the one that runs. */
+    if (state->next_interpreter && at->interpreter_gil && !walker->frames)
+        walker_report(walker, REPORT_NOTE, PYTHON_NOTE_GIL, 0,
+                      walker_read_u64(walker, state->interpreter + at->interpreter_gil));
     state->thread = thread;
     state->frames_before = walker->frames;
     state->cframe = at->thread_cframe ? walker_u64(walker, SLOT_OTHER, at->thread_cframe) : 0;

@@ -11,6 +11,9 @@ enum {
     RDI = 5,
     WORD = 8,
     NAMES_IN_SYMBOLS = 16, /* the offset of `ids` in rb_symbols_t */
+    /* Where in a thread `unblock` can be. The walker loads all up to it at once. */
+    LEAST_UNBLOCK = 128,
+    MOST_UNBLOCK = 496,
 };
 
 enum origin {
@@ -52,6 +55,7 @@ struct exploration {
     /* The findings, with those of the path that takes no branch first. */
     VECTOR(struct read) reads;
     VECTOR(struct path) exits;
+    uint64_t callback; /* the offset of the first field that it calls, with the next as argument */
 };
 
 static void exploration_deinit(struct exploration *exploration)
@@ -171,6 +175,15 @@ static void branch(struct exploration *exploration, struct path path, uint64_t t
     vector_push(&exploration->paths, path);
 }
 
+static void note_callback(struct exploration *exploration, struct value callee,
+                          struct value argument)
+{
+    if (!exploration->callback && callee.origin == UNKNOWN && callee.loads && argument.loads &&
+        argument.loaded_from[0] == callee.loaded_from[0] + WORD &&
+        callee.loaded_from[0] - LEAST_UNBLOCK <= MOST_UNBLOCK - LEAST_UNBLOCK)
+        exploration->callback = callee.loaded_from[0];
+}
+
 static void call(struct exploration *exploration, struct path *path,
                  const struct instruction *instruction)
 {
@@ -179,6 +192,7 @@ static void call(struct exploration *exploration, struct path *path,
     path->last_callee = direct ? instruction->next + callee->imm.value.u : 0;
     if (direct && exploration->enters_callees)
         branch(exploration, *path, path->last_callee);
+    note_callback(exploration, evaluate(path, instruction, callee), path->registers[RDI]);
 
     /* A TLS descriptor is a function and its argument, which for a static block is the offset. */
     struct value *result = &path->registers[RAX];
@@ -233,6 +247,8 @@ static void follow(struct exploration *exploration, struct path path)
             path.address = instruction.target;
             if (instruction.target && is_within(exploration, instruction.target))
                 break;
+            note_callback(exploration, evaluate(&path, &instruction, &instruction.operands[0]),
+                          path.registers[RDI]);
             path.last_callee = instruction.target;
             vector_push(&exploration->exits, path);
             return;
@@ -301,6 +317,7 @@ static void arm64_call(struct exploration *exploration, struct path *path,
         branch(exploration, *path, instruction->target);
     struct value argument = path->registers[X0];
     struct value callee = arm64_value_in(path, instruction->from);
+    note_callback(exploration, callee, argument);
     /* A TLS descriptor's function, which is its first word, spares every other register. */
     if (is_plain(argument, NUMBER) && callee.origin == NUMBER && callee.loads == 1 &&
         callee.loaded_from[0] == argument.offset)
@@ -327,6 +344,7 @@ static void arm64_follow(struct exploration *exploration, struct path path)
             path.address = instruction.target;
             if (instruction.target && is_within(exploration, instruction.target))
                 break;
+            note_callback(exploration, arm64_value_in(&path, instruction.from), path.registers[X0]);
             path.last_callee = instruction.target;
             vector_push(&exploration->exits, path);
             return;
@@ -399,6 +417,13 @@ uint64_t ruby_find_symbol_names(struct accessor function)
         }
     }
     return 0;
+}
+
+uint32_t ruby_find_unblock(struct accessor function)
+{
+    CLEANUP(exploration_deinit) struct exploration exploration = {function, true};
+    explore(&exploration);
+    return (uint32_t)exploration.callback;
 }
 
 uint64_t ruby_find_last_callee(struct accessor function)

@@ -20,5 +20,7 @@ bool ruby_find_context(struct accessor function, struct ruby_tls *context);
 bool ruby_find_gc_flag(struct accessor function, struct ruby_gc_flag *flag);
 /* From `rb_id2str`: the address of `ruby_global_symbols.ids`; or 0. */
 uint64_t ruby_find_symbol_names(struct accessor function);
+/* From `rb_thread_wakeup_alive`: the offset of a thread's `unblock.func`; or 0. */
+uint32_t ruby_find_unblock(struct accessor function);
 /* From `rb_iseq_eval`: the function that it calls last, which is `rb_vm_exec`; or 0. */
 uint64_t ruby_find_last_callee(struct accessor function);

@@ -18,11 +18,6 @@ enum {
     LARGEST_ENTRY_FRAME = 64, /* of ZJIT's trampoline; the interpreter's are all larger */
 };
 
-/* A process uses one compiler. This is its `state`, once that is known. */
-struct compiler {
-    bool is_zjit;
-};
-
 /* Generated code is called through a pointer, and not through the GOT or the PLT. */
 static bool has_called_pointer(const struct runtime_process *process, struct return_point point)
 {
@@ -78,24 +73,22 @@ static uint64_t search_frame(const struct runtime_process *process, struct walk 
     return 0;
 }
 
-static void note_compiler(struct runtime_process *process, bool is_zjit)
+static void note_compiler(struct runtime_process *process, enum ruby_compiler compiler)
 {
-    if (process->state)
-        return;
-    struct compiler *compiler = process->state = xmalloc(sizeof(*compiler));
-    compiler->is_zjit = is_zjit;
+    struct ruby_process *known = ruby_process_of(process);
+    if (!known->compiler)
+        known->compiler = compiler;
 }
 
 enum step ruby_step(struct runtime_process *process, struct walk *walk, struct trace *trace UNUSED)
 {
     if (walk->arch != &arch_x86_64)
         return STEP_DECLINED;
-    const struct compiler *compiler = process->state;
-    if (ruby_build_of(process)->may_have_zjit && (!compiler || compiler->is_zjit)) {
+    if (ruby_build_of(process)->may_have_zjit && ruby_process_of(process)->compiler != RUBY_YJIT) {
         uint64_t slot = follow_frame_pointers(process, walk);
         if (slot) {
             /* With a frame pointer, YJIT's frame looks like the trampoline's. No harm is done. */
-            note_compiler(process, true);
+            note_compiler(process, RUBY_ZJIT);
             walk_defer(walk, RBP, slot - WORD);
             walk->known &= BIT(RBP);
             return walk_return(walk, slot + WORD);
@@ -106,6 +99,6 @@ enum step ruby_step(struct runtime_process *process, struct walk *walk, struct t
         return STEP_DECLINED;
     /* Only at a call is the frame sure to be complete. */
     if (!walk->exact)
-        note_compiler(process, false);
+        note_compiler(process, RUBY_YJIT);
     return leave(walk, slot);
 }

@@ -104,12 +104,22 @@ struct ruby_layout {
     struct ruby_offsets at;
     struct ruby_tls context;
     struct ruby_gc_flag gc;
-    __u64 symbol_names; /* of the array of arrays that gives an id's name; or 0 */
-    __u64 plain_module; /* of a module whose first instance variable is its name */
+    __u32 thread_unblock; /* the offset of a thread's `unblock.func`; or 0 */
+    __u64 symbol_names;   /* of the array of arrays that gives an id's name; or 0 */
+    __u64 plain_module;   /* of a module whose first instance variable is its name */
 };
 
 enum ruby_label {
     RUBY_LABEL_GC = 1,
+};
+
+/* Addresses, which are noted only of a thread that cannot be interrupted. */
+enum ruby_note {
+    RUBY_NOTE_THREAD,
+    RUBY_NOTE_NATIVE_THREAD, /* in 3.1, which has none, the word that is in its place */
+    RUBY_NOTE_RACTOR,
+    RUBY_NOTE_UNBLOCK_ARGUMENT, /* what is left of how it could be, the last time */
+    RUBY_NOTE_VM,               /* of any thread that has frames */
 };
 
 /* The anchor of a C frame is the address of its function. No other frame's means anything. */

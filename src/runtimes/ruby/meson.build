@@ -1,2 +1,2 @@
-sources += files('accessors.c', 'describe.c', 'jit.c', 'place.c', 'ruby.c', 'walker.c')
+sources += files('accessors.c', 'describe.c', 'jit.c', 'place.c', 'ruby.c', 'waits.c', 'walker.c')
 walkers += 'ruby'

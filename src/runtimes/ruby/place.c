@@ -201,6 +201,8 @@ void ruby_place(struct runtime_process *process, const struct snapshot *snapshot
         trace_cut(trace);
         return;
     }
+    if (trace->managed.count)
+        ruby_process_of(process)->vm = trace->notes[RUBY_NOTE_VM];
     forget_stale_line(trace);
     remove_hidden(trace);
 }

@@ -110,9 +110,10 @@ static struct error *find_roots(struct binary *binary, struct ruby_build *build)
         return error_create(ERROR_UNSUPPORTED, "cannot find the interpreter in this build of %s",
                             build->base.version);
 
-    /* Without these, C methods have no names, and collections no frame. */
+    /* Without these, C methods have no names, collections no frame, and the GVL is any lock. */
     layout->symbol_names = ruby_find_symbol_names(find_accessor(binary, "rb_id2str"));
     ruby_find_gc_flag(find_accessor(binary, "rb_during_gc"), &layout->gc);
+    layout->thread_unblock = ruby_find_unblock(find_accessor(binary, "rb_thread_wakeup_alive"));
 
     layout->plain_module = binary_symbol_address(binary, "rb_mWaitWritable", STT_OBJECT);
     find_own_code(binary, build);
@@ -150,10 +151,17 @@ static struct error *recognise(struct module *module, struct runtime_build **fou
         build->layout.at.ractor_context += 2 * sizeof(uint64_t);
     }
     build->may_have_zjit = version[0] >= 4;
+    build->joins_waits = version[0] >= 4 || version[1] >= 3;
     TRY(find_roots(binary, build));
     build->base.layout = (struct span){(const char *)&build->layout, sizeof(build->layout)};
     *found = &MOVE(build)->base;
     return NULL;
+}
+
+static void destroy_build(struct runtime_build *build)
+{
+    map_deinit(&((struct ruby_build *)build)->yielders);
+    free(build);
 }
 
 static bool is_machinery(const struct runtime_build *base, const struct site *site,
@@ -169,6 +177,7 @@ static const char *const labels[] = {[RUBY_LABEL_GC] = MARKER_GC};
 const struct runtime_type ruby_runtime = {
     .kind = FRAME_RUBY,
     .recognise = recognise,
+    .destroy_build = destroy_build,
     .destroy_state = free,
     .walker = &ruby_walker,
     .labels = labels,
@@ -176,5 +185,6 @@ const struct runtime_type ruby_runtime = {
     .describe = ruby_describe,
     .step = ruby_step,
     .place = ruby_place,
+    .explain_wait = ruby_explain_wait,
     .is_machinery = is_machinery,
 };

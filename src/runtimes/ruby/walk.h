@@ -90,6 +90,27 @@ WALKER_FUNCTION int choose_stack(struct walker *walker)
     return true;
 }
 
+/* Loads the context's thread into SLOT_BODY, which is free as yet. See waits.c for the notes. */
+WALKER_FUNCTION int load_thread(struct walker *walker, __u64 thread)
+{
+    WALKER_ENTER(walker);
+    const struct ruby_offsets *at = offsets_of(walker);
+    __u32 unblock = layout_of(walker)->thread_unblock;
+    if (!walker_load(walker, SLOT_BODY, thread,
+                     (unblock ? unblock : at->thread_vm) + 2 * sizeof(__u64)))
+        return false;
+    if (!unblock || walker_u64(walker, SLOT_BODY, unblock))
+        return true;
+    walker_report(walker, REPORT_NOTE, RUBY_NOTE_THREAD, 0, thread);
+    walker_report(walker, REPORT_NOTE, RUBY_NOTE_NATIVE_THREAD, 0,
+                  walker_u64(walker, SLOT_BODY, at->thread_vm + sizeof(__u64)));
+    walker_report(walker, REPORT_NOTE, RUBY_NOTE_RACTOR, 0,
+                  walker_u64(walker, SLOT_BODY, at->thread_ractor));
+    walker_report(walker, REPORT_NOTE, RUBY_NOTE_UNBLOCK_ARGUMENT, 0,
+                  walker_u64(walker, SLOT_BODY, unblock + sizeof(__u64)));
+    return true;
+}
+
 WALKER_FUNCTION int walker_begin(struct walker *walker)
 {
     WALKER_ENTER(walker);
@@ -103,6 +124,8 @@ WALKER_FUNCTION int walker_begin(struct walker *walker)
     __u64 values = state->stack = walker_u64(walker, SLOT_OTHER, at->context_stack);
     state->frame = walker_u64(walker, SLOT_OTHER, at->context_frame);
     state->end = values + walker_u64(walker, SLOT_OTHER, at->context_stack_size) * 8;
+    /* A new thread waits for the GVL before it has frames. */
+    bool has_thread = load_thread(walker, walker_u64(walker, SLOT_OTHER, at->context_thread));
     if (!state->frame || !values)
         return WALKER_DONE;
     if (state->frame < values || state->frame > state->end ||
@@ -114,11 +137,11 @@ WALKER_FUNCTION int walker_begin(struct walker *walker)
     if (!choose_stack(walker))
         return WALKER_CUT;
 
-    __u64 thread = walker_u64(walker, SLOT_OTHER, at->context_thread);
-    if (!walker_load(walker, SLOT_OTHER, thread, at->thread_vm + sizeof(__u64)))
+    if (!has_thread)
         return WALKER_TORN;
-    state->vm = walker_u64(walker, SLOT_OTHER, at->thread_vm);
-    if (is_collecting(walker, context, walker_u64(walker, SLOT_OTHER, at->thread_ractor)))
+    state->vm = walker_u64(walker, SLOT_BODY, at->thread_vm);
+    walker_report(walker, REPORT_NOTE, RUBY_NOTE_VM, 0, state->vm);
+    if (is_collecting(walker, context, walker_u64(walker, SLOT_BODY, at->thread_ractor)))
         walker_add_frame(walker, RUBY_LABEL_GC, 0, RUBY_FRAME_GC);
     return WALKER_ON;
 }

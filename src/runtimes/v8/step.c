@@ -368,20 +368,6 @@ static enum step step_in_builtin(const struct v8_frame *frame, uint64_t pc)
     return caller ? leave_frameless(frame->walk, site.shape, caller) : leave_frame(frame);
 }
 
-/* The frame after the outermost of the collector's, which never calls JavaScript; or 0. */
-static uint32_t find_collection(const struct runtime_process *process, const struct trace *trace)
-{
-    const struct v8_build *build = (const struct v8_build *)process->build;
-    uint32_t host = 0;
-    for (uint32_t i = 0; i < trace->native.count && !trace->native.items[i].guided; i++) {
-        const struct site *site = trace->native.items[i].site;
-        if (site && site->module == process->module &&
-            map_find(&build->collectors, site->function_start))
-            host = i + 1;
-    }
-    return host;
-}
-
 static void begin_sample(const struct runtime_process *process, struct trace *trace,
                          struct v8_sample *sample)
 {
@@ -389,7 +375,7 @@ static void begin_sample(const struct runtime_process *process, struct trace *tr
     struct report_item item;
     cursor_read(&cursor, &item, sizeof(item));
     sample->has_begun = true;
-    sample->collection = find_collection(process, trace);
+    sample->collection = v8_find_collection(process, trace);
     if (item.kind != REPORT_ANCHOR)
         return;
     trace->report = cursor_bytes(&cursor, cursor_left(&cursor));
@@ -428,22 +414,13 @@ enum step v8_step(struct runtime_process *process, struct walk *walk, struct tra
 
 /* After the walk. */
 
-static void mark_collection(const struct v8_build *build, struct trace *trace, uint32_t host)
-{
-    struct managed_frame label = {.function = build->collection, .host = host};
-    trace_add(trace, label);
-    memmove(trace->managed.items + 1, trace->managed.items,
-            (trace->managed.count - 1) * sizeof(label));
-    trace->managed.items[0] = label;
-}
-
 void v8_place(struct runtime_process *process, const struct snapshot *snapshot, struct trace *trace)
 {
     struct v8_process *known = process->state;
     uint32_t collection = known && known->sample.has_begun ? known->sample.collection
-                                                           : find_collection(process, trace);
+                                                           : v8_find_collection(process, trace);
     if (collection)
-        mark_collection((const struct v8_build *)process->build, trace, collection);
+        trace_insert(trace, ((const struct v8_build *)process->build)->collection, collection);
     if (!known)
         return;
     if (known->sample.has_begun && (!known->sample.epoch || known->sample.has_learnt))

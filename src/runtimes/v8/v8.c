@@ -65,26 +65,8 @@ static const struct constant {
 #undef CONSTANT
 };
 
-/* How the symbols of the collector's entry points go on after INTERNAL, on any thread. */
 #define INTERNAL "_ZN2v88internal"
 #define MARK_COMPACT "4Heap11MarkCompactEv"
-static const char *const collectors[] = {
-    "4Heap14CollectGarbageE",
-    MARK_COMPACT,
-    "18IncrementalMarking4StepE",
-    "21IncrementalMarkingJob4Task11RunInternalE",
-    "17ConcurrentMarking8RunM",
-    "18ScavengerCollector7JobTask3RunE",
-    "16ScavengerJobTask3RunE",
-    "17PageEvacuationJob3RunE",
-    "19PointersUpdatingJob3RunE",
-    "12_GLOBAL__N_119ParallelClearingJob3RunE",
-    "7Sweeper18ParallelSweepSpaceE",
-    "7Sweeper10SweeperJob3RunE",
-    "7Sweeper15MajorSweeperJob3RunE",
-    "7Sweeper15MinorSweeperJob3RunE",
-    "18ArrayBufferSweeper13SweepingState11SweepingJob3RunE",
-};
 
 bool v8_find_release(uint32_t major, uint32_t minor, struct v8_layout *layout, unsigned *node)
 {
@@ -177,9 +159,8 @@ static void note_symbol(struct v8_build *build, struct binary *binary, struct sp
 {
     if (take_prefix(&name, INTERNAL)) {
         struct span bytes = binary_bytes_from(binary, symbol->st_value);
-        if (starts_with_any(name, collectors, ARRAY_SIZE(collectors)))
-            map_put(&build->collectors, symbol->st_value);
-        else if (span_is(name, "11interpreter9Bytecodes14kBytecodeSizesE"))
+        v8_note_collector(build, name, symbol->st_value);
+        if (span_is(name, "11interpreter9Bytecodes14kBytecodeSizesE"))
             build->bytecode_sizes = (struct span){bytes.data, MIN(bytes.length, symbol->st_size)};
     } else if (take_prefix(&name, "v8dbg_")) {
         note_constant(&build->layout, name, read_variable(binary, symbol->st_value));

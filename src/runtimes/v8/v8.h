@@ -38,7 +38,8 @@ struct v8_build {
     struct v8_layout layout;
     VECTOR(struct v8_builtin) builtins; /* by address; none if the binary is stripped */
     struct span bytecode_sizes;         /* likewise */
-    struct map collectors;              /* the addresses of functions that collect garbage */
+    struct map collectors;              /* by address: whether a function collects garbage */
+    bool names_collectors;              /* its symbols do; else they are added as they are met */
     struct map builtin_sites;           /* step.c's, by address */
     struct function *collection, *regexp, *wasm;
 };
@@ -92,6 +93,11 @@ bool v8_find_release(uint32_t major, uint32_t minor, struct v8_layout *layout, u
 /* The field that Heap::MarkCompact counts up, given its code; or 0 unless there is just one. */
 uint32_t v8_find_counter(struct region code);
 enum v8_builtin_role v8_role_of(struct span builtin);
+
+/* For each symbol of v8::internal; `name` is the rest of it. */
+void v8_note_collector(struct v8_build *build, struct span name, uint64_t address);
+/* The frame after the outermost of the collector's, which never calls JavaScript; or 0. */
+uint32_t v8_find_collection(const struct runtime_process *process, const struct trace *trace);
 
 enum step v8_step(struct runtime_process *process, struct walk *walk, struct trace *trace);
 void v8_place(struct runtime_process *process, const struct snapshot *snapshot,
