@@ -23,6 +23,8 @@
 #define THRIFTY_RATE ((int64_t)KiB(512))
 #define BURST ((int64_t)MiB(64))
 #define THRIFTY_BURST ((int64_t)MiB(8))
+/* Opening a channel costs as much as reading this many. */
+#define ADMISSION_CHARGE 1024
 
 static const struct shim_type *const types[] = {&markers_shim_type};
 
@@ -177,7 +179,7 @@ static struct error *add_shim(struct listener *listener, uint32_t pid, uint32_t 
     if (shim.has_past)
         shim_channel_skip(channel);
     shim_channel_renew(channel);
-    shim.type->create(&shim);
+    shim.type->create(&shim, &listener->allowance);
     vector_push(&listener->shims, shim);
     channel = NULL;
     return NULL;
@@ -199,8 +201,12 @@ static void take_arrivals(struct listener *listener)
 {
     struct arrival arrival;
     while (listener->door && listener->arrivals.count <= DOOR_BACKLOG &&
-           door_take(listener->door, &arrival))
+           door_take(listener->door, &arrival)) {
         vector_push(&listener->arrivals, arrival);
+        /* It takes a queue that long to turn a process away. */
+        listener->collector->counts.shims.unheard +=
+            listener->started && listener->arrivals.count > DOOR_BACKLOG;
+    }
 }
 
 /* A sampler may report the children of a target, even if it does not sample them. */
@@ -222,6 +228,7 @@ static void admit(struct listener *listener, size_t index)
 {
     struct arrival arrival = listener->arrivals.items[index];
     listener->arrivals.items[index] = listener->arrivals.items[--listener->arrivals.count];
+    listener->allowance -= ADMISSION_CHARGE;
     if (is_welcome(listener, &arrival))
         complain(listener, arrival.pid, add_shim(listener, arrival.pid, 0, arrival.fd));
     close(arrival.fd);
@@ -340,12 +347,10 @@ static void run(struct listener *listener, struct hearing all)
     if (all.is_last)
         listener->allowance = BURST;
     take_arrivals(listener);
-    /* It takes a queue that long to turn a process away. */
-    listener->collector->counts.shims.unheard += listener->arrivals.count > DOOR_BACKLOG;
     struct sampler *sampler = listener->collector->processes.sampler;
     if (sampler && (listener->arrivals.count || all.is_last))
         sampler->type->drain(sampler);
-    while (listener->arrivals.count) {
+    while (listener->arrivals.count && (listener->allowance > 0 || all.is_last)) {
         /* Those that have ended make room. */
         if (listener->shims.count >= MAX_SHIMS && listener->arrivals.count % 64 == 0)
             hear_all(listener, (struct hearing){HEARING_USUAL});

@@ -8,6 +8,9 @@
 
 enum {
     MAX_THREADS = 8192,
+    MAX_LANE_SIZE = 8192,
+    STATE_CHARGE = 256,
+    FREE_STATES = 64, /* are copied whatever the allowance, since they tell what was lost */
     /* The rest are for one window. A recording that will end gets ten times the next three. */
     MAX_NAMES = 1000, /* of one process */
     MAX_PROCESS_ENTRIES = 20000,
@@ -168,18 +171,17 @@ static struct marker_reader reader_of(const struct shim *shim)
                                   .granted = shim_channel_granted(shim->channel)};
 }
 
-static void copy_states(struct shim *shim)
+/* Returns what that cost, as if in bytes of records. */
+static int64_t copy_states(struct shim *shim, int64_t allowance)
 {
-    enum {
-        LARGEST = sizeof(struct marker_state) + MARKER_MAX_NAMES_SIZE
-    };
     uint32_t lanes =
-        shim->channel->shape.lane_size <= 2 * LARGEST ? shim_channel_lanes(shim->channel) : 0;
+        shim->channel->shape.lane_size <= MAX_LANE_SIZE ? shim_channel_lanes(shim->channel) : 0;
+    lanes = (uint32_t)MIN(lanes, MAX(allowance / STATE_CHARGE, FREE_STATES));
     CLEANUP(strbuf_deinit) struct strbuf scratch = {0};
     for (uint32_t lane = 0; lane < lanes; lane++) {
         struct thread *thread = find_thread(shim, lane);
         if (!thread)
-            return;
+            break;
         if (!shim_channel_read_state(shim->channel, lane, &scratch))
             continue;
         struct cursor bytes = cursor_of(strbuf_span(&scratch));
@@ -188,6 +190,7 @@ static void copy_states(struct shim *shim)
         strbuf_add(&thread->state, scratch.data,
                    MIN(scratch.length, sizeof(state) + state.names_size));
     }
+    return (int64_t)lanes * STATE_CHARGE;
 }
 
 static void catch_up(struct marker_reader *reader, struct thread *thread)
@@ -198,14 +201,14 @@ static void catch_up(struct marker_reader *reader, struct thread *thread)
     strbuf_deinit(&thread->state);
 }
 
-static void markers_create(struct shim *shim)
+static void markers_create(struct shim *shim, int64_t *allowance)
 {
     struct markers *markers = shim->state = xcalloc(1, sizeof(*markers));
     if (!shim->has_past)
         return;
     for (unsigned i = 0; i < ARRAY_SIZE(markers->counters); i++)
         markers->counters[i] = shim_channel_counter(shim->channel, i);
-    copy_states(shim);
+    *allowance -= copy_states(shim, INT64_MAX);
     struct marker_reader reader = reader_of(shim);
     vector_for_each(thread, &markers->threads) {
         thread->read.is_unknown = true;
@@ -280,9 +283,12 @@ static bool markers_hear(struct shim *shim, const struct hearing *hearing)
         counting.reader.until = hearing->time;
     forget_ids(markers, shim->usage->window);
 
-    if (hearing->kind != HEARING_USUAL)
-        copy_states(shim);
+    /* Windows end at our own pace, but a target can end channels as often as it likes. */
+    int64_t charge = hearing->kind == HEARING_ENDS ? copy_states(shim, *hearing->allowance) : 0;
+    if (hearing->kind == HEARING_SETTLES)
+        copy_states(shim, INT64_MAX);
     bool is_read = shim_channel_read(shim->channel, hearing->allowance, read_records, &counting);
+    *hearing->allowance -= charge;
     /* What is unread will be read later, if there is a later. If not, the states count it as lost.
      */
     bool settles = hearing->kind != HEARING_USUAL && (is_read || hearing->is_last);

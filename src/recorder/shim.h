@@ -53,8 +53,8 @@ struct hearing {
 struct shim_type {
     enum shim_kind kind;
     uint32_t version;
-    /* Sets `state`. The lease has just been given. */
-    void (*create)(struct shim *shim);
+    /* Sets `state`. The lease has just been given. What it reads comes out of the allowance. */
+    void (*create)(struct shim *shim, int64_t *allowance);
     void (*destroy)(struct shim *shim);
     /* Counts what is new in the collector's tally. False if the allowance ran out. */
     bool (*hear)(struct shim *shim, const struct hearing *hearing);

@@ -247,6 +247,20 @@ def test_a_recorder_that_falls_behind_is_not_waited_for_and_counts_what_it_misse
     assert totals("regions")["[lost]"] > 0
 
 
+def test_more_processes_than_can_wait_to_be_heard_run_on_and_are_owned_up_to():
+    script = f"line {'fork !brief done join ' * 600} line"
+    with started(SMOLDER, "record", "--", *marked(script), stdin=subprocess.PIPE,
+                 stdout=subprocess.PIPE, stderr=subprocess.PIPE) as recording:
+        next_line(recording)
+        recording.send_signal(signal.SIGSTOP)
+        release(recording)
+        assert len(next_line(recording)) == 600
+        recording.send_signal(signal.SIGCONT)
+        messages = recording.communicate(b"\n", timeout=60)[1].decode()
+    assert 510 <= totals("markers")["brief"] < 600
+    assert "of a library unheard" in messages
+
+
 def test_what_is_unbalanced_or_over_a_limit_is_marked_and_counted():
     long = "é" * 80
     done = record(*marked(f"- - thread +abandoned done join {'+a ' * 35} !deep {'- ' * 35} "
