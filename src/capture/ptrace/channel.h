@@ -38,6 +38,7 @@ struct request {
     uint32_t pid;
     int64_t value;
     bool children, everything, waits; /* REQUEST_BEGIN */
+    size_t most_kept;                 /* likewise */
     struct kept_walker walker;        /* REQUEST_WALKER */
     struct context_setup context;     /* REQUEST_CONTEXT */
     bool is_last;                     /* REQUEST_SETTLE */

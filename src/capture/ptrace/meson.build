@@ -7,6 +7,7 @@ sources += files(
   'ptrace_sampler.c',
   host_machine.cpu_family() == 'aarch64' ? 'registers_arm64.c' : 'registers_x86_64.c',
   'remainder.c',
+  'sighting.c',
   'stops.c',
   'system_calls.c',
   'task_files.c',

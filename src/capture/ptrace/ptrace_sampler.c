@@ -16,6 +16,8 @@
 
 _Static_assert(sizeof(((struct kept_walker *)0)->layout) >= WALKER_LAYOUT_SIZE, "it fits");
 
+#define MOST_KEPT MiB(64)
+
 enum {
     MAX_SETTLE_ROUNDS = 16,
 };
@@ -71,6 +73,7 @@ static struct error *begin(struct ptrace_sampler *sampler)
     struct request request = {REQUEST_BEGIN, .value = options->period,
                               .children = options->children, .everything = options->everything,
                               .waits = options->waits};
+    request.most_kept = options->max_memory ? MIN(options->max_memory / 4, MOST_KEPT) : MOST_KEPT;
     int64_t answer;
     struct error *error = ask(sampler, &request, &answer);
     int status;

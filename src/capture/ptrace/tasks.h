@@ -40,8 +40,9 @@ struct waiting {
     /* The last snapshot of a wait, which Smolder has kept. */
     size_t kept_size; /* 0 if there is none */
     uint64_t reading; /* what it was read with */
-    bool has_lasted;  /* that wait did, from one look to the next */
-    int probes;       /* in vain, for a wait to give `woken` to */
+    int64_t read_at;
+    bool has_lasted; /* that wait did, from one look to the next */
+    int probes;      /* in vain, for a wait to give `woken` to */
 };
 
 struct waiting_threads {
@@ -133,6 +134,7 @@ struct tasks {
     bool children, everything;
     bool is_running;
     struct waiting_threads waits;
+    size_t most_kept; /* bytes of snapshots of waits */
     uint32_t smolder; /* never a target */
 
     struct map processes, threads;  /* by id */

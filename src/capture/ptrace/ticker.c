@@ -306,6 +306,7 @@ static void obey(struct ticker *ticker, const struct request *request)
         tasks->children = request->children;
         tasks->everything = request->everything;
         ticker->wants_waits = request->waits;
+        tasks->most_kept = request->most_kept;
         tasks_init(tasks);
         error = access_check_machine(tasks->proc);
         ticker->has_begun = !error;

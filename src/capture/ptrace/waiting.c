@@ -1,25 +1,16 @@
 #include "capture/ptrace/waiting.h"
 
-#include <sched.h>
-#include <sys/syscall.h>
-
 #include "capture/procfs.h"
-#include "capture/ptrace/program.h"
-#include "capture/ptrace/system_calls.h"
-#include "capture/wait_cause.h"
+#include "capture/ptrace/sighting.h"
 
-/* How long we look for the sleep that follows one that we missed, and how often. */
-#define CHASE_TIME (200 * MICROSECOND)
-#define CHASE_STEP (10 * MICROSECOND)
 /* Our timer brings forward those of our CPU that are this near to their latest time. */
 #define TIMER_SLACK (50 * MICROSECOND)
-#define PROBE_TIME (100 * MICROSECOND)
-#define MOST_KEPT MiB(64)
+/* Once a wait has ended, the code that its snapshot points to may be replaced. */
+#define STAND_IN_TIME (250 * MILLISECOND)
 
 enum {
     /* Of new waits, on average; and as many of threads that have been blocked all along. */
     READS_A_TICK = 32,
-    CHASES_A_TICK = 2,
     MOST_PROBES = 12,
     /* Time in the run queue waits this many periods for a stack to go to. */
     MOST_QUEUED = 1000,
@@ -106,11 +97,17 @@ static void end_wait(struct tasks *tasks, struct thread *thread, int64_t time, i
     waiting->is_blocked = waiting->is_woken = waiting->is_kept = waiting->is_unreadable = false;
 }
 
-/* The wakes that no look saw were from short waits, so the last of those can stand for them. */
+/* The waits that no look saw were short, so the last short one can stand for them. */
+static bool can_stand_in(const struct waiting *waiting)
+{
+    return waiting->kept_size && !waiting->has_lasted &&
+           waiting->looked_at - waiting->read_at < STAND_IN_TIME;
+}
+
 static void hand_on_wakes(struct tasks *tasks, struct thread *thread)
 {
     struct waiting *waiting = &thread->waiting;
-    if (!waiting->kept_size || waiting->has_lasted || waiting->account.woken <= 0)
+    if (!can_stand_in(waiting) || waiting->account.woken <= 0)
         return;
     repeat(tasks, thread,
            (struct repetition){.time = waiting->looked_at, .queued = waiting->account.woken});
@@ -127,98 +124,22 @@ static uint64_t describe_reading(const struct tasks *tasks, const struct thread 
     return hash_bytes(parts, sizeof(parts));
 }
 
-/* A sleep that one of our stops interrupted goes on under another number. */
-static void find_first_call(const struct thread *thread, struct task_call *call)
-{
-    const struct registers *stopped = &thread->registers;
-    if (call->number == SYS_restart_syscall && stopped->in_call &&
-        stopped->result == -RESTART_BY_OTHER_CALL &&
-        !memcmp(call->arguments + 1, stopped->call.arguments + 1, 3 * sizeof(*call->arguments)))
-        call->number = stopped->call.number;
-}
-
-enum reading {
-    READING_TAKEN,
-    READING_MISSED, /* the wait had ended, or did meanwhile */
-    READING_FAILED,
-};
-
-struct sighting {
-    struct task_call call;
-    struct snapshot snapshot;
-};
-
-/* As little as can be lies between the two readings of its times. */
-static enum reading read_wait(struct tasks *tasks, struct camera *camera, struct thread *thread,
-                              struct sighting *sighting)
-{
-    struct task_times after;
-    if (!task_read_call(&thread->files, &sighting->call))
-        return READING_FAILED;
-    if (sighting->call.is_running)
-        return READING_MISSED;
-    find_first_call(thread, &sighting->call);
-    camera_take_waiting(camera, tasks, thread, &sighting->call, &sighting->snapshot);
-    if (!task_read_times(&thread->files, &after))
-        return READING_FAILED;
-    bool has_run = after.arrivals != thread->times.arrivals;
-    tasks_set_times(thread, after);
-    return has_run ? READING_MISSED : READING_TAKEN;
-}
-
-/*
- * Every wait is missed if a look comes just before its end, however long it was. So to drop those
- * looks would favour long waits. The next wait is just as likely to be of any kind as the one that
- * ended, and has only just begun, so that is read in its place.
- */
-static enum reading chase(struct tasks *tasks, struct camera *camera, struct thread *thread,
-                          struct sighting *sighting)
-{
-    enum reading reading = READING_MISSED;
-    if (tasks->waits.chases++ >= CHASES_A_TICK)
-        return reading;
-    int64_t end = clock_monotonic() + MIN(CHASE_TIME, tasks->period / 4);
-    while (reading == READING_MISSED && clock_monotonic() < end) {
-        /* It may need our CPU. */
-        nanosleep(&(struct timespec){0, CHASE_STEP}, NULL);
-        struct task_times times;
-        if (!task_read_times(&thread->files, &times))
-            return READING_FAILED;
-        tasks_set_times(thread, times);
-        reading = read_wait(tasks, camera, thread, sighting);
-    }
-    return reading;
-}
-
-static bool is_readable(struct tasks *tasks, struct thread *thread)
-{
-    /* That is not so of a 32-bit program, nor of one that we may not read. */
-    return program_check_exec(tasks, thread) && thread->process->program.image > UINT32_MAX;
-}
-
 /* Sends the snapshot with `weight`, and has Smolder keep it. */
 static void hand_on(struct tasks *tasks, struct thread *thread, struct sighting *sighting,
                     int64_t weight)
 {
     struct waiting *waiting = &thread->waiting;
     struct snapshot *snapshot = &sighting->snapshot;
-    const struct task_call *call = &sighting->call;
-    program_check_stack(thread, snapshot);
-    program_check_mappings(tasks, thread, call->pc, false);
-    memcpy(snapshot->thread_name, thread->stat.name, TASK_NAME_SIZE);
-    snapshot->gauge = GAUGE_WAIT;
     snapshot->weight = weight;
-    struct wait_call cause = {call->number};
-    memcpy(cause.arguments, call->arguments, sizeof(cause.arguments));
-    snapshot->wait = wait_explain(tasks->proc, snapshot->tid, &cause, snapshot->state);
     size_t size = channel_snapshot_size(snapshot);
-    bool keeps = tasks->waits.kept_size - waiting->kept_size + size <= MOST_KEPT;
+    bool keeps = tasks->waits.kept_size - waiting->kept_size + size <= tasks->most_kept;
     if (!channel_put_wait(tasks->channel, snapshot, keeps))
         return;
     if (!keeps)
         repeat(tasks, thread, (struct repetition){.is_last = true});
     forget(tasks, waiting);
     waiting->is_kept = keeps;
+    waiting->read_at = waiting->looked_at;
     waiting->account.blocked -= weight;
     waiting->unsent = 0;
     waiting->kept_size = keeps ? size : 0;
@@ -255,8 +176,7 @@ static void see_same_wait(struct tasks *tasks, struct camera *camera, struct thr
         (!tasks->waits.reads_all && tasks->waits.late_reads++ >= READS_A_TICK) || !has_room(tasks))
         return;
     struct sighting sighting;
-    enum reading reading =
-        is_readable(tasks, thread) ? read_wait(tasks, camera, thread, &sighting) : READING_FAILED;
+    enum reading reading = sighting_take_lasting(tasks, camera, thread, &sighting);
     waiting->is_unreadable = reading == READING_FAILED;
     if (reading == READING_TAKEN)
         hand_on(tasks, thread, &sighting, waiting->unsent);
@@ -320,30 +240,6 @@ static void give_up_arrears(struct tasks *tasks, struct thread *thread, int64_t 
     }
 }
 
-static bool is_on_our_cpu(struct thread *thread)
-{
-    struct task_stat stat;
-    return task_read_stat(&thread->files, &stat) && stat.cpu == sched_getcpu();
-}
-
-/* It waits for our CPU, and so may have been asleep when this tick was due. */
-static enum reading chase_if_just_woken(struct tasks *tasks, struct camera *camera,
-                                        struct thread *thread, struct sighting *sighting)
-{
-    if (!thread->may_have_just_woken || thread->was_preempted || thread->hold != HOLD_NONE ||
-        tasks->waits.chases >= CHASES_A_TICK || !is_on_our_cpu(thread))
-        return READING_MISSED;
-    struct task_times before = thread->times;
-    int64_t awake = clock_monotonic() - tasks->waits.due_at;
-    enum reading reading = chase(tasks, camera, thread, sighting);
-    return thread->times.waited - before.waited <= awake + CHASE_STEP ? reading : READING_MISSED;
-}
-
-static bool is_sound(struct tasks *tasks, struct thread *thread, const struct sighting *sighting)
-{
-    return is_readable(tasks, thread) && sighting->snapshot.image == thread->process->program.image;
-}
-
 static void begin_wait(struct tasks *tasks, struct thread *thread, struct sighting *sighting,
                        int64_t elapsed)
 {
@@ -351,7 +247,7 @@ static void begin_wait(struct tasks *tasks, struct thread *thread, struct sighti
     wait_account_book(&waiting->account, sighting->snapshot.time, thread->times, 0, true);
     waiting->is_blocked = true;
     int64_t arrears = wait_account_arrears(&waiting->account, tasks->period, elapsed);
-    if (!waiting->has_lasted)
+    if (can_stand_in(waiting))
         repeat(tasks, thread, (struct repetition){.time = waiting->looked_at, .blocked = arrears});
     sighting->snapshot.time = waiting->looked_at;
     hand_on(tasks, thread, sighting,
@@ -370,17 +266,10 @@ static void probe(struct tasks *tasks, struct camera *camera, struct thread *thr
         return;
     if (++waiting->probes > MOST_PROBES)
         hand_on_wakes(tasks, thread);
-    if (!waiting->probes || tasks->waits.chases++ >= CHASES_A_TICK || !has_room(tasks))
+    if (!waiting->probes || !has_room(tasks))
         return;
-    uint64_t arrivals = thread->times.arrivals;
-    nanosleep(&(struct timespec){0, MIN(PROBE_TIME, tasks->period / 4)}, NULL);
-    struct task_times times;
-    if (!task_read_times(&thread->files, &times) || times.arrivals == arrivals)
-        return;
-    tasks_set_times(thread, times);
     struct sighting sighting;
-    if (read_wait(tasks, camera, thread, &sighting) != READING_TAKEN ||
-        !is_sound(tasks, thread, &sighting))
+    if (sighting_take_new(tasks, camera, thread, &sighting) != READING_TAKEN)
         return;
     begin_wait(tasks, thread, &sighting, 0);
     hand_on_wakes(tasks, thread);
@@ -398,11 +287,9 @@ static void see_change(struct tasks *tasks, struct camera *camera, struct thread
     if (!status->has_memory || tasks_random(tasks, stride) || !has_room(tasks))
         return;
     struct sighting sighting;
-    enum reading reading = is_blocked ? read_wait(tasks, camera, thread, &sighting)
-                                      : chase_if_just_woken(tasks, camera, thread, &sighting);
-    if (is_blocked && reading == READING_MISSED)
-        reading = chase(tasks, camera, thread, &sighting);
-    if (reading == READING_TAKEN && is_sound(tasks, thread, &sighting))
+    enum reading reading = is_blocked ? sighting_take(tasks, camera, thread, &sighting)
+                                      : sighting_take_woken(tasks, camera, thread, &sighting);
+    if (reading == READING_TAKEN)
         begin_wait(tasks, thread, &sighting, elapsed * stride);
     if (is_blocked)
         give_up_arrears(tasks, thread, elapsed * stride);
@@ -508,7 +395,7 @@ static void end_unseen(struct tasks *tasks, struct thread *thread, int64_t end)
     int64_t slack = MIN(MAX(account->blocked, 0), ACCOUNT_SLACK * account_step(tasks->period));
     repeat(tasks, thread,
            (struct repetition){
-               .is_last = true, .time = end, .blocked = waiting->has_lasted ? 0 : slack});
+               .is_last = true, .time = end, .blocked = can_stand_in(waiting) ? slack : 0});
     forget(tasks, waiting);
 }
 
@@ -532,8 +419,7 @@ static int64_t guess_end(const struct tasks *tasks, const struct thread *thread)
 {
     struct traced_process *process = thread->process;
     int64_t looked_at = thread->waiting.looked_at;
-    /* One that was not blocked may have spent the rest on a CPU, which its process's clock shows.
-     */
+    /* It may have spent the rest on a CPU, which its process's clock shows. */
     if (!thread->waiting.is_blocked)
         return looked_at;
     if (looked_at < tasks->waits.ticked_before) {
@@ -555,7 +441,7 @@ static void settle_thread(struct tasks *tasks, struct thread *thread)
 {
     struct waiting *waiting = &thread->waiting;
     hand_on_wakes(tasks, thread);
-    if (!waiting->unsent)
+    if (!waiting->unsent || waiting->is_woken)
         return;
     wait_account_book(&waiting->account, MAX(waiting->looked_at, waiting->account.booked_at),
                       waiting->account.times, 0, true);

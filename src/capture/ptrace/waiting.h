@@ -2,7 +2,7 @@
  * Samples time off the CPU, and stops no thread that the CPU's samples would not have stopped.
  *
  * A blocked thread is read once for each wait that a look finds it in. Smolder keeps that snapshot
- * until the wait ends, and is then told only how much longer it lasted. /proc shows no stack for a
+ * for a while, and is then told only how much longer it lasted. /proc shows no stack for a
  * thread in the run queue, so that time goes to its waits if it was woken, and to its samples on
  * the CPU if it was preempted.
  *
