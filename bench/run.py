@@ -11,6 +11,7 @@ import agent_cost
 import check_alarms
 import compiled_cost
 import context_cost
+import event_cost
 import interpreter_cost
 import marker_cost
 import page_cost
@@ -31,6 +32,7 @@ BENCHMARKS = {
     "check": (check_alarms.benchmark, True),
     "compiled": (compiled_cost.benchmark, True),
     "context": (context_cost.benchmark, True),
+    "events": (event_cost.benchmark, True),
     "interpreters": (interpreter_cost.benchmark, True),
     "markers": (marker_cost.benchmark, False),
     "page": (page_cost.benchmark, False),

@@ -34,7 +34,7 @@ def test_a_storm_of_faults_is_thinned_and_keeps_its_total_and_its_split():
     assert total == pytest.approx(counted["faults"], rel=0.03)
     for name in "sixty", "thirty", "ten":
         assert found[name] == pytest.approx(counted[name], abs=0.03 * total)
-    assert found["rare"] == pytest.approx(counted["rare"], abs=2), "the storm hides nothing after it"
+    assert found["rare"] == pytest.approx(counted["rare"], abs=2), "a storm hides nothing later"
     assert found["main"] > 0.99 * total and found.get("[truncated]", 0) < 0.01 * total
     samples = int(re.search(r"([\d,]+) samples", said)[1].replace(",", ""))
     assert samples < 2000 + 2 * 999 * smolder_json("info")["duration"] / 1e9
@@ -85,7 +85,7 @@ def test_an_interpreters_frames_are_in_an_events_stacks():
         "        memory[at] = 1\n"
         "time.sleep(0.4)\n"
         "grow()\n")
-    smolder("record", "--event=page-faults", "--", need_program("/usr/bin/python3"), "-IS", "grow.py")
+    smolder("record", "--event=page-faults", need_program("/usr/bin/python3"), "-IS", "grow.py")
     assert totals()[1]["grow"] == pytest.approx(4000, rel=0.1)
 
 
