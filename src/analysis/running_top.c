@@ -113,6 +113,7 @@ void running_top_sum(const struct running_top *running, struct top *top)
     vector_for_each(row, &running->rows)
         vector_push(&top->rows,
                     (struct top_row){row->name, row->function, row->frame,
-                                     row->values[RUNNING_SELF], row->values[RUNNING_TOTAL]});
+                                     .self = row->values[RUNNING_SELF],
+                                     .total = row->values[RUNNING_TOTAL]});
     top_sort(top);
 }
