@@ -248,7 +248,7 @@ run events-faults record --event=page-faults events faults 30000
 run events-switches record --event=cs --type=cs,offcpu events switches 1000
 # Only QEMU's arm64 has a PMU, which counts time as cycles.
 run events-cycles record --event=cycles split 3 40
-run ptrace-wall-split traced --type=offcpu waits split 6
+run ptrace-wall-reasons traced --type=offcpu waits reasons 2
 run ptrace-wall-mixed traced --type=wall waits mixed 3
 
 marks='!first thread flood=20000 done flood=20000 +outer fork !child done join -'

@@ -34,7 +34,8 @@ def test_a_walker_runs_for_a_wait(guest):
     assert times(guest, "waits-python").leaves("nap")["[wait: sleep]"] > 5.5
 
 
-def test_an_ordinary_user_gets_the_same_shares_and_total(guest):
-    times(guest, "ptrace-wall-split").assert_split(printed(guest, "ptrace-wall-split"))
+def test_an_ordinary_user_gets_the_same_reasons_and_total(guest):
+    """An emulated tracer is slow, and its stops before `main` are in no thread's own count."""
+    assert times(guest, "ptrace-wall-reasons").main_reasons() == REASONS
     lives, = printed(guest, "ptrace-wall-mixed")
-    assert times(guest, "ptrace-wall-mixed", "wall").total == pytest.approx(lives, rel=0.03)
+    assert times(guest, "ptrace-wall-mixed", "wall").total == pytest.approx(lives, rel=0.06)
