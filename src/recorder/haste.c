@@ -43,3 +43,14 @@ int64_t haste_choose_wait(struct haste *haste, struct haste_signs signs, int64_t
         return URGENT_WAIT;
     return MIN(calmed_wait(haste, now), is_starting ? USUAL_WAIT : THRIFTY_WAIT);
 }
+
+bool haste_should_settle(struct haste *haste, int64_t runtime_begun_at, int64_t now)
+{
+    /* So about that part of a process's life is left, and the cost is logarithmic in its length. */
+    int64_t interval = MAX((now - runtime_begun_at) / 16, 40 * MILLISECOND);
+    if (haste->is_thrifty || !runtime_begun_at ||
+        now - MAX(haste->settled_at, runtime_begun_at) < interval)
+        return false;
+    haste->settled_at = now;
+    return true;
+}

@@ -39,6 +39,7 @@ struct recorder {
     struct sampler *sampler;
     struct collector collector;
     struct haste haste;
+    bool is_waiting_counted; /* from the start until the last settling */
     bool closing;
 };
 
@@ -70,6 +71,10 @@ static void *run_collector(void *context)
         if (recorder->closing)
             return NULL;
         sampler->type->drain(sampler);
+        if (recorder->is_waiting_counted &&
+            haste_should_settle(&recorder->haste, recorder->collector.processes.compiler_begun_at,
+                                clock_monotonic()))
+            sampler->type->settle(sampler, false);
         listener_poll(&recorder->collector.listener);
         interval = choose_wait(recorder);
         if (clock_monotonic() - swept >= SWEEP_INTERVAL) {
@@ -245,18 +250,19 @@ bool recorder_has_targets(struct recorder *recorder)
     return recorder->sampler->type->has_targets(recorder->sampler);
 }
 
+static bool has_waits(const struct recorder *recorder)
+{
+    return recorder->namer.gauges.waits && recorder->sampler->type->settle;
+}
+
 void recorder_start(struct recorder *recorder)
 {
     recorder->started = clock_monotonic();
     recorder->stopped = 0;
     recorder->sampler->type->set_running(recorder->sampler, true);
     LOCK(recorder);
+    recorder->is_waiting_counted = has_waits(recorder);
     listener_start(&recorder->collector.listener, recorder->started);
-}
-
-static bool has_waits(const struct recorder *recorder)
-{
-    return recorder->namer.gauges.waits && recorder->sampler->type->settle;
 }
 
 void recorder_stop(struct recorder *recorder)
@@ -264,6 +270,7 @@ void recorder_stop(struct recorder *recorder)
     int64_t settled = 0;
     if (has_waits(recorder)) {
         LOCK(recorder);
+        recorder->is_waiting_counted = false;
         settled = clock_monotonic();
         recorder->sampler->type->settle(recorder->sampler, true);
     }

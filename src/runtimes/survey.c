@@ -19,7 +19,6 @@ void survey_deinit(struct survey *survey)
     vector_deinit(&survey->parts);
     vector_deinit(&survey->callees);
     vector_deinit(&survey->constants);
-    survey->size = 0;
 }
 
 static bool find_range(struct module *module, uint64_t address, struct cfi_range *range)
@@ -98,7 +97,7 @@ static void read_arm64(const struct surveying *surveying, struct region code)
 
 void survey_take(struct module *module, uint64_t address, struct survey *survey)
 {
-    survey->parts.count = survey->callees.count = survey->constants.count = survey->size = 0;
+    survey->parts.count = survey->callees.count = survey->constants.count = 0;
     struct surveying surveying = {module, survey};
     struct cfi_range *part = &surveying.part;
     if (find_range(module, address, part))
@@ -107,7 +106,6 @@ void survey_take(struct module *module, uint64_t address, struct survey *survey)
         if (!find_range(module, survey->parts.items[i], part))
             continue;
         part->end = MIN(part->end, part->start + MAX_PART_SIZE);
-        survey->size += part->end - part->start;
         (module->arch == &arch_arm64 ? read_arm64 : read_x86_64)(
             &surveying, binary_segment_at(module->binary, part->start));
     }

@@ -12,7 +12,6 @@ struct survey {
     u64_vector parts;
     u64_vector callees;   /* of direct calls and tail calls, in order, with repeats */
     u64_vector constants; /* the numbers that it puts in registers, which may be addresses */
-    uint64_t size;        /* of all the parts */
 };
 
 void survey_deinit(struct survey *survey);

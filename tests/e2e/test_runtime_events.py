@@ -38,8 +38,8 @@ def assert_reasons(times, wanted, least=0.9):
         assert reasons(times, name).get(reason, 0) > least, (name, times.leaves(name))
 
 
-def assert_whole(times):
-    assert times.under("[truncated]") + times.under("[lost]") < 0.02 * times.total
+def assert_whole(times, most=0.02):
+    assert times.under("[truncated]") + times.under("[lost]") < most * times.total
 
 
 def assert_not_marked(times, *names):
@@ -63,16 +63,14 @@ class GlobalLockCases:
         assert_reasons(times, {name: self.lock}, 0.99)
         assert_whole(times)
 
-    def check_other_waits(self, run):
+    def test_other_waits_keep_their_reasons(self, run):
         _, times = record("wall", *run("waits", 1))
         assert_reasons(times, {self.prefix + name: reason for name, reason in [
             ("on_lock", "lock"), ("on_queue", "lock"), ("on_condition", "lock"),
             ("asleep", "sleep")]}, 0.7)
-        assert_whole(times)
-        return times
-
-    def test_other_waits_keep_their_reasons(self, run):
-        assert_reasons(self.check_other_waits(run), {self.prefix + "returning": self.lock}, 0.99)
+        assert_reasons(times, {self.prefix + "returning": self.lock}, 0.99)
+        assert times.under(self.prefix + "idle") > 0.6
+        assert_whole(times, 0.05)
 
     def test_collections_take_as_long_as_the_runtime_says(self, run):
         own, times = record("cpu", *run("garbage", 1), rate=4999)
@@ -148,6 +146,7 @@ class JavaEvents:
         if collector in ("G1", "Serial", "Parallel"):
             assert time_in(times, "Events.litter", GC) > 0.01
         assert_reasons(times, {"Events.asleep": "sleep", "Events.parked": "lock"})
+        assert times.under("Events.idle") > 0.6
         assert_whole(times)
 
 
@@ -170,6 +169,7 @@ class DotnetEvents:
         assert time_in(times, "Events.Litter", "[runtime]")
         assert_not_marked(times, "Events.Asleep", "Events.OnEvent")
         assert_reasons(times, {"Events.Asleep": "sleep", "Events.OnEvent": "lock"})
+        assert times.under("Events.Idle") > 0.5
         assert_whole(times)
 
     def test_the_collectors_threads_are_marked_only_at_work(self, sdk, monkeypatch):

@@ -244,6 +244,28 @@ def nap():
 for _ in range(60):
     nap()'
 
+contend_python='import _thread, gc, time
+def contender():
+    while True:
+        pass
+def collect():
+    gc.collect()
+for _ in range(2):
+    _thread.start_new_thread(contender, ())
+end = time.monotonic() + 5
+while time.monotonic() < end:
+    collect()'
+contend_ruby='def contender = loop {}
+def on_queue = Queue.new.pop
+def asleep = sleep(5)
+2.times { Thread.new { contender } }
+Thread.new { on_queue }
+asleep'
+run locks-python record --type=wall python3 -ISc "$contend_python"
+run locks-ruby record --type=wall ruby --disable-gems -e "$contend_ruby"
+[ "$(uname -m)" != aarch64 ] ||
+    run locks-newer-ruby record --type=wall chroot /newer ruby --disable-gems -e "$contend_ruby"
+
 run events-faults record --event=page-faults events faults 30000
 run events-switches record --event=cs --type=cs,offcpu events switches 1000
 # Only QEMU's arm64 has a PMU, which counts time as cycles.

@@ -42,15 +42,24 @@ static class Events
             never.WaitOne(Math.Min(Left, 50));
     }
 
+    // Its wait ends with the process.
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Idle()
+    {
+        while (true)
+            new ManualResetEvent(false).WaitOne();
+    }
+
     static void Main(string[] arguments)
     {
         length = TimeSpan.FromSeconds(double.Parse(arguments[0], CultureInfo.InvariantCulture));
         new Thread(Asleep).Start();
         new Thread(OnEvent).Start();
+        new Thread(Idle) { IsBackground = true }.Start();
         Litter();
         Asks();
         Console.WriteLine($"{{\"gc\": {GC.GetTotalPauseDuration().Ticks * 100}}}");
         // Names are read from the live process.
-        Thread.Sleep(150);
+        Thread.Sleep(250);
     }
 }

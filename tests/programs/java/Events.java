@@ -29,6 +29,13 @@ public class Events {
         }
     }
 
+    /** Its wait ends with the process. */
+    static void idle() {
+        while (true) {
+            LockSupport.park();
+        }
+    }
+
     /** Has the VM's thread do something other than collect, under a collector's name. */
     static void impostor() {
         while (System.nanoTime() < end) {
@@ -46,6 +53,9 @@ public class Events {
         new Thread(Events::asleep).start();
         new Thread(Events::parked).start();
         new Thread(Events::impostor, "GC Thread#9").start();
+        Thread idler = new Thread(Events::idle);
+        idler.setDaemon(true);
+        idler.start();
         litter();
         asks();
         // Names are read from the live process.

@@ -84,6 +84,11 @@ def returning():
         os.stat("/")
 
 
+def idle():
+    """Its wait ends with the process."""
+    threading.Event().wait()
+
+
 def busy():
     spin()
     LOCK.release()
@@ -92,6 +97,7 @@ def busy():
 
 def waits():
     LOCK.acquire()
+    threading.Thread(target=idle, daemon=True).start()
     together(on_lock, on_queue, on_condition, asleep, returning, busy)
 
 

@@ -69,6 +69,9 @@ def returns
   {}
 end
 
+# Its wait ends with the process.
+def idle = Queue.new.pop
+
 def busy
   spin
   ITEMS << nil
@@ -78,6 +81,7 @@ def joining(thread) = thread.join
 
 def waits
   LOCK.lock
+  Thread.new { idle }
   threads = %i[on_lock on_queue on_condition asleep returning busy].map do |name|
     Thread.new { send(name) }
   end

@@ -194,6 +194,23 @@ TEST(the_other_roots_are_found)
     assert_int_equal(ruby_find_last_callee(function_of(BYTES("\xe8\0\1\0\0\xe9\0\2\0\0"))), 0x120a);
 }
 
+TEST(unblock_is_the_field_that_is_called_with_the_next)
+{
+    /* mov 0x148(%rbx),%rax; mov 0x150(%rbx),%rdi; and then a call of *%rax, or a jump */
+#define LOADS "\x48\x8b\x83\x48\1\0\0\x48\x8b\xbb\x50\1\0\0"
+    assert_int_equal(ruby_find_unblock(function_of(BYTES(LOADS "\xff\xd0\xc3"))), 0x148);
+    assert_int_equal(ruby_find_unblock(function_of(BYTES(LOADS "\xff\xe0"))), 0x148);
+    /* With xor %edi,%edi between. */
+    assert_int_equal(ruby_find_unblock(function_of(BYTES(LOADS "\x31\xff\xff\xd0\xc3"))), 0);
+#undef LOADS
+
+    /* ldr x1,[x19,#256]; ldr x0,[x19,#264]; blr x1; ret */
+    static const uint32_t words[] = {0xf9408261, 0xf9408660, 0xd63f0020, 0xd65f03c0};
+    struct accessor function = function_of((struct span){(const char *)words, sizeof(words)});
+    function.is_arm64 = true;
+    assert_int_equal(ruby_find_unblock(function), 256);
+}
+
 TEST(any_code_is_explored_to_an_end)
 {
     assert_int_equal(ruby_find_last_callee(function_of(BYTES("\xeb\xfe"))), 0);
@@ -485,6 +502,7 @@ int main(void)
         cmocka_unit_test(a_release_takes_the_nearest_row_of_its_series),
         cmocka_unit_test(the_context_is_found_in_every_model_of_tls),
         cmocka_unit_test(the_other_roots_are_found),
+        cmocka_unit_test(unblock_is_the_field_that_is_called_with_the_next),
         cmocka_unit_test(any_code_is_explored_to_an_end),
         cmocka_unit_test(a_thread_is_walked),
         cmocka_unit_test(an_identity_changes_when_its_addresses_are_used_again),
