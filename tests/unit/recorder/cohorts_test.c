@@ -126,6 +126,27 @@ TEST(samples_from_before_the_runtime_wait_for_its_language)
     assert_string_equal(take(false), "cart python 2000+1000;");
 }
 
+TEST(profiles_that_waited_are_joined_though_only_one_has_markers)
+{
+    struct cohort *cart = join(NONE, LIST("service=cart"));
+    sample_build(cart, "sh", "51", false);
+    sample_build(cart, "cart", "c1", false);
+    note(cart, 0, 1000, LANGUAGE_NATIVE, false);
+    struct division division = {0};
+    CLEANUP(service_profiles_deinit) service_profile_vector profiles = {0};
+    cohort_table_divide(&table, &(struct window){now, now + SECOND, 0, 1}, &tally, &division);
+    assert_int_equal(division.portions.count, 2);
+    struct gauge_columns columns =
+        gauges_add_types(&(struct gauges){0}, &division.portions.items[1].entry.profile);
+    gauge_columns_add(&columns, (struct sample){0}, GAUGE_MARKER, 1, 7);
+    cart->is_sure = true;
+    cohort_table_collect(&table, &division, &profiles);
+    tally_deinit(&tally);
+    assert_int_equal(profiles.count, 1);
+    assert_int_equal(profiles.items[0].profile.types.count, 3);
+    assert_int_equal(profile_total(&profiles.items[0].profile, 2), 7);
+}
+
 TEST(they_wait_neither_for_long_nor_past_the_end)
 {
     struct cohort *cart = join(NONE, LIST("service=cart"));
@@ -238,6 +259,7 @@ int main(void)
         FRESH(labels_that_would_make_one_series_make_one_cohort),
         FRESH(a_profile_lasts_while_there_is_a_process_even_an_idle_one),
         FRESH(samples_from_before_the_runtime_wait_for_its_language),
+        FRESH(profiles_that_waited_are_joined_though_only_one_has_markers),
         FRESH(they_wait_neither_for_long_nor_past_the_end),
         FRESH(proven_languages_are_kept_apart_unless_one_is_given),
         FRESH(beyond_the_limit_there_is_one_more_until_room_is_made),
