@@ -105,6 +105,8 @@ test("a range of the lanes gives its flame graph, by pointer, keyboard and URL",
     await expectText(page, ".chosen", "main, 20.0 ms to 60.0 ms (40.0 ms)");
     await expectText(page, ".timeline footer", "Running Any code 80.0 ms");
     await expectText(page, functions, /^(?=.*parse)(?!.*hash)/);
+    await page.goto(`${server.url}/#zoom=0.3s..0.7s&busiest_first=true`);
+    await expectText(page, ".lane button", `${WORKER} 2 main 1`);
     await page.getByRole("button", { name: "Whole time" }).click();
     await eventually(async () => assert.match(await page.locator(".axis").innerText(), /0\.8 s/));
   });

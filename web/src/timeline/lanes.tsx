@@ -2,7 +2,7 @@
 // servers or URLs.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { formatValue } from "../common/units";
+import { formatCount, formatValue } from "../common/units";
 import type { Point } from "../flame/floating";
 import { readable } from "../flame/names";
 import type { Lane, Span } from "./answer";
@@ -207,7 +207,7 @@ export function Lanes({ picture, choice, onChoose, onShow }: Props) {
       }}
     >
       <div class="axis">
-        <span class="muted">{hasProcesses ? "Process and thread" : "Thread"}</span>
+        <span class="muted">{formatCount(lanes.length, "thread")}</span>
         <div class="track">
           {ticksOf(shown, width / TICK_SPACING).map(({ time, label }) => (
             <span key={time} style={{ left: `${100 * shareOf(time, shown)}%` }}>

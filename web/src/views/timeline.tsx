@@ -1,7 +1,7 @@
 // A file's threads over time, above the flame graph of the part that is chosen. The URL has the
 // range that is shown as `zoom`, and the choice as `during` and `lane`.
 
-import { useRef } from "preact/hooks";
+import { useMemo, useRef } from "preact/hooks";
 import { useRequest } from "../api/request";
 import { exportAddress, timelineRoute, type Scope } from "../api/routes";
 import { matchersOf } from "../api/selector";
@@ -11,6 +11,7 @@ import { formatCount, formatValue } from "../common/units";
 import { Download, type Offer } from "../controls/download";
 import { FrameSwitches, InvertSwitch } from "../controls/frame-switches";
 import { IconButton } from "../controls/icon";
+import { Switch } from "../controls/pickers";
 import { usePlace } from "../controls/place";
 import { ScopeBar, type Scoped } from "../controls/scope";
 import { Pending } from "../controls/status";
@@ -49,8 +50,8 @@ function LeftOut({ timeline, onAll }: { timeline: Timeline; onAll: (() => void) 
     <>
       {omitted.lanes > 0 && (
         <span class="omitted">
-          {formatCount(omitted.lanes, "more thread")} ran{" "}
-          {formatValue(omitted.running, "nanoseconds")}.{" "}
+          {formatCount(omitted.lanes, "more thread")}{" "}
+          {omitted.running ? `ran ${formatValue(omitted.running, "nanoseconds")}` : "did not run"}.{" "}
           {onAll ? <button onClick={onAll}>Show more</button> : "Narrow by labels to see them."}
         </span>
       )}
@@ -70,7 +71,12 @@ function LanesPanel({ scope }: { scope: Scope }) {
   const columns = Math.min(steps * COLUMN_STEP, MOST_COLUMNS);
   const route = timelineRoute(scope, zoom, columns, showsAll ? 0 : USUAL_LANES);
   const request = useRequest(width ? route : undefined);
-  const timeline = request.data?.width ? request.data : undefined;
+  const isByCost = parameters.has("busiest_first");
+  const timeline = useMemo(() => {
+    const answer = request.data?.width ? request.data : undefined;
+    if (!answer || !isByCost) return answer;
+    return { ...answer, lanes: [...answer.lanes].sort((a, b) => b.running - a.running) };
+  }, [request.data, isByCost]);
 
   const duration = timeline?.duration ?? 0;
   const shown = readSpan(zoom || "..", duration) ?? timeline ?? { from: 0, to: 0 };
@@ -107,6 +113,13 @@ function LanesPanel({ scope }: { scope: Scope }) {
           <button class="quiet" onClick={() => navigate({ zoom: "" })}>
             Whole time
           </button>
+        )}
+        {timeline && timeline.lanes.length > 1 && (
+          <Switch
+            label="Busiest first"
+            on={isByCost}
+            onChange={(on) => navigate({ busiest_first: on ? "true" : "" })}
+          />
         )}
         {timeline && <IconButton icon="narrow" label="Zoom in" onClick={() => scale(0.5)} />}
         {timeline && <IconButton icon="widen" label="Zoom out" onClick={() => scale(2)} />}
