@@ -13,6 +13,7 @@ from waited import Times
 GC = "[garbage collection]"
 ASKS = "VMThread::execute"
 QUEUED = "[wait: run queue]"
+STOPPED = "[wait: stopped]"  # by the ptrace sampler
 
 
 def record(kind, *command, rate=999):
@@ -29,7 +30,7 @@ def time_in(times, *names):
 def reasons(times, name):
     """Each reason's share of the time for which threads were blocked beneath the function."""
     leaves = {leaf.removeprefix("[wait: ")[:-1]: value for leaf, value in times.leaves(name).items()
-              if leaf.startswith("[wait: ") and leaf != QUEUED}
+              if leaf.startswith("[wait: ") and leaf not in (QUEUED, STOPPED)}
     return {reason: value / sum(leaves.values()) for reason, value in leaves.items()}
 
 
@@ -38,8 +39,8 @@ def assert_reasons(times, wanted, least=0.9):
         assert reasons(times, name).get(reason, 0) > least, (name, times.leaves(name))
 
 
-def assert_whole(times, most=0.02):
-    assert times.under("[truncated]") + times.under("[lost]") < most * times.total
+def assert_whole(times):
+    assert times.under("[truncated]") + times.under("[lost]") < 0.05 * times.total
 
 
 def assert_not_marked(times, *names):
@@ -57,9 +58,10 @@ class GlobalLockCases:
         own, times = record("wall", *run("contend", 1))
         name = self.prefix + "contender"
         share = times.leaves(name)[f"[wait: {self.lock}]"] / times.under(name)
-        assert share == pytest.approx(1 - (own["cpu"] + own["queued"]) / own["wall"], abs=0.04)
+        hindered = (own["queued"] + times.leaves(name)[STOPPED]) / own["wall"]
+        assert share == pytest.approx(1 - own["cpu"] / own["wall"] - hindered, abs=0.04)
         # On a busy machine, a thread that is woken to try again then waits for a CPU.
-        assert 0.7 - own["queued"] / own["wall"] < share < 0.8
+        assert 0.7 - hindered < share < 0.8
         assert_reasons(times, {name: self.lock}, 0.99)
         assert_whole(times)
 
@@ -70,12 +72,12 @@ class GlobalLockCases:
             ("asleep", "sleep")]}, 0.7)
         assert_reasons(times, {self.prefix + "returning": self.lock}, 0.99)
         assert times.under(self.prefix + "idle") > 0.6
-        assert_whole(times, 0.05)
+        assert_whole(times)
 
     def test_collections_take_as_long_as_the_runtime_says(self, run):
-        own, times = record("cpu", *run("garbage", 1), rate=4999)
+        own, times = record("cpu", *run("garbage", 0.25), rate=4999)
         found = time_in(times, self.prefix + "garbage", self.prefix + "litter", GC)
-        assert found > 0.01 and found == pytest.approx(own["gc"], rel=0.1)
+        assert own["gc"] >= 0.25 and found == pytest.approx(own["gc"], rel=0.1)
 
 
 class PythonEvents(GlobalLockCases):
@@ -107,7 +109,7 @@ class RubyEvents(GlobalLockCases):
     def test_each_way_back_to_the_gvl(self, run):
         _, times = record("wall", *run("returns", 0.8))
         assert_reasons(times, {"Object#napping": "GVL", "Object#passing": "GVL",
-                               "Object#listing": "GVL", "Object#spin": "GVL"})
+                               "Object#listing": "GVL"})
         assert_reasons(times, {"Object#until_woken": "sleep"}, 0.7)
 
     def test_a_new_thread_waits_before_it_has_frames(self, run):

@@ -109,10 +109,11 @@ def litter(kept):
 
 
 def garbage():
+    """The seconds are those of collecting."""
     moments = []
     gc.callbacks.append(lambda phase, _: moments.append(time.thread_time_ns()))
     gc.set_threshold(10000, 2, 2)
-    while time.monotonic() < END:
+    while sum(moments[1::2]) - sum(moments[::2]) < float(sys.argv[2]) * 1e9:
         kept = []
         for _ in range(30):
             litter(kept)

@@ -114,9 +114,10 @@ end
 
 def litter = Array.new(50_000) { |i| [i.to_s] }
 
+# The seconds are those of collecting.
 def garbage
   before = GC.stat(:time)
-  litter while now < FINISH
+  litter while GC.stat(:time) - before < Float(ARGV[1]) * 1000
   { "gc" => (GC.stat(:time) - before) * 1_000_000 }
 end
 
