@@ -68,5 +68,6 @@ def test_make_install_ships_them():
     assert {str(path.relative_to(root)) for path in root.rglob("*")
             if path.is_file() and path.stat().st_size} == {
         "bin/smolder", "share/man/man1/smolder.1",
+        "include/smolder.h", *(f"lib/libsmolder-markers.{end}" for end in ("a", "so", "so.0")),
         "share/smolder/skills/smolder/SKILL.md", "share/bash-completion/completions/smolder",
         "share/zsh/site-functions/_smolder", "share/fish/vendor_completions.d/smolder.fish"}
