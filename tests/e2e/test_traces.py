@@ -1,7 +1,6 @@
 """Trace context at sample time: OpenTelemetry's thread and process context, and Go's labels."""
 
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path

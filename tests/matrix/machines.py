@@ -55,7 +55,7 @@ class Arm64:
                 "-device", "pci-serial,chardev=out"]
     boot = "console=ttyAMA0 results=/dev/ttyS0"
     apt = [ARM64_ROOT, "--run"]
-    packages = ["bpftool", "busybox-static", "libpython3-stdlib", "libstdc++6", "musl-dev",
+    packages = ["bpftool", "busybox-static", "libpython3-stdlib", "libstdc++6", "musl", "musl-dev",
                 "nodejs", "openjdk-17-jre-headless", "php-cli", "python3-minimal", "ruby", "tzdata",
                 "util-linux"]
 

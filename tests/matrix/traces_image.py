@@ -23,12 +23,13 @@ def build_go(release, *flags, **variables):
 def add_musl(image, cpu):
     if image.machine is ARM64:
         lib = ARM64.root / "usr/lib/aarch64-linux-musl"
+        shared = ARM64.root / "lib" / lib.name
         loader = "/lib/ld-musl-aarch64.so.1"
         options = {}
         common = ["-nostdinc", "-nostdlib", "-isystem", ARM64.root / "usr/include" / lib.name,
-                  f"-L{lib}", "-Wl,--no-as-needed", "-lc", "-mno-outline-atomics"]
+                  f"-L{shared}", "-Wl,--no-as-needed", "-lc", "-mno-outline-atomics"]
         start = [lib / "Scrt1.o", f"-Wl,-dynamic-linker,{loader}"]
-        image.add(lib / "libc.so", loader)
+        image.add(shared / "libc.so", loader)
     else:
         options, common, start = {"compiler": need_program("musl-gcc")}, [], []
         image.add("/lib/ld-musl-x86_64.so.1", "/lib/ld-musl-x86_64.so.1")
