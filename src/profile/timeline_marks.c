@@ -105,28 +105,51 @@ static struct span leaf_name(const struct profile *profile, uint32_t stack)
     return stack ? profile_string(profile, name_at(profile, stack)) : span_of(MARKER_NO_STACK);
 }
 
-static void mark_code(struct stretch_list code, mark_vector *marks)
+/*
+ * A sampler reports a long wait in pieces, each of which begins where the last one ended. Sampled
+ * waits may meet by chance, so theirs must have one stack too.
+ */
+static bool prolongs_wait(const struct timeline *timeline, const struct stretch *before,
+                          const struct stretch *after)
 {
-    struct mark *collection = NULL; /* the latest, if the last stretch was part of it */
-    vector_reserve(marks, 2 * code.count);
-    vector_for_each(stretch, &code) {
-        struct mark mark = {stretch->begin, stretch->end, 1, .stack = stretch->stack};
-        if (!stretch->in_gc) {
-            collection = NULL;
-        } else if (collection && collection->end == stretch->begin) {
-            collection->end = stretch->end;
-            collection->count++;
-        } else {
-            collection = &marks->items[marks->count++];
-            *collection = mark;
-            collection->kind = MARK_GC;
-            collection->name = span_of("Garbage collection");
+    return before->end == after->begin && before->activity == after->activity &&
+           (before->stack == after->stack || MIN(before->length, after->length) > timeline->period);
+}
+
+static bool prolongs_collection(const struct timeline *timeline, const struct stretch *before,
+                                const struct stretch *after)
+{
+    return before->in_gc &&
+           (before->end == after->begin || timeline_bridge(timeline, before, after));
+}
+
+static void mark_code(const struct timeline *timeline, struct stretch_list code, mark_vector *marks)
+{
+    size_t collection = 0; /* the latest of each, as indexes */
+    size_t wait = 0;
+    vector_for_each(own, &code) {
+        bool is_first = own == code.items;
+        if (own->in_gc) {
+            if (is_first || !prolongs_collection(timeline, own - 1, own)) {
+                collection = marks->count;
+                vector_push(marks, (struct mark){own->begin, .name = span_of("Garbage collection"),
+                                                 own->stack, .kind = MARK_GC});
+            }
+            marks->items[collection].end = own->end;
+            marks->items[collection].count++;
         }
-        if (stretch_waits(stretch)) {
-            int reason = stretch->activity - ACTIVITY_WAIT;
-            mark.kind = reason == WAIT_GIL || reason == WAIT_GVL ? MARK_LOCK : MARK_WAIT;
-            mark.name = activity_name(stretch->activity);
-            marks->items[marks->count++] = mark;
+        if (stretch_waits(own)) {
+            int reason = own->activity - ACTIVITY_WAIT;
+            if (is_first || !prolongs_wait(timeline, own - 1, own)) {
+                wait = marks->count;
+                vector_push(marks, (struct mark){own->begin, .name = activity_name(own->activity),
+                                                 own->stack,
+                                                 .kind = reason == WAIT_GIL || reason == WAIT_GVL
+                                                             ? MARK_LOCK
+                                                             : MARK_WAIT});
+            }
+            marks->items[wait].end = own->end;
+            marks->items[wait].count++;
         }
     }
 }
@@ -152,7 +175,7 @@ bool timeline_marks(const struct timeline *timeline, const struct lane *lane, ma
 {
     const struct profile *profile = timeline->profile;
     marks->count = 0;
-    mark_code(timed_part(lane->tracks[TRACK_CODE]), marks);
+    mark_code(timeline, timed_part(lane->tracks[TRACK_CODE]), marks);
     CLEANUP(vector_deinit) timed_call_vector regions = {0};
     bool is_whole = timeline_nest(timeline, timed_part(lane->tracks[TRACK_REGIONS]),
                                   MOST_REGION_DEPTH, MOST_REGIONS, &regions);

@@ -39,7 +39,7 @@ enum mark_kind {
 
 struct mark {
     int64_t begin, end;
-    int64_t count;    /* of an instant, how often it was set then; of a collection, its samples */
+    int64_t count;    /* of an instant, how often it was set then; else its samples, or 1 */
     struct span name; /* valid as long as the profile */
     uint32_t stack;
     uint32_t depth; /* of a region */

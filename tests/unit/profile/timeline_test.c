@@ -91,6 +91,28 @@ TEST(a_short_gap_ends_a_wait_but_not_its_callers)
     }
 }
 
+TEST(the_pieces_of_a_wait_or_a_collection_are_one_mark)
+{
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    begin(&profile);
+    add(&profile, 500, "f;[wait: disk]", FRAME_RUBY, OFFCPU, 500);
+    add(&profile, 900, "f;read;[wait: disk]", FRAME_RUBY, OFFCPU, 400);
+    add(&profile, 1200, "f;read;[wait: disk]", FRAME_RUBY, OFFCPU, 299);
+    add(&profile, 1300, "f;" MARKER_GC, FRAME_RUBY, CPU, PERIOD);
+    add(&profile, 1600, "f;" MARKER_GC, FRAME_RUBY, CPU, PERIOD);
+    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    timeline_build(&profile, &timeline);
+    CLEANUP(vector_deinit) mark_vector marks = {0};
+    assert_true(timeline_marks(&timeline, &timeline.lanes.items[0], &marks));
+    static const int64_t expected[][3] = {
+        {0, 900, MARK_WAIT}, {901, 1200, MARK_WAIT}, {1200, 1600, MARK_GC}};
+    assert_int_equal(marks.count, ARRAY_SIZE(expected));
+    for (size_t i = 0; i < marks.count; i++) {
+        int64_t found[] = {marks.items[i].begin, marks.items[i].end, marks.items[i].kind};
+        assert_memory_equal(found, expected[i], sizeof(found));
+    }
+}
+
 TEST(regions_of_one_name_are_apart_if_any_time_lies_between)
 {
     CLEANUP(profile_deinit) struct profile profile = {0};
@@ -184,6 +206,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_measured_wait_keeps_its_place_among_ticks),
         cmocka_unit_test(a_short_gap_ends_a_wait_but_not_its_callers),
+        cmocka_unit_test(the_pieces_of_a_wait_or_a_collection_are_one_mark),
         cmocka_unit_test(regions_of_one_name_are_apart_if_any_time_lies_between),
         cmocka_unit_test(stretches_never_overlap_and_ranges_add_up),
         cmocka_unit_test(both_timed_formats_read_back_every_sample),

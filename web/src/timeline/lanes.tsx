@@ -35,6 +35,7 @@ interface Spot {
 }
 
 const TICK_SPACING = 110;
+const LABEL_ROOM = 60;
 /** In pixels: less is a click. */
 const LEAST_DRAG = 4;
 const KEY_STEPS = 50;
@@ -211,7 +212,7 @@ export function Lanes({ picture, choice, onChoose, onShow }: Props) {
         <div class="track">
           {ticksOf(shown, width / TICK_SPACING).map(({ time, label }) => (
             <span key={time} style={{ left: `${100 * shareOf(time, shown)}%` }}>
-              {label}
+              {(1 - shareOf(time, shown)) * width > LABEL_ROOM && label}
             </span>
           ))}
           {band}
