@@ -7,6 +7,8 @@ static struct error *create_best(const struct sampler_options *options, struct s
     CLEANUP(error_destroyp) struct error *bpf = bpf_sampler_type.create(options, sampler);
     if (!bpf)
         return NULL;
+    if (options->events && options->events->count && bpf->kind != ERROR_PERMISSION)
+        return MOVE(bpf);
     /* To stop a whole machine's programs is not something to fall into. */
     if (options->everything)
         return error_create(bpf->kind,

@@ -112,7 +112,7 @@ def test_a_hardware_event_works_or_names_those_that_do():
     for name in "cycles", "LLC-load-misses", "r00c0":
         said = smolder("record", "--event", name, "--", "touch", "ran", status=125).stderr
         assert re.search(f"{name}: this machine has no hardware counters.*context-switches", said)
-        assert "instructions" not in said and not Path("ran").exists()
+        assert "instructions" not in said and "ptrace" not in said and not Path("ran").exists()
 
 
 @pytest.mark.parametrize("flags, words", [
