@@ -113,6 +113,7 @@ static bool prolongs_wait(const struct timeline *timeline, const struct stretch 
                           const struct stretch *after)
 {
     return before->end == after->begin && before->activity == after->activity &&
+           before->in_gc == after->in_gc &&
            (before->stack == after->stack || MIN(before->length, after->length) > timeline->period);
 }
 

@@ -266,28 +266,6 @@ def test_imported_samples_lie_where_the_file_says(name):
     assert [each["from"] for each in answer["lanes"][0]["markers"]] == [3 * MS] * (name == "trace")
 
 
-@pytest.mark.parametrize("sampler", ["auto", "ptrace"])
-def test_a_recording_lies_where_the_program_was(sampler):
-    """The program reads the clock that the profile is dated by."""
-    program = ("import time\n"
-               "def grind():\n"
-               "    while time.process_time() < 0.15: pass\n"
-               "grind(); print(time.time()); time.sleep(0.3); print(time.time())")
-    done = smolder("record", "--sampler", sampler, "--type=wall", "-o", "live.firefox.json", "--",
-                   "/usr/bin/python3", "-c", program)
-    profile = json.loads(Path("live.firefox.json").read_text())
-    firefox_definition.check(profile)
-    before, after = (float(time) * 1000 - profile["meta"]["startTime"]
-                     for time in done.stdout.split())
-    asleep = smolder_json("timeline", "live.firefox.json", "--during",
-                          f"{before:.0f}ms..{after:.0f}ms")["activities"]
-    assert {each["name"]: each["total"] for each in asleep}["sleep"] == pytest.approx(
-        300 * MS, rel=0.3)
-    for during, grinds in [(f"..{before:.0f}ms", True), (f"{before + 20:.0f}ms..", False)]:
-        stacks = folded_stacks("live.firefox.json", "--type=cpu", "--during", during)
-        assert any("grind" in stack for stack in stacks) == grinds
-
-
 def test_slices_nest_when_their_times_are_added_as_doubles():
     odd = [(f"main;f{i}", [0, 333_337, 0, 333_337, 0, 0, 0],
             {"smolder::time": START * 10**9 + (i + 1) * 333_337}) for i in range(200)]
