@@ -3,6 +3,7 @@
 SMOLDER_BENCH_TRACED sets the number of uploads, from 3,000.
 """
 
+import hashlib
 import http.client
 import json
 import os
@@ -53,7 +54,7 @@ def header(types: list[str]) -> bytes:
 
 
 def trace_of(upload: int, span: int) -> str:
-    return Random(upload * SPANS + span).randbytes(16).hex()
+    return hashlib.sha256(b"%d" % (upload * SPANS + span)).hexdigest()[:32]
 
 
 def traced(upload: int, head: bytes) -> bytes:
