@@ -62,7 +62,8 @@ def traced(upload: int, head: bytes) -> bytes:
     for span in range(SPANS):
         trace, at = trace_of(upload, span).encode(), len(STRINGS) + 2 * span
         labels = [(3, message((1, key), (2, at + key - 1))) for key in (1, 2)]
-        sample = message((1, 2 + int(trace[:4], 16) % (FUNCTIONS - 1)), (1, 1), (2, PERIOD), *labels)
+        leaf = 2 + int(trace[:4], 16) % (FUNCTIONS - 1)
+        sample = message((1, leaf), (1, 1), (2, PERIOD), *labels)
         parts.append(message((2, sample), (6, trace), (6, trace[::-2])))
     return b"".join(parts)
 

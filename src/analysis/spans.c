@@ -73,26 +73,22 @@ static int compare_rows(const void *left, const void *right)
 static void sum_contexts(const struct profile *profile, size_t column, struct spans *spans)
 {
     CLEANUP(freep) struct waited *waits = waits_find(profile);
-    CLEANUP(freep)
-    uint32_t *row_of_set = xcalloc(interner_count(&profile->label_sets), sizeof(*row_of_set));
     CLEANUP(interner_deinit) struct interner contexts = {0};
     for (size_t i = 0; i < profile->samples.count; i++) {
         struct sample sample = profile->samples.items[i];
         int64_t value = profile_values(profile, i)[column];
         if (!value)
             continue;
-        uint32_t *number = &row_of_set[sample.labels];
-        if (!*number) {
-            struct context context = context_of(profile, sample.labels);
-            if (spans->by == BY_NAME)
-                context.span = context.trace = 0;
-            *number = interner_add(&contexts, (struct span){(char *)&context, sizeof(context)});
-            if (*number > spans->rows.count)
-                vector_push(&spans->rows, (struct row){profile_string(profile, context.span),
-                                                       profile_string(profile, context.trace),
-                                                       profile_string(profile, context.name)});
-        }
-        struct row *row = &spans->rows.items[*number - 1];
+        struct context context = context_of(profile, sample.labels);
+        if (spans->by == BY_NAME)
+            context.span = context.trace = 0;
+        size_t index =
+            interner_add(&contexts, (struct span){(char *)&context, sizeof(context)}) - 1;
+        if (index >= spans->rows.count)
+            vector_push(&spans->rows, (struct row){profile_string(profile, context.span),
+                                                   profile_string(profile, context.trace),
+                                                   profile_string(profile, context.name)});
+        struct row *row = &spans->rows.items[index];
         value_add(&row->total, value);
         if (waits && waits[sample.stack].waiter)
             value_add(&row->waiting, value);

@@ -10,7 +10,7 @@ static uint32_t add_stack(struct profile *profile, const char *text)
 {
     static const char letters[FRAME_KIND_COUNT] = "?nk-mprhjJd";
     uint32_t stack = 0;
-    for (struct span rest = span_of(text), place, name; span_split(&rest, ';', &place);) {
+    for (struct span rest = span_of(text), place, name = {0}; span_split(&rest, ';', &place);) {
         bool is_go = *place.data == 'g';
         struct frame frame = {
             .kind = is_go ? FRAME_NATIVE
