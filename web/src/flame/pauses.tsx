@@ -23,7 +23,7 @@ export function Pauses({ tree }: { tree: Tree }) {
     </li>
   );
   return (
-    <ul class="legend pauses" aria-label="Pauses">
+    <ul class="pauses" aria-label="Pauses">
       {reasons.length > 0 && heading(FAMILIES.waiting)}
       {reasons.map(([reason, value]) => part(reason, value))}
       {idle !== undefined && part("(idle threads", idle, ")")}
