@@ -269,20 +269,30 @@ int on_woken(void *context)
     return charge_since(start);
 }
 
+/* Apart, since its caller has no stack to spare on arm64. Without a sample, the wait is lost. */
+__noinline int add_wait(struct wire_sample *sample, __u32 pid)
+{
+    const struct waiting_cpu *cpu = value_of(&waiting_cpus);
+    if (!cpu)
+        return 0;
+    if (!sample) {
+        lose_wait(pid, &cpu->wait);
+        return 0;
+    }
+    sample->wait = cpu->wait;
+    return copy_saved_frames(cpu->kernel_frames, cpu->kernel_size);
+}
+
 SEC("raw_tp")
 int take_wait_snapshot(void *context __attribute__((unused)))
 {
     struct tick *tick = value_of(&ticks);
-    const struct waiting_cpu *cpu = value_of(&waiting_cpus);
-    if (!tick || !cpu)
+    if (!tick)
         return 0;
     struct wire_sample *sample = begin_sample(tick);
-    if (sample) {
-        sample->wait = cpu->wait;
-        end_sample(tick, sample, copy_saved_frames(cpu->kernel_frames, cpu->kernel_size));
-    } else {
-        lose_wait(tick->pid, &cpu->wait);
-    }
+    int chunks = add_wait(sample, tick->pid);
+    if (sample)
+        end_sample(tick, sample, chunks);
     charge_since(tick->start);
     set_busy(tick, false);
     return 0;
