@@ -220,7 +220,8 @@ const struct command record_command = {
                "and shows the kernel's frames. Anyone else gets ptrace, which stops a running\n"
                "thread of their own for a moment. \"smolder doctor\" says what works here.\n\n"
                "A program that calls the marker library (smolder.h) adds the types markers\n"
-               "and regions.",
+               "and regions. Samples are labelled with their trace_id, span_id and span_name\n"
+               "where an OpenTelemetry SDK, that library or Go's pprof labels give them.",
     .options = {(const struct option_group[]){{record_options},
                                               {target_options, FIELD(targets)},
                                               {sampling_options, FIELD(sampling)},
