@@ -201,7 +201,7 @@ void ruby_place(struct runtime_process *process, const struct snapshot *snapshot
         trace_cut(trace);
         return;
     }
-    if (trace->managed.count)
+    if (trace->managed.count && trace->notes[RUBY_NOTE_VM])
         ruby_process_of(process)->vm = trace->notes[RUBY_NOTE_VM];
     forget_stale_line(trace);
     remove_hidden(trace);
