@@ -5,6 +5,7 @@
 #include "analysis/pattern.h"
 #include "analysis/table.h"
 #include "analysis/top_ratios.h"
+#include "profile/recorded.h"
 
 #define DEFAULT_LIMIT 30
 
@@ -185,10 +186,16 @@ static size_t rows_shown(const struct top *top, size_t limit)
     return limit ? MIN(limit, top->rows.count) : top->rows.count;
 }
 
+/* Markers count what happened, which is no cost. */
+static bool has_speedups(const struct top *top)
+{
+    return !span_is(top->measure.type, TYPE_MARKERS);
+}
+
 /* Amdahl's bound. Infinite if the row is all of the profile; NAN if it is no share of it. */
 static double max_speedup(const struct top *top, const struct top_row *row)
 {
-    if (top->total <= 0 || row->total < 0 || row->total > top->total)
+    if (!has_speedups(top) || top->total <= 0 || row->total < 0 || row->total > top->total)
         return NAN;
     return row->total == top->total ? INFINITY
                                     : (double)top->total / (double)(top->total - row->total);
@@ -264,7 +271,8 @@ static void write_row_text(const struct top *top, const struct top_row *row,
     table_add_share(table, row->self);
     table_add_value(table, row->total);
     table_add_share(table, row->total);
-    table_add_ratio(table, STYLE_PLAIN, format_speedup(max_speedup(top, row)).text);
+    if (has_speedups(top))
+        table_add_ratio(table, STYLE_PLAIN, format_speedup(max_speedup(top, row)).text);
     top_ratios_add_cells(top, row, table);
     const struct frame *frame = profile_frame(top->profile, row->frame);
     bool is_function = top->by == TOP_BY_FUNCTION;
@@ -323,7 +331,8 @@ void top_write_text(const struct top *top, size_t limit, enum rendering renderin
         table_add_share_heading(&table, "self%");
         table_add_value_heading(&table, "total");
         table_add_share_heading(&table, "total%");
-        table_add_share_heading(&table, "if free");
+        if (has_speedups(top))
+            table_add_share_heading(&table, "if free");
         top_ratios_add_headings(top, &table);
         table_add_text(&table, STYLE_HEADING, span_of(grouping_names[top->by]));
         strbuf_add_char(out, '\n');
@@ -331,7 +340,7 @@ void top_write_text(const struct top *top, size_t limit, enum rendering renderin
     for (size_t i = 0; i < shown; i++)
         write_row_text(top, &top->rows.items[i], &table);
     write_omissions(top, shown, &table);
-    if (shown)
+    if (shown && has_speedups(top))
         write_legend(top, shown, &table);
 }
 

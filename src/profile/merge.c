@@ -1,6 +1,7 @@
 #include "profile/merge.h"
 
 #include "profile/measure.h"
+#include "profile/recorded.h"
 
 struct profile_copier profile_copier_init(struct profile *into, const struct profile *from)
 {
@@ -199,24 +200,37 @@ static struct error *unlike_types(const struct profile *into, const struct profi
                         strbuf_text(&text));
 }
 
-/* Finds, for each column of `from`, a column of `into` of its own. */
+/* A recording has these types only if its program used them, so to lack one is to have 0 of it. */
+static bool may_lack(const struct profile *profile, struct span type)
+{
+    for (size_t i = 0; i < profile->types.count; i++) {
+        if (span_equal(measure_of(profile, i).type, type))
+            return false;
+    }
+    return span_is(type, TYPE_MARKERS) || span_is(type, TYPE_REGIONS);
+}
+
+/* Finds, for each column of `from`, a column of `into` of its own; or the one after its last. */
 static bool match_columns(const struct profile *into, const struct profile *from,
                           struct mapped_column *columns)
 {
-    size_t width = from->types.count;
-    if (into->types.count != width)
-        return false;
-    CLEANUP(freep) bool *taken = xcalloc(width, sizeof(*taken));
-    for (size_t i = 0; i < width; i++) {
+    size_t width = into->types.count;
+    CLEANUP(freep) bool *taken = xcalloc(width + 1, sizeof(*taken));
+    for (size_t i = 0; i < from->types.count; i++) {
         struct measure wanted = measure_of(from, i);
         size_t column = 0;
-        while (taken[column] || !span_equal(measure_of(into, column).type, wanted.type) ||
-               !span_equal(measure_of(into, column).unit, wanted.unit)) {
-            if (++column == width)
-                return false;
-        }
+        while (column < width &&
+               (taken[column] || !span_equal(measure_of(into, column).type, wanted.type) ||
+                !span_equal(measure_of(into, column).unit, wanted.unit)))
+            column++;
+        if (column == width && !may_lack(into, wanted.type))
+            return false;
         taken[column] = true;
         columns[i].column = column;
+    }
+    for (size_t column = 0; column < width; column++) {
+        if (!taken[column] && !may_lack(from, measure_of(into, column).type))
+            return false;
     }
     return true;
 }
@@ -228,7 +242,11 @@ struct error *column_map_init(struct profile *into, const struct profile *from,
     copy_types_if_none(into, from);
     if (map->count && !match_columns(into, from, map->items))
         return unlike_types(into, from);
+    size_t width = into->types.count;
     for (size_t i = 0; i < map->count; i++) {
+        if (map->items[i].column == width)
+            map->items[i].column =
+                profile_add_type(into, measure_of(from, i).type, measure_of(from, i).unit);
         int64_t *grain = &into->types.items[map->items[i].column].grain;
         *grain = MAX(*grain, from->types.items[i].grain);
         if (measure_of(from, i).in_millionths)

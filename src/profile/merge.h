@@ -6,7 +6,8 @@
 /*
  * Adds every sample of `from` to `into`; nothing is cut. An `into` without types takes those of
  * `from`. Otherwise both must have the same types in the same units, in any order: if not, the
- * error (ERROR_INPUT) names both sides and `into` is unchanged.
+ * error (ERROR_INPUT) names both sides and `into` is unchanged. Either may lack TYPE_MARKERS and
+ * TYPE_REGIONS, which `into` then gains.
  *
  * The result starts at the earlier start, lasts the sum of the durations, and has the larger period
  * and grains, and the comments of both.

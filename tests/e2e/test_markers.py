@@ -417,3 +417,24 @@ def test_a_program_that_cannot_have_a_channel_runs_on():
                                *marked("+a !b fork !c done join - unheard")],
                               stdout=subprocess.PIPE, text=True, check=True)
         assert len(calls_in(done.stdout)) == 4
+
+
+def test_recordings_with_and_without_markers_merge_whole():
+    record(*marked("spin=30"), flags=["-o", "plain.pb.gz"])
+    record(*marked("+a !b !b spin=30 -"), flags=["-o", "marked.pb.gz"])
+    for order in ["plain.pb.gz", "marked.pb.gz"], ["marked.pb.gz", "plain.pb.gz"]:
+        assert "differ" not in smolder("export", *order, "-o", "smolder.pb.gz").stderr
+        assert totals("markers") == {"a;b": 2}
+        assert totals("regions") == totals("regions", path="marked.pb.gz")
+        assert smolder_json("top")["total"] == sum(
+            smolder_json("top", path)["total"] for path in order)
+        assert smolder_json("top", "--type=markers", *order)["total"] == 2
+
+
+def test_a_count_of_markers_promises_no_speedup():
+    record(*marked("!a !a !a !b"))
+    assert smolder("top", "--type=markers").stdout.split() == (
+        "markers: 4 in total self self% total total% function "
+        "3 75.0% 3 75.0% a 1 25.0% 1 25.0% b").split()
+    found = smolder_json("top", "--type=markers")["functions"]
+    assert {row["max_speedup"] for row in found} == {None}
