@@ -9,9 +9,12 @@ from pathlib import Path
 
 import pytest
 from harness import SMOLDER, need_bpf, smolder, smolder_json, unshare
+from placing import Cgroups
 from pprof_samples import read_samples
 from recording import build, started
 from serving import Server, environment
+from spooling import wait_until
+from test_agent_limits import agent_of
 from waited import REASONS, Times
 
 
@@ -65,6 +68,32 @@ def test_waits_that_outlast_the_recording_at_both_ends_are_counted(sampler):
     assert times.main_reasons() == REASONS
     assert times.total == pytest.approx((len(REASONS) + 1) * duration, rel=0.03)
     assert not times.under("[truncated]")
+
+
+def test_a_wait_that_was_once_stopped_keeps_its_reason():
+    need_bpf()
+    with started(build("waits.c"), "reasons", 60) as process:
+        tasks = Path(f"/proc/{process.pid}/task")
+        wait_until(lambda: sum(not call.read_text().startswith(("running", "-1"))
+                               for call in tasks.glob("*/syscall")) > len(REASONS))
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+        process.send_signal(signal.SIGCONT)
+        smolder("record", "--type=offcpu", "-d", 0.3, "--no-children", "-p", process.pid)
+    assert Times().main_reasons() == REASONS
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "bpf-before-6.16"], indirect=True)
+def test_a_wait_is_counted_though_the_switch_that_ends_it_goes_unreported(sampler, monkeypatch):
+    monkeypatch.setenv("SMOLDER_TEST_MISS_ARRIVALS", "1")
+    waited, _ = record("offcpu", "split", 0.5)
+    times = Times()
+    assert times.total >= 0.97 * sum(waited)
+    assert times.total <= 1.03 * smolder_json("info")["duration"] / 1e9
+    if sampler == "bpf" and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 16):
+        assert times.leaves("few_long")["[wait: sleep]"] == pytest.approx(0.3, rel=0.1)
+    else:
+        assert times.under("[lost]") == pytest.approx(times.total, rel=0.03)
 
 
 @on_both_samplers
@@ -155,6 +184,19 @@ def test_an_agent_counts_the_waits_of_every_process_but_those_excluded():
         times, duration = stored(server, "kept")
     assert times.under("sleep_once") == pytest.approx(0.8 * times.total, rel=0.03)
     assert times.total == pytest.approx(5 * duration, rel=0.03)
+
+
+def test_a_process_that_enters_the_cgroup_leaves_its_earlier_waiting_behind():
+    with Server() as server, Cgroups() as cgroups, agent_of(
+            server, "--type=offcpu", "--upload-interval=100ms", "--max-overhead=100%",
+            "--cgroup", cgroups.make("in")) as agent, started("sleep", "60") as sleeper:
+        time.sleep(1)
+        entered = time.monotonic()
+        (cgroups.top / "in/cgroup.procs").write_text(str(sleeper.pid))
+        agent.process.terminate()
+        agent.finish()
+        inside = time.monotonic() - entered
+        assert 0 < server.total(type="offcpu") / 1e9 < inside + 0.6
 
 
 def test_an_unknown_type_lists_those_that_there_are():

@@ -2,8 +2,8 @@
  * Waits in known ways. Where it prints seconds, they are by its own clocks.
  *
  *     waits split SECONDS            60/30/10 in long, middling and very short sleeps
- *     waits mixed SECONDS            threads that sleep, spin and play ping-pong; prints their
- * lives waits reasons SECONDS          a thread for each kind of wait, all released at the end
+ *     waits mixed SECONDS            threads that sleep, spin and ping-pong; prints their lives
+ *     waits reasons SECONDS          a thread for each kind of wait, all released at the end
  *     waits crowd SECONDS THREADS    threads that sleep a millisecond at a time; prints their lives
  *     waits idle SECONDS THREADS     threads that sleep once
  *     waits disk SECONDS
@@ -12,6 +12,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -174,7 +175,7 @@ SEPARATE static void sleep_once(void)
 
 SEPARATE static void lock_mutex(void)
 {
-    pthread_mutex_lock(&mutex);
+    pthread_mutex_timedlock(&mutex, &(struct timespec){time(NULL) + 3600, 0});
     NO_TAIL_CALL();
 }
 
@@ -203,7 +204,9 @@ static void wait_for_set(const int *fds, size_t count)
     struct epoll_event ready = {EPOLLIN};
     for (size_t i = 0; i < count; i++)
         check(epoll_ctl(set, EPOLL_CTL_ADD, fds[i], &ready));
-    check(epoll_wait(set, &ready, 1, -1));
+    /* Unlike the others, it fails if the process is stopped. */
+    while (epoll_wait(set, &ready, 1, -1) < 0)
+        check(-(errno != EINTR));
 }
 
 SEPARATE static void epoll_socket(void)

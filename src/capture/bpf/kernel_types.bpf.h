@@ -66,6 +66,17 @@ struct sched_info {
     __u64 run_delay;
 };
 
+struct sched_entity {
+    __u64 sum_exec_runtime, prev_sum_exec_runtime;
+};
+
+struct restart_block {
+    struct {
+        void *ufds;
+        int has_timeout;
+    } poll; /* in a union with what a futex and a sleep keep */
+};
+
 struct files_struct;
 struct robust_list_head;
 
@@ -80,6 +91,8 @@ struct task_struct {
     unsigned int in_execve : 1;
     unsigned int in_iowait : 1;
     struct sched_info sched_info;
+    struct sched_entity se;
+    struct restart_block restart_block;
     struct files_struct *files;
     int pid;
     int tgid;

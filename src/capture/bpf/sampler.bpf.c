@@ -253,6 +253,8 @@ SEC("raw_tp")
 int on_woken(void *context)
 {
     struct waiting_cpu *cpu = value_of(&waiting_cpus);
+    if (cpu && !nudges && cpu->running != bpf_get_current_task())
+        make_up_for_switch(context, cpu);
     if (!cpu || !cpu->owed_to || cpu->owed_to != bpf_get_current_task())
         return 0;
     __u64 start = bpf_ktime_get_ns();

@@ -34,7 +34,7 @@ static __always_inline void read_context(struct task_struct *task)
         sample->flags |= WIRE_IN_EXEC;
     sample->image = mm->start_stack;
     sample->code_pages = mm->exec_vm;
-    arch_read_call(task, &answer.call);
+    read_wait_call(task, &answer.call);
     stack_facts_read(task, &answer.stacks);
 }
 

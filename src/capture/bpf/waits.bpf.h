@@ -24,6 +24,9 @@ enum {
     TIMED_SWITCHES = 64, /* one in so many, since a clock costs as much as the rest */
 };
 
+/* For tests: `on_switch` acts as if it had not been told who arrives. */
+const volatile bool misses_arrivals;
+
 /* Set by user space. Nothing is tracked while the period is 0. */
 __u64 wait_period;
 __u64 waits_settled_at;
@@ -40,6 +43,7 @@ struct {
 } waiters SEC(".maps");
 
 struct waiting_cpu {
+    __u64 running; /* the task that was last seen to arrive */
     __u64 owed_to; /* a task; or 0 */
     __u32 pid, state;
     __u64 pc, sp, run_delay;
@@ -101,16 +105,37 @@ static __always_inline struct wire_waiter *add_waiter(struct task_struct *task)
     return added;
 }
 
+/* Only the part of it that user space has not yet counted for itself. */
+static __always_inline void lose_wait(__u32 pid, const struct wire_wait *wait)
+{
+    __u64 weight = wait->weight;
+    if (wait->start < waits_settled_at && weight == wait->end - wait->start)
+        weight = wait->end > waits_settled_at ? wait->end - waits_settled_at : 0;
+    count_lost(pid, GAUGE_WAIT, weight);
+}
+
+/* The task is leaving a CPU that we did not see it get. */
+static __always_inline void lose_unseen_wait(struct task_struct *task, __u64 start)
+{
+    __u64 end = bpf_ktime_get_ns() - (task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+    __u32 pid = (__s64)(end - start) > 0 ? find_waiting_target(task) : 0;
+    __u64 cgroups;
+    if (pid && is_admitted(task, pid, &cgroups))
+        lose_wait(pid, &(struct wire_wait){start, end, end - start});
+}
+
 static __always_inline struct wire_waiter *find_leaving(struct task_struct *task, __u32 state)
 {
     __u64 key = (__u64)task;
     if (task->flags & PF_KTHREAD)
         return 0;
+    struct wire_waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
+    if (waiter && waiter->since)
+        lose_unseen_wait(task, waiter->since);
     if (state & TASK_DEAD) {
         bpf_map_delete_elem(&waiters, &key);
         return 0;
     }
-    struct wire_waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
     return waiter || !find_waiting_target(task) ? waiter : add_waiter(task);
 }
 
@@ -157,15 +182,6 @@ static __always_inline void adjust_thinning(struct waiting_cpu *cpu, __u64 now)
         cpu->thinning -= spans < cpu->thinning ? spans : cpu->thinning;
     cpu->paced_since = now;
     cpu->paced_samples = 0;
-}
-
-/* Only the part of it that user space has not yet counted for itself. */
-static __always_inline void lose_wait(__u32 pid, const struct wire_wait *wait)
-{
-    __u64 weight = wait->weight;
-    if (wait->start < waits_settled_at && weight == wait->end - wait->start)
-        weight = wait->end > waits_settled_at ? wait->end - waits_settled_at : 0;
-    count_lost(pid, GAUGE_WAIT, weight);
 }
 
 static __always_inline void choose(void *context, struct waiting_cpu *cpu, struct task_struct *task,
@@ -221,12 +237,25 @@ int on_switch(__u64 *arguments)
         leaving->run_delay = run_delay_of(previous);
         leaving->since = now;
     }
-    struct wire_waiter *arriving = find_arriving(next);
+    cpu->running = misses_arrivals ? 0 : (__u64)next;
+    struct wire_waiter *arriving = misses_arrivals ? 0 : find_arriving(next);
     if (arriving)
         choose(arguments, cpu, next, arriving, now ? now : bpf_ktime_get_ns());
     if (timed_from)
         charge(TIMED_SWITCHES * (bpf_ktime_get_ns() - timed_from));
     return 0;
+}
+
+/* Some kernels leave out `sched_switch` now and then. This runs in the task that it brought. */
+static __always_inline void make_up_for_switch(void *context, struct waiting_cpu *cpu)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    cpu->running = (__u64)task;
+    struct wire_waiter *waiter = wait_period ? find_arriving(task) : 0;
+    if (waiter)
+        choose(context, cpu, task, waiter, bpf_ktime_get_ns());
+    /* By now they end in this program. */
+    cpu->kernel_size = 0;
 }
 
 /* Completes the wait that the current task is owed a snapshot of. False if it is too late. */
@@ -239,7 +268,7 @@ static __always_inline bool explain_wait(struct task_struct *task, struct waitin
     struct wire_wait *wait = &cpu->wait;
     wait->queued = run_delay_of(task) - cpu->run_delay;
     struct wait_call call;
-    arch_read_call(task, &call);
+    read_wait_call(task, &call);
     if (!cpu->state)
         wait->reason = WAIT_RUN_QUEUE;
     else if (cpu->state & TASK_HALTED)

@@ -29,6 +29,7 @@ void waits_configure(struct sampler_bpf *program, const struct sampler_options *
         bpf_program__set_autoload(own[i], options->waits);
         bpf_program__set_autoattach(own[i], false);
     }
+    program->rodata->misses_arrivals = getenv("SMOLDER_TEST_MISS_ARRIVALS");
     if (!options->waits)
         bpf_map__set_max_entries(program->maps.waiters, 1);
 }
@@ -101,8 +102,8 @@ void waits_deinit(struct waits *waits)
     map_deinit(&waits->counted_before);
 }
 
-/* Appends a struct wire_listed_waiter for each. */
-static void list_waiters(const struct waits *waits, struct strbuf *listing)
+/* Appends a struct wire_listed_waiter for each. False if it failed. */
+static bool list_waiters(const struct waits *waits, struct strbuf *listing)
 {
     CLEANUP(closep) int run = bpf_iter_create(bpf_link__fd(waits->listing));
     CLEANUP(error_destroyp)
@@ -110,6 +111,7 @@ static void list_waiters(const struct waits *waits, struct strbuf *listing)
     if (error)
         remark("cannot list waiting threads (%s), so waits count only once they end",
                error->message);
+    return !error;
 }
 
 void waits_set_period(struct waits *waits, int64_t period)
@@ -128,17 +130,22 @@ void waits_set_period(struct waits *waits, int64_t period)
         list_waiters(waits, &ignored);
 }
 
-/* Where the part of a wait that has not been counted begins. */
-static int64_t uncounted_from(const struct waits *waits, uint32_t tid, uint64_t start)
+/*
+ * Where the part of a wait that has not been counted begins. If it is older than the listing at
+ * `listed_at` and was not in it, its thread was then excluded, or outside the cgroup.
+ */
+static int64_t uncounted_from(const struct waits *waits, uint32_t tid, uint64_t start,
+                              int64_t listed_at)
 {
     const struct map_entry *counted = map_find(&waits->counted, tid);
     counted = counted ? counted : map_find(&waits->counted_before, tid);
-    return MAX(MAX((int64_t)start, waits->started), counted ? (int64_t)counted->value : 0);
+    return MAX(MAX((int64_t)start, waits->started), counted ? (int64_t)counted->value : listed_at);
 }
 
 bool waits_weigh(const struct waits *waits, const struct wire_wait *wait, struct snapshot *snapshot)
 {
-    int64_t from = uncounted_from(waits, snapshot->tid, wait->start);
+    /* It may have ended just before the last listing. */
+    int64_t from = uncounted_from(waits, snapshot->tid, wait->start, waits->listed_before);
     int64_t to = waits->stopped ? MIN((int64_t)wait->end, waits->stopped) : (int64_t)wait->end;
     if (to <= from)
         return false;
@@ -214,7 +221,7 @@ void waits_settle(struct waits *waits, const struct sampler_options *options,
     waits->settled_at = now;
     waits->stopped = is_last ? now : 0;
     CLEANUP(strbuf_deinit) struct strbuf listing = {0};
-    list_waiters(waits, &listing);
+    bool is_listed = list_waiters(waits, &listing);
     reader->drain(reader->context);
 
     CLEANUP(vector_deinit) VECTOR(struct debt) debts = {0};
@@ -222,7 +229,7 @@ void waits_settle(struct waits *waits, const struct sampler_options *options,
     struct debt debt;
     for (size_t at = 0; at + sizeof(debt.thread) <= listing.length; at += sizeof(debt.thread)) {
         memcpy(&debt.thread, listing.data + at, sizeof(debt.thread));
-        debt.from = uncounted_from(waits, debt.thread.tid, debt.thread.since);
+        debt.from = uncounted_from(waits, debt.thread.tid, debt.thread.since, waits->listed_at);
         map_put(&counted, debt.thread.tid)->value = (uint64_t)debt.from;
         if (now - debt.from >= (is_last ? 1 : period))
             vector_push(&debts, debt);
@@ -230,6 +237,8 @@ void waits_settle(struct waits *waits, const struct sampler_options *options,
     map_deinit(&waits->counted_before);
     waits->counted_before = waits->counted;
     waits->counted = counted;
+    waits->listed_before = waits->listed_at;
+    waits->listed_at = is_listed ? now : waits->listed_at;
     vector_sort(&debts, compare_debts);
     for (size_t i = 0; i < MIN(debts.count, most); i++)
         settle_debt(waits, options, reader, &debts.items[i]);

@@ -21,6 +21,7 @@ struct waits {
     int64_t settled_at;
     /* How far each thread's wait has been counted, as of the last two settlings. */
     struct map counted, counted_before;
+    int64_t listed_at, listed_before; /* when those were; or earlier, if a listing failed */
 };
 
 /* Reads a thread that is off the CPU. The snapshot is valid until the next call. */
