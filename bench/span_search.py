@@ -97,7 +97,8 @@ def measure_search() -> bool:
             seconds.append(ask(server, trace=trace))
     with serving("traced") as server:
         missing = median(ask(server, 404, trace=trace[::-1]) for trace in ids)
-        scan = median(ask(server, where=f"trace_id={trace}", **{"from": "0"}) for trace in ids)
+        scan = median(ask(server, 200, where=f"trace_id={trace}", **{"from": "0"})
+                      for trace in ids)
     with closing(sqlite3.connect("traced/smolder.db")) as database:
         (index,), = database.execute("SELECT sum(pgsize) FROM dbstat WHERE name LIKE 'id_%'")
     show("by its id, on a server just started", f"{median(firsts) * 1e3:.0f} ms")

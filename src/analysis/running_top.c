@@ -111,9 +111,8 @@ void running_top_sum(const struct running_top *running, struct top *top)
     *top = (struct top){&running->frames, running_top_measure(running), running->by, running->total,
                         running->no_stack};
     vector_for_each(row, &running->rows)
-        vector_push(&top->rows,
-                    (struct top_row){row->name, row->function, row->frame,
-                                     .self = row->values[RUNNING_SELF],
-                                     .total = row->values[RUNNING_TOTAL]});
+        vector_push(&top->rows, (struct top_row){row->name, row->function, row->frame,
+                                                 .self = row->values[RUNNING_SELF],
+                                                 .total = row->values[RUNNING_TOTAL]});
     top_sort(top);
 }
