@@ -1520,7 +1520,7 @@ components:
       type: object
       description: Times are nanoseconds from the profile's start.
       required: [duration, from, to, width, period, untimed, running, waiting, activities, lanes,
-                 omitted, longest, names]
+                 omitted, exiting, longest, names]
       properties:
         duration: {type: integer}
         from: {type: integer}
@@ -1560,6 +1560,10 @@ components:
           type: object
           description: The threads beyond the limit, which ran less.
           properties: {lanes: {type: integer}, running: {type: integer}, waiting: {type: integer}}
+        exiting:
+          type: object
+          description: Threads' last steps in the kernel, when they had no ids. These are in no lane.
+          properties: {running: {type: integer}, waiting: {type: integer}}
         longest:
           type: object
           description: Up to five each of `waits`, `collections` and `regions`, in the lanes shown.
@@ -1571,7 +1575,7 @@ components:
       type: object
       required: [name, waits, total]
       properties:
-        name: {type: string, description: "A kind of frame, `gc`, or what was waited for."}
+        name: {type: string, description: "A kind of frame, `library` for native code in one, `gc`, or what was waited for."}
         waits: {type: boolean}
         total: {type: integer}
         percents: {type: array, items: {type: integer}, description: "In a lane, of each column."}

@@ -1,12 +1,11 @@
 #include "agent/environment.h"
 
 #include "base/encoding.h"
+#include "base/text.h"
 #include "capture/procfs.h"
 #include "recorder/labels.h"
 #include "store/store.h"
 
-/* A file of variables may have CRLF, and a value from a Secret often ends in a line feed. */
-#define BLANKS " \t\r\n"
 #define ATTRIBUTES "OTEL_RESOURCE_ATTRIBUTES"
 
 /* Of a label's sources, the first that has a value counts. */
@@ -27,22 +26,13 @@ static const struct source {
     {"env", "SENTINEL_ENV"},
 };
 
-static struct span trim(struct span text)
-{
-    while (text.length && strchr(BLANKS, *text.data))
-        text = (struct span){text.data + 1, text.length - 1};
-    while (text.length && strchr(BLANKS, text.data[text.length - 1]))
-        text.length--;
-    return text;
-}
-
 /* The list is KEY=VALUE,KEY=VALUE, where the last of a key counts. */
 static void add_attribute(struct span list, const char *name, struct strbuf *out)
 {
     struct span found = {0};
     for (struct span value, key; span_split(&list, ',', &value);) {
-        if (span_split(&value, '=', &key) && span_is(trim(key), name))
-            found = trim(value);
+        if (span_split(&value, '=', &key) && span_is(text_trim(key), name))
+            found = text_trim(value);
     }
     url_decode(found, out);
 }
@@ -68,7 +58,8 @@ void environment_add_labels(struct span environment, struct strbuf *labels)
             add_attribute(value, source->attribute, &decoded);
             value = span_of(strbuf_text(&decoded));
         }
-        value = shorten(trim(value));
+        /* A file of variables may have CRLF, and a Secret's value often ends in a line feed. */
+        value = shorten(text_trim(value));
         if (value.length) {
             labels_add(labels, source->label, value);
             done = source->label;

@@ -184,12 +184,13 @@ struct error *filter_apply(const struct filter_request *request, const struct pr
     CLEANUP(filter_deinit) struct filter filter = {0};
     TRY(compile(request, &filter));
     bool cuts = !time_range_is_whole(filter.during);
-    CLEANUP(profile_deinit) struct profile uncut = {0};
-    if (!filter.is_empty)
-        TRY(copy_matching(&filter, profile, cuts ? &uncut : storage));
+    /* First, since where a sample lies depends on its neighbours, which the others may drop. */
+    CLEANUP(profile_deinit) struct profile cut = {0};
     if (cuts)
-        TRY(error_wrap(time_range_cut(filter.during, filter.is_empty ? profile : &uncut, storage),
+        TRY(error_wrap(time_range_cut(filter.during, profile, filter.is_empty ? storage : &cut),
                        "during"));
+    if (!filter.is_empty)
+        TRY(copy_matching(&filter, cuts ? &cut : profile, storage));
     *result = filter.is_empty && !cuts ? profile : storage;
     return NULL;
 }
@@ -210,6 +211,11 @@ static void list_label_keys(const struct profile *profile, struct strbuf *out)
 
 char *filter_explain_emptiness(const struct filter_request *request, const struct profile *profile)
 {
+    struct time_range range;
+    CLEANUP(error_destroyp) struct error *unread = time_range_parse(request->during, &range);
+    if (!unread && profile->duration > 0 && range.from >= profile->duration)
+        return xasprintf("the filters keep no samples; the profile ends after %s, before the range",
+                         format_duration(profile->duration).text);
     if (!request->where || !*request->where)
         return xstrdup("the filters keep no samples");
     CLEANUP(strbuf_deinit) struct strbuf keys = {0};

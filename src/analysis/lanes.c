@@ -3,7 +3,9 @@
 #include <inttypes.h>
 
 #include "analysis/selector.h"
+#include "profile/plumbing.h"
 #include "profile/recorded.h"
+#include "profile/waiting.h"
 
 void lanes_deinit(struct lanes *lanes)
 {
@@ -84,7 +86,8 @@ static void choose_lanes(struct lanes *lanes, size_t limit)
     CLEANUP(vector_deinit) VECTOR(struct rank) ranks = {0};
     for (size_t i = 0; i < count; i++) {
         struct activity_times times = measure_lane(&all[i], lanes->range);
-        vector_push(&ranks, (struct rank){times.running, times.waiting, i});
+        if (!all[i].is_exiting)
+            vector_push(&ranks, (struct rank){times.running, times.waiting, i});
     }
     vector_sort(&ranks, compare_ranks);
     CLEANUP(freep) bool *is_chosen = xcalloc(count, sizeof(*is_chosen));
@@ -95,6 +98,8 @@ static void choose_lanes(struct lanes *lanes, size_t limit)
         add_times(&lanes->times, &times);
         if (is_chosen[i]) {
             vector_push(&lanes->pictures, (struct lane_picture){&all[i], times});
+        } else if (all[i].is_exiting) {
+            add_times(&lanes->exiting_times, &times);
         } else {
             lanes->omitted++;
             add_times(&lanes->omitted_times, &times);
@@ -102,26 +107,24 @@ static void choose_lanes(struct lanes *lanes, size_t limit)
     }
 }
 
-/* How well a frame of that kind says what a thread was about. */
-static int telling(enum frame_kind kind)
-{
-    if (kind == FRAME_MARKER)
-        return 0;
-    return kind == FRAME_KERNEL ? 1 : kind < FRAME_MARKER ? 2 : 3;
-}
-
-/* By stack id: the innermost of its most telling frames, or 0. */
+/* By stack id: the frame that says best what a thread was about, or 0. A wait has its waiter. */
 static uint32_t *choose_frames(const struct profile *profile)
 {
+    CLEANUP(freep) uint8_t *standings = xcalloc(profile->frames.count + 1, sizeof(*standings));
+    for (uint32_t id = 1; id <= profile->frames.count; id++) {
+        const struct frame *frame = profile_frame(profile, id);
+        if (!is_collector_name(profile_string(profile, frame->name)))
+            standings[id] = frame_role_of(profile, frame).standing;
+    }
+    CLEANUP(freep) struct waited *waits = waits_find(profile);
     uint32_t *frames = xcalloc(profile->stacks.count + 1, sizeof(*frames));
     for (uint32_t id = 1; id <= profile->stacks.count; id++) {
         struct stack stack = profile_stack(profile, id);
-        const struct frame *own = profile_frame(profile, stack.frame);
         uint32_t outer = frames[stack.parent];
-        bool is_better =
-            !outer || (telling(own->kind) >= telling(profile_frame(profile, outer)->kind) &&
-                       !frame_is_gc(profile, own));
-        frames[id] = is_better ? stack.frame : outer;
+        if (waits && waits[id].waiter)
+            frames[id] = profile_stack(profile, waits[id].waiter).frame;
+        else
+            frames[id] = standings[stack.frame] >= standings[outer] ? stack.frame : outer;
     }
     return frames;
 }

@@ -63,6 +63,7 @@ struct lanes {
     VECTOR(struct lane_picture) pictures; /* of those that ran longest, in the timeline's order */
     size_t omitted;
     struct activity_times omitted_times;
+    struct activity_times exiting_times; /* of the lanes that are no thread, and have no picture */
     struct longest waits, collections, regions; /* among the pictures */
 };
 

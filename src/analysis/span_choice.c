@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/strbuf.h"
+#include "base/text.h"
 
 #define HEADER_NAME "traceparent:"
 #define QUOTED_LENGTH 80
@@ -20,15 +21,6 @@ bool span_id_equal(struct span a, struct span b)
     a = span_id_digits(a);
     b = span_id_digits(b);
     return a.length == b.length && strncasecmp(a.data, b.data, a.length) == 0;
-}
-
-static struct span trim(struct span text)
-{
-    while (text.length && isspace((unsigned char)*text.data))
-        text = (struct span){text.data + 1, text.length - 1};
-    while (text.length && isspace((unsigned char)text.data[text.length - 1]))
-        text.length--;
-    return text;
 }
 
 /* Narrows a traceparent to its trace's id or its span's. Later versions may have more fields. */
@@ -51,8 +43,8 @@ static struct error *take_field(size_t digits, struct span *text)
 static struct error *read_digits(struct span text, size_t digits, char *id)
 {
     if (strncasecmp(text.data, HEADER_NAME, strlen(HEADER_NAME)) == 0)
-        text =
-            trim((struct span){text.data + strlen(HEADER_NAME), text.length - strlen(HEADER_NAME)});
+        text = text_trim(
+            (struct span){text.data + strlen(HEADER_NAME), text.length - strlen(HEADER_NAME)});
     if (memchr(text.data, '-', text.length))
         TRY(take_field(digits, &text));
     for (size_t i = 0; i < text.length; i++) {
@@ -77,8 +69,8 @@ static struct error *read_id(const char *name, const char *text, size_t digits, 
 {
     if (!text || !*text)
         return NULL;
-    return error_wrap(read_digits(trim(span_of(text)), digits, id), "%s: \"%.*s\" is not an id",
-                      name, QUOTED_LENGTH, text);
+    return error_wrap(read_digits(text_trim(span_of(text)), digits, id),
+                      "%s: \"%.*s\" is not an id", name, QUOTED_LENGTH, text);
 }
 
 struct error *span_choice_parse(const char *trace, const char *span, struct span_choice *choice)

@@ -177,6 +177,9 @@ static void write_json(const struct lanes *lanes, struct strbuf *out)
     json_add_int(json_key(json, "lanes"), (int64_t)lanes->omitted);
     add_sums(json, &lanes->omitted_times);
     json_end_object(json);
+    json_begin_object(json_key(json, "exiting"));
+    add_sums(json, &lanes->exiting_times);
+    json_end_object(json);
     json_begin_object(json_key(json, "longest"));
     add_longest(&renderer, "waits", &lanes->waits);
     add_longest(&renderer, "collections", &lanes->collections);

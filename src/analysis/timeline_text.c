@@ -195,7 +195,7 @@ static void add_longest(struct table table, const struct lanes *lanes, const cha
 
 static void add_heading(const struct table *table, const struct lanes *lanes)
 {
-    size_t threads = lanes->timeline.lanes.count;
+    size_t threads = lanes->pictures.count + lanes->omitted;
     table_add_text(table, STYLE_HEADING, span_of("timeline"));
     strbuf_printf(table->out, ": %s of %s; %s %s; a column is %s\n",
                   format_range(lanes->range.from, lanes->range.to).text,
@@ -227,6 +227,8 @@ void timeline_add_text(const struct lanes *lanes, enum rendering rendering, stru
     }
     table_fit(&table, lanes->omitted_times.running);
     table_fit(&table, lanes->omitted_times.waiting);
+    table_fit(&table, lanes->exiting_times.running);
+    table_fit(&table, lanes->exiting_times.waiting);
     add_heading(&table, lanes);
     vector_for_each(picture, &lanes->pictures)
         add_picture(&table, lanes, picture);
@@ -236,6 +238,12 @@ void timeline_add_text(const struct lanes *lanes, enum rendering rendering, stru
         table_add_note(&table, "(%s more %s, which ran less)",
                        format_count((int64_t)lanes->omitted).text,
                        lanes->omitted == 1 ? "thread" : "threads");
+        strbuf_add_char(out, '\n');
+    }
+    if (lanes->exiting_times.running || lanes->exiting_times.waiting) {
+        table_add_value(&table, lanes->exiting_times.running);
+        table_add_value(&table, lanes->exiting_times.waiting);
+        table_add_note(&table, "(threads as they exited, when they no longer had ids)");
         strbuf_add_char(out, '\n');
     }
     add_legend(&table, lanes);

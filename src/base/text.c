@@ -93,3 +93,12 @@ void text_add_shell_word(struct strbuf *out, struct span word)
     }
     strbuf_add_char(out, '\'');
 }
+
+struct span text_trim(struct span text)
+{
+    while (text.length && isspace((unsigned char)*text.data))
+        text = (struct span){text.data + 1, text.length - 1};
+    while (text.length && isspace((unsigned char)text.data[text.length - 1]))
+        text.length--;
+    return text;
+}

@@ -20,3 +20,5 @@ bool character_is_control(uint32_t character);
 void text_add_printable(struct strbuf *out, struct span text);
 /* Appends what a shell reads as that one word. It is printable, whatever the word's bytes. */
 void text_add_shell_word(struct strbuf *out, struct span word);
+/* Without the spaces, tabs and line ends at either end. */
+struct span text_trim(struct span text);

@@ -118,9 +118,12 @@ static struct error *run_labels(const void *opaque, const text_vector *operands,
                 operands->count ? operands->items[0] : NULL);
 }
 
-static struct error *run_series(const void *settings, const text_vector *operands,
-                                int *status UNUSED)
+static struct error *run_series(const void *opaque, const text_vector *operands, int *status UNUSED)
 {
+    const struct settings *settings = opaque;
+    if (filter_needs_times(&settings->filter))
+        return error_create(ERROR_USAGE,
+                            "--during is for a file's timeline; a series takes --from and --to");
     TRY(check_operands(operands, 1));
     if (!operands->count)
         return error_create(ERROR_USAGE, "give a selector, such as '{service=\"cart\"}' or '{}'");

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "profile/timeline.h"
+#include "profile/waiting.h"
 
 #define RESOURCE_LIBRARY "1"
 /* A Breakpad id is 16 bytes of the build id, in hex, and an age. */
@@ -129,7 +130,7 @@ static void gather(struct tables *tables)
 static int64_t category_of(const struct profile *profile, const struct frame *frame)
 {
     enum wait_reason reason;
-    if (frame_is_gc(profile, frame))
+    if (is_collector_name(profile_string(profile, frame->name)))
         return FIREFOX_GC;
     if (frame_is_wait(profile, frame, &reason))
         return FIREFOX_WAIT;

@@ -270,14 +270,15 @@ static void write_identity(struct writer *writer, const struct lane *lane, enum 
     json_add_bool(json_key(json, "isMainThread"), track == TRACK_CODE && ids.pid == ids.tid);
 }
 
-static void note_track(struct writer *writer, enum track track)
+static void note_track(struct writer *writer, const struct lane *lane, enum track track)
 {
     int64_t weight = 0;
     vector_for_each(row, &writer->rows)
         value_add(&weight, weight_of(writer->base.profile, row, writer->base.column));
-    if (track == TRACK_CODE || weight)
+    bool is_visible = !lane->is_exiting && (track == TRACK_CODE || weight);
+    if (is_visible)
         vector_push(&writer->visible, writer->track_count);
-    if (value_magnitude(weight) > writer->most_weight) {
+    if (is_visible && value_magnitude(weight) > writer->most_weight) {
         writer->most_weight = value_magnitude(weight);
         writer->selected = writer->track_count;
     }
@@ -301,7 +302,7 @@ static struct error *write_track(struct writer *writer, const struct lane *lane,
     else
         lay_rows(writer, own,
                  track == TRACK_CODE ? lane->tracks[TRACK_POINTS] : (struct stretch_list){0});
-    note_track(writer, track);
+    note_track(writer, lane, track);
 
     json_begin_object(json);
     write_identity(writer, lane, track);

@@ -34,6 +34,10 @@ void ledger_write_header(const struct profile *profile, struct json_writer *json
     vector_for_each(type, &profile->types)
         write_type(profile, *type, json);
     json_end_array(json);
+    json_begin_array(json_key(json, "grains"));
+    vector_for_each(type, &profile->types)
+        json_add_int(json, type->grain);
+    json_end_array(json);
     json_end_object(json);
 }
 
@@ -73,6 +77,18 @@ static void read_types(struct ledger *ledger, struct json_reader *json, struct p
     }
 }
 
+/* One for each type, after those. */
+static void read_grains(const struct ledger *ledger, struct json_reader *json,
+                        struct profile *profile)
+{
+    size_t count = 0;
+    for (json_enter_array(json); json_next_item(json); count++) {
+        int64_t grain = json_read_int(json);
+        if (count < ledger->columns.count)
+            profile->types.items[ledger->columns.items[count]].grain = MAX(grain, 0);
+    }
+}
+
 void ledger_read_header(struct ledger *ledger, struct json_reader *json, struct reader *reader)
 {
     struct profile *profile = reader->profile;
@@ -93,6 +109,8 @@ void ledger_read_header(struct ledger *ledger, struct json_reader *json, struct 
             profile->default_type = profile_add_string(profile, json_read_string(json));
         else if (span_is(key, "types"))
             read_types(ledger, json, profile);
+        else if (span_is(key, "grains"))
+            read_grains(ledger, json, profile);
         else
             json_skip(json);
     }

@@ -4,6 +4,7 @@
 #include "formats/format.h"
 #include "formats/svg_layout.h"
 #include "profile/diff_tree.h"
+#include "profile/plumbing.h"
 
 static uint32_t blend(uint32_t from, uint32_t to, double share)
 {
@@ -67,10 +68,7 @@ static enum family family_of(const struct profile *profile, const struct frame *
         return REGION;
     if (frame->kind != FRAME_UNKNOWN && frame->kind != FRAME_NATIVE)
         return of_kind[frame->kind];
-    struct span module = profile_string(profile, frame->module);
-    bool is_library =
-        span_ends_with(module, ".so") || strstr(module.data, ".so.") || span_is(module, "[vdso]");
-    return is_library ? LIBRARY : PROGRAM;
+    return module_is_library(profile_string(profile, frame->module)) ? LIBRARY : PROGRAM;
 }
 
 /* From 0 to 1, and always the same for a name, so that neighbours differ and runs do not. */

@@ -4,9 +4,6 @@
 
 #include "base/units.h"
 
-/* Above any that Linux gives, so that one is not taken for a real id. */
-#define FIRST_MADE_UP_ID 1000000000
-
 void timed_writer_deinit(struct timed_writer *writer)
 {
     timeline_deinit(&writer->timeline);

@@ -126,3 +126,9 @@ struct frame_role frame_role_of(const struct profile *profile, const struct fram
                                                          : IDLE_NOT;
     return role;
 }
+
+bool module_is_library(struct span module)
+{
+    return span_ends_with(module, ".so") || strstr(module.data, ".so.") ||
+           span_is(module, "[vdso]");
+}

@@ -37,3 +37,5 @@ struct frame_role {
 };
 
 struct frame_role frame_role_of(const struct profile *profile, const struct frame *frame);
+/* Whether it is any shared library, as opposed to a program. Pictures colour the two apart. */
+bool module_is_library(struct span module);

@@ -1,10 +1,31 @@
 #include "profile/time_range.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "profile/merge.h"
 #include "profile/timeline.h"
+
+static struct error *read_end(struct span text, int64_t *time)
+{
+    CLEANUP(freep) char *copy = xasprintf("%.*s", (int)text.length, text.data);
+    return text.length ? parse_duration(copy, time) : NULL;
+}
+
+static bool lacks_unit(struct span text)
+{
+    return text.length && isdigit((unsigned char)text.data[text.length - 1]);
+}
+
+/* Whether it may be meant for a number before it that has none, as in 1..2m. */
+static bool has_other_unit_than_seconds(struct span text)
+{
+    if (!text.length || lacks_unit(text))
+        return false;
+    return !span_ends_with(text, "s") || !lacks_unit((struct span){text.data, text.length - 1});
+}
 
 struct error *time_range_parse(const char *text, struct time_range *range)
 {
@@ -12,16 +33,21 @@ struct error *time_range_parse(const char *text, struct time_range *range)
     if (!text || !*text)
         return NULL;
     const char *dots = strstr(text, "..");
-    if (!dots)
+    /* A third dot could be a decimal point. */
+    if (!dots || dots[2] == '.')
         return error_create(ERROR_USAGE,
                             "\"%s\" is not a range from the profile's start, such as 1.5s..2s, "
                             "..300ms or 1m..",
                             text);
-    CLEANUP(freep) char *from = xasprintf("%.*s", (int)(dots - text), text);
-    if (*from)
-        TRY(parse_duration(from, &range->from));
-    if (dots[2])
-        TRY(parse_duration(dots + 2, &range->to));
+    struct span from = text_trim((struct span){text, (size_t)(dots - text)});
+    struct span to = text_trim(span_of(dots + 2));
+    TRY(read_end(from, &range->from));
+    TRY(read_end(to, &range->to));
+    if (range->from && lacks_unit(from) && has_other_unit_than_seconds(to))
+        return error_create(ERROR_USAGE,
+                            "give both ends of \"%s\" a unit, as in 100ms..200ms; a bare number is "
+                            "seconds",
+                            text);
     if (range->from >= range->to)
         return error_create(ERROR_USAGE, "the range \"%s\" must end after it begins", text);
     return NULL;

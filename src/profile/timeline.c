@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "profile/measure.h"
+#include "profile/plumbing.h"
 #include "profile/recorded.h"
+#include "profile/waiting.h"
 
 #define NO_COLUMN SIZE_MAX
 /* For samples that say neither how long they are nor, by their spacing, how often they came. */
@@ -24,6 +26,8 @@ static const struct {
 struct stack_facts {
     uint8_t activity;
     bool in_gc;
+    bool has_user_code;
+    uint32_t depth;
 };
 
 struct builder {
@@ -50,15 +54,16 @@ void timeline_deinit(struct timeline *timeline)
 {
     vector_deinit(&timeline->lanes);
     vector_deinit(&timeline->stretches);
+    vector_deinit(&timeline->outer);
 }
 
 struct span activity_name(enum activity activity)
 {
-    if (activity < ACTIVITY_WAIT)
-        return span_of(activity == ACTIVITY_GC ? "gc" : frame_kind_name((enum frame_kind)activity));
-    struct span frame = span_of(wait_reason_frame((enum wait_reason)(activity - ACTIVITY_WAIT)));
-    size_t opening = strlen("[wait: ");
-    return (struct span){frame.data + opening, frame.length - opening - 1};
+    if (activity >= ACTIVITY_WAIT)
+        return wait_reason_name((enum wait_reason)(activity - ACTIVITY_WAIT));
+    if (activity < ACTIVITY_LIBRARY)
+        return span_of(frame_kind_name((enum frame_kind)activity));
+    return span_of(activity == ACTIVITY_GC ? "gc" : "library");
 }
 
 bool profile_has_times(const struct profile *profile)
@@ -83,42 +88,43 @@ int64_t value_in_nanoseconds(const struct profile *profile, size_t column, int64
     return time < 0 ? -within_range(-time) : within_range(time);
 }
 
-bool frame_is_gc(const struct profile *profile, const struct frame *frame)
-{
-    struct span name = profile_string(profile, frame->name);
-    return span_is(name, MARKER_GC) || span_is(name, "(garbage collector)");
-}
-
 bool frame_is_wait(const struct profile *profile, const struct frame *frame,
                    enum wait_reason *reason)
 {
     struct span name = profile_string(profile, frame->name);
+    if (wait_reason_parse(name, reason))
+        return true;
     *reason = WAIT_OTHER;
-    if (!span_starts_with(name, "[wait: "))
-        return span_is(name, "(idle)"); /* V8's */
-    for (enum wait_reason each = 0; each < WAIT_REASON_COUNT; each++) {
-        if (span_is(name, wait_reason_frame(each)))
-            *reason = each;
-    }
-    return true;
+    return span_is(name, "(idle)"); /* V8's */
 }
 
-static struct stack_facts *study_stacks(const struct profile *profile)
+static enum activity activity_of_code(const struct profile *profile, const struct frame *frame)
 {
+    if (frame->kind > FRAME_NATIVE || !frame->module)
+        return (enum activity)frame->kind;
+    return module_is_library(profile_string(profile, frame->module)) ? ACTIVITY_LIBRARY
+                                                                     : (enum activity)FRAME_NATIVE;
+}
+
+static struct stack_facts *study_stacks(const struct profile *profile, u32_vector *outer)
+{
+    vector_resize(outer, profile->stacks.count + 1);
     struct stack_facts *facts = xcalloc(profile->stacks.count + 1, sizeof(*facts));
     for (uint32_t id = 1; id <= profile->stacks.count; id++) {
         struct stack stack = profile_stack(profile, id);
         const struct frame *frame = profile_frame(profile, stack.frame);
         struct stack_facts *own = &facts[id];
         *own = facts[stack.parent];
-        own->in_gc |= frame_is_gc(profile, frame);
+        outer->items[id] = ++own->depth <= TIMELINE_OUTER_FRAMES ? id : outer->items[stack.parent];
+        own->in_gc |= is_collector_name(profile_string(profile, frame->name));
+        own->has_user_code |= frame->kind != FRAME_KERNEL && frame->kind != FRAME_MARKER;
         enum wait_reason reason;
         if (frame_is_wait(profile, frame, &reason))
             own->activity = (uint8_t)(ACTIVITY_WAIT + reason);
         else if (own->in_gc)
             own->activity = ACTIVITY_GC;
         else if (frame->kind != FRAME_MARKER && frame->kind < FRAME_KIND_COUNT)
-            own->activity = frame->kind ? (uint8_t)frame->kind : frame->module ? FRAME_NATIVE : 0;
+            own->activity = (uint8_t)activity_of_code(profile, frame);
     }
     return facts;
 }
@@ -427,11 +433,40 @@ static void fill_lanes(struct timeline *timeline)
     }
 }
 
+/* For one that is gone, we write no id, and perf 0 or -1. */
+static bool has_real_tid(const struct lane *lane)
+{
+    return lane->tid.text || (lane->tid.number > 0 && lane->tid.number < FIRST_MADE_UP_ID);
+}
+
+static bool stays_in_kernel(const struct builder *builder, const struct lane *lane)
+{
+    for (enum track track = 0; track < TRACK_COUNT; track++) {
+        vector_for_each(stretch, &lane->tracks[track]) {
+            if (track > TRACK_POINTS || builder->stacks[stretch->stack].has_user_code)
+                return false;
+        }
+    }
+    return true;
+}
+
+static void find_exiting(const struct builder *builder)
+{
+    CLEANUP(map_deinit) struct map pids = {0}; /* of which some thread has an id */
+    vector_for_each(lane, &builder->timeline->lanes) {
+        if (has_real_tid(lane) && lane->pid.number > 0)
+            map_put(&pids, (uint64_t)lane->pid.number);
+    }
+    vector_for_each(lane, &builder->timeline->lanes)
+        lane->is_exiting = !has_real_tid(lane) && map_find(&pids, (uint64_t)lane->pid.number) &&
+                           stays_in_kernel(builder, lane);
+}
+
 void timeline_build_whole(const struct profile *profile, size_t column, struct timeline *timeline)
 {
     *timeline = (struct timeline){profile};
     CLEANUP(builder_deinit) struct builder builder = {timeline, profile};
-    builder.stacks = study_stacks(profile);
+    builder.stacks = study_stacks(profile, &timeline->outer);
     builder.lane_of_labels = xcalloc(interner_count(&profile->label_sets), sizeof(uint32_t));
     vector_resize(&builder.counted, profile->samples.count);
     find_columns(&builder);
@@ -450,6 +485,7 @@ void timeline_build_whole(const struct profile *profile, size_t column, struct t
     if (builder.is_counted)
         apply_period(&builder);
     fill_lanes(timeline);
+    find_exiting(&builder);
 }
 
 void timeline_build(const struct profile *profile, struct timeline *timeline)

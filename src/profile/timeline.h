@@ -15,15 +15,20 @@
 #include "profile/wait_reason.h"
 
 #define TIMELINE_MAX_TIME (INT64_C(1) << 61)
+/* Work that is done for each sample looks at no more frames than these, from the root. */
+#define TIMELINE_OUTER_FRAMES 1024
+/* For formats that need an id where there is none. It is above any that Linux gives. */
+#define FIRST_MADE_UP_ID 1000000000
 
 /* What a thread was doing. The first are the kinds of frame, for running such code. */
 enum activity {
-    ACTIVITY_GC = FRAME_KIND_COUNT,
+    ACTIVITY_LIBRARY = FRAME_KIND_COUNT, /* native code that is not the program's own file */
+    ACTIVITY_GC,
     ACTIVITY_WAIT, /* plus an enum wait_reason */
     ACTIVITY_COUNT = ACTIVITY_WAIT + WAIT_REASON_COUNT,
 };
 
-/* "python", "gc", "lock", "run queue" and so on. */
+/* "python", "library", "gc", "lock", "run queue" and so on. */
 struct span activity_name(enum activity activity);
 
 enum track {
@@ -57,6 +62,8 @@ struct lane {
     struct label pid, tid;    /* the key is 0 if the samples have none */
     uint32_t process, thread; /* strings: the latest names */
     struct stretch_list tracks[TRACK_COUNT];
+    /* It is no thread, but the last steps in the kernel of some whose ids Linux had taken back. */
+    bool is_exiting;
 };
 
 /* `{0}` can be deinited. It borrows the profile. */
@@ -64,6 +71,7 @@ struct timeline {
     const struct profile *profile;
     VECTOR(struct lane) lanes; /* by process, then by thread; those with no id last */
     VECTOR(struct stretch) stretches;
+    u32_vector outer; /* by stack id: that stack, cut to TIMELINE_OUTER_FRAMES */
     int64_t duration; /* every timed stretch lies within it */
     int64_t period;   /* of the sampling; 0 if lengths were measured */
     size_t untimed;   /* samples that have no time */
@@ -85,9 +93,7 @@ void timeline_deinit(struct timeline *timeline);
 
 /* A value in that column as nanoseconds; 0 if its unit is no time. */
 int64_t value_in_nanoseconds(const struct profile *profile, size_t column, int64_t value);
-/* Whether a frame stands for garbage collection, in our words or another profiler's. */
-bool frame_is_gc(const struct profile *profile, const struct frame *frame);
-/* Whether it ends a wait's stack, and for what. */
+/* Whether a frame ends a wait's stack, and for what. */
 bool frame_is_wait(const struct profile *profile, const struct frame *frame,
                    enum wait_reason *reason);
 

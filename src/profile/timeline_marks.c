@@ -36,7 +36,8 @@ uint32_t timeline_bridge(const struct timeline *timeline, const struct stretch *
     uint32_t ours = before->stack;
     if (ours && stretch_waits(before))
         ours = profile_stack(profile, ours).parent;
-    uint32_t theirs = after->stack;
+    ours = timeline->outer.items[ours];
+    uint32_t theirs = timeline->outer.items[after->stack];
     size_t our_depth = depth_of(profile, ours);
     size_t their_depth = depth_of(profile, theirs);
     for (; our_depth > their_depth; our_depth--)
@@ -70,7 +71,9 @@ bool timeline_nest(const struct timeline *timeline, struct stretch_list track, s
         }
         last = stretch;
         int64_t reached = stretch->end;
-        trace_path(profile, stretch->stack, &path);
+        bool needs_all = most_depth > TIMELINE_OUTER_FRAMES;
+        trace_path(profile, needs_all ? stretch->stack : timeline->outer.items[stretch->stack],
+                   &path);
         size_t depth = MIN(path.count, most_depth);
         for (size_t level = 0; level < depth; level++) {
             uint32_t stack = path.items[path.count - 1 - level];

@@ -84,6 +84,43 @@ def test_lanes_say_what_each_thread_did_and_when(shop):
     assert "400 ms  0.2s..0.6s            shop tid=7: network in fetch" in text
 
 
+def test_a_wait_is_in_the_function_that_top_names():
+    file = save([at(300, "main;reserve;pthread_mutex_lock;futex_wait_[k];[wait: lock]", MAIN,
+                    offcpu=300), *ticks(300, 600, "main;copy;__memcpy", MAIN)])
+    answer = smolder_json("timeline", file, "--width", 2)
+    waiter = smolder_json("top", file, "--type=offcpu")["functions"][0]["name"]
+    assert answer["longest"]["waits"][0]["function"] == waiter == "reserve"
+    assert [answer["names"][i] for i in answer["lanes"][0]["functions"]] == ["reserve", "copy"]
+
+
+def test_libraries_and_collections_are_those_of_the_flame_graph():
+    Path("input").write_text("".join(
+        f"shop 1 5.00{i}000: 1000000 cpu-clock:\n\t1 {frame}\n\n" for i, frame in enumerate([
+            "main (/shop)", "deflate (/lib/libz.so.1)", "deflate (/lib/libz.so.1)"])))
+    assert {each["name"]: each["total"] for each in smolder_json("timeline", "input")["activities"]
+            } == {"native": MS, "library": 2 * MS}
+    file = save(ticks(0, 50, "(garbage collection);(marking)", MAIN))
+    assert smolder_json("timeline", file)["activities"] == [
+        {"name": "gc", "waits": False, "total": smolder_json("info", file, "--type=cpu")["gc"]}]
+
+
+@pytest.mark.parametrize("extension", [".pb.gz", ".firefox.json", ".trace.json"])
+def test_an_exit_is_counted_but_is_no_thread(extension):
+    """From perf's text, which says what is the kernel's. Only one thread has an id."""
+    exiting = "ffffffff81000000 do_exit ([kernel.kallsyms])"
+    Path("input").write_text("".join(
+        f"{name} 7/{tid} 5.00{i}000: 1000000 cpu-clock:\n\t{frame}\n\n" for i, (name, tid, frame)
+        in enumerate([("shop", 7, exiting), ("shop", -1, exiting), ("odd", 0, "1 f (/shop)")])))
+    file = f"copy{extension}"
+    smolder("export", "input", "--timeline", "-o", file)
+    answer = smolder_json("timeline", file)
+    assert sorted(lane["thread"] for lane in answer["lanes"]) == ["odd", "shop"]
+    assert (answer["running"], answer["exiting"]["running"]) == (3 * MS, MS)
+    text = smolder("timeline", file).stdout
+    assert "; 2 threads;" in text and "1.00 ms        0  (threads as they exited" in text
+    assert len(exported(file, "firefox")["meta"]["initialVisibleThreads"]) == 2
+
+
 def test_its_size_does_not_depend_on_the_file():
     busy = [at(1 + i % 1000, f"region {i}", MAIN, markers=1) for i in range(5000)]
     crowd = [at(500, "f", {"tid": 100 + i}, cpu=1 + i) for i in range(300)]
@@ -105,7 +142,18 @@ def test_a_range_has_its_share_of_each_sample(shop):
     assert sum(parts, Counter()) == totals(shop)
 
 
+def test_other_filters_do_not_move_samples_into_a_range():
+    """The tick gives way to the wait, and so lies from 100 to 110 ms."""
+    file = save([at(100, "main;nap;[wait: sleep]", MAIN, offcpu=100),
+                 at(101, "main;work", MAIN, cpu=10)])
+    for flags in [], ["--focus=work"], ["--ignore=nap"]:
+        assert folded_stacks(file, "--type=cpu", "--during=100ms..", *flags) == {
+            "main;work": 10 * MS}
+    assert "ends after 1.00 s, before the range" in smolder("top", file, "--during=5s..").stderr
+
+
 @pytest.mark.parametrize("arguments, words", [
+    (["series", "--during", "1s..2s"], "a series takes --from and --to"),
     (["top", "--during", "2s"], "is not a range from the profile's start"),
     (["top", "--during", "2s..1s"], "must end after it begins"),
     (["top", "--during", "a..b"], '"a" is not a duration'),

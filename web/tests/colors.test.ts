@@ -16,7 +16,7 @@ import {
   type Paint,
   type Swatch,
 } from "../src/flame/colors";
-import { WAITS } from "../src/timeline/looks";
+import { WAITS, lookOf } from "../src/timeline/looks";
 
 const THEMES = ["light", "dark"] as const;
 
@@ -80,6 +80,13 @@ test("a language is told from all that meets it in a graph, with any colour blin
 
 test("modules are told apart with any colour blindness", () =>
   assertApart([...MODULE_SWATCHES, OTHER_MODULES, waiting, marker], 0.05));
+
+test("running code has one colour in a lane and in the flame graph", () => {
+  const inLane = (name: string) => lookOf({ name, waits: false }).swatch;
+  assert.equal(inLane("native"), FAMILIES.program);
+  assert.equal(inLane("library"), FAMILIES.library);
+  assertApart([FAMILIES.library, lookOf({ name: "run queue", waits: true }).swatch], 0.05);
+});
 
 test("every wait has a look, and those of one pattern are told apart with any colour blindness", () => {
   const source = readFileSync("../src/profile/waits.def", "utf8");

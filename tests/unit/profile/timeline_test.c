@@ -133,6 +133,28 @@ TEST(regions_of_one_name_are_apart_if_any_time_lies_between)
     }
 }
 
+/* Were all its frames walked for each sample, this would take 10^10 steps. */
+TEST(a_vast_stack_costs_a_sample_only_its_outer_frames)
+{
+    CLEANUP(profile_deinit) struct profile profile = {0};
+    begin(&profile);
+    uint32_t stack = 0;
+    for (size_t i = 0; i < 1000000; i++)
+        stack = profile_add_stack(&profile, stack, profile_add_marker(&profile, MARKER_GC));
+    for (int64_t i = 1; i <= 3000; i++) {
+        profile_add_sample(&profile, (struct sample){stack, .time = SECOND + i * 200})[CPU] = 100;
+        profile_add_sample(&profile, (struct sample){stack, .time = 2 * SECOND + i})[REGIONS] = 1;
+    }
+    CLEANUP(timeline_deinit) struct timeline timeline = {0};
+    timeline_build(&profile, &timeline);
+    const struct stretch *code = timeline.lanes.items[0].tracks[TRACK_CODE].items;
+    assert_int_equal(timeline_bridge(&timeline, code, code + 1), TIMELINE_OUTER_FRAMES);
+    CLEANUP(vector_deinit) mark_vector marks = {0};
+    assert_true(timeline_marks(&timeline, &timeline.lanes.items[0], &marks));
+    assert_int_equal(marks.count, 1 + MOST_REGION_DEPTH);
+    assert_int_equal(marks.items[0].count, 3000);
+}
+
 /* Overlapping, before the start, negative, and at the ends of the range of numbers. */
 static void fill_wildly(struct profile *profile, uint64_t *seed, int64_t scale)
 {
@@ -179,12 +201,14 @@ TEST(both_timed_formats_read_back_every_sample)
             fill_wildly(&profile, &seed, round % 3 ? 8 : INT64_MAX / 1001);
         else
             fill_at_random(&profile, round);
+        profile.types.items[0].grain = (int64_t)round;
         CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
         CLEANUP(profile_deinit) struct profile copy = {0};
         assert_ok(format_write(format, &profile, NULL, &bytes));
         assert_ok(format_read(strbuf_span(&bytes), &(struct read_limits){.keeps_times = true}, NULL,
                               &copy));
         assert_int_equal(copy.types.count, profile.types.count);
+        assert_int_equal(copy.types.items[0].grain, round);
         assert_int_equal(profile_has_times(&copy), profile_has_times(&profile));
         for (size_t i = 0; i < profile.types.count; i++)
             assert_int_equal(profile_total(&copy, i), profile_total(&profile, i));
@@ -199,6 +223,13 @@ TEST(a_range_reads_as_it_is_written)
     assert_ok(time_range_parse("..", &range));
     assert_true(time_range_is_whole(range));
     assert_fails(time_range_parse("1s..1s", &range), ERROR_USAGE, "must end after it begins");
+    assert_ok(time_range_parse(" 0 .. 300ms\r\n", &range));
+    assert_string_equal(time_range_format(range).text, "0s..0.3s");
+    assert_ok(time_range_parse("1..2s", &range));
+    assert_string_equal(time_range_format(range).text, "1s..2s");
+    assert_fails(time_range_parse("1..2m", &range), ERROR_USAGE, "both ends");
+    assert_fails(time_range_parse("1..1500ms", &range), ERROR_USAGE, "both ends");
+    assert_fails(time_range_parse("0...2s", &range), ERROR_USAGE, "is not a range");
 }
 
 int main(void)
@@ -208,6 +239,7 @@ int main(void)
         cmocka_unit_test(a_short_gap_ends_a_wait_but_not_its_callers),
         cmocka_unit_test(the_pieces_of_a_wait_or_a_collection_are_one_mark),
         cmocka_unit_test(regions_of_one_name_are_apart_if_any_time_lies_between),
+        cmocka_unit_test(a_vast_stack_costs_a_sample_only_its_outer_frames),
         cmocka_unit_test(stretches_never_overlap_and_ranges_add_up),
         cmocka_unit_test(both_timed_formats_read_back_every_sample),
         cmocka_unit_test(a_range_reads_as_it_is_written),

@@ -6,7 +6,7 @@ export interface Span {
 }
 
 export interface Activity {
-  /** A kind of frame, "gc", or what was waited for. */
+  /** A kind of frame, "library", "gc", or what was waited for. */
   name: string;
   waits: boolean;
   total: number;
@@ -46,5 +46,7 @@ export interface Timeline extends Span {
   activities: Activity[];
   lanes: Lane[];
   omitted: { lanes: number; running: number; waiting: number };
+  /** Of threads that no longer had ids. */
+  exiting: { running: number; waiting: number };
   names: string[];
 }

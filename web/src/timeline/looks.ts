@@ -1,6 +1,6 @@
 // How each activity is drawn. Running is solid, in the colours of the flame graph below. Waiting is
 // pale and patterned, and no two reasons share both colour and pattern, so colour is never the only
-// sign of either.
+// sign of either. No pattern is upright, which would look like short bursts of running.
 
 import type { Theme } from "../common/theme";
 import {
@@ -9,11 +9,12 @@ import {
   OTHER_MODULES,
   familyOf,
   swatchColor,
+  type Family,
   type Swatch,
 } from "../flame/colors";
 import type { Activity } from "./answer";
 
-type Pattern = "solid" | "plain" | "rising" | "falling" | "upright" | "dotted" | "crossed";
+type Pattern = "solid" | "plain" | "rising" | "falling" | "level" | "dotted" | "crossed";
 
 export interface Look {
   label: string;
@@ -21,7 +22,7 @@ export interface Look {
   pattern: Pattern;
 }
 
-const [ORANGE, BLUE, YELLOW, GREEN, VIOLET, PINK] = MODULE_SWATCHES;
+const [ORANGE, BLUE, , GREEN, VIOLET, PINK] = MODULE_SWATCHES;
 const wait = (label: string, pattern: Pattern, swatch: Swatch = OTHER_MODULES): Look => ({
   label,
   swatch,
@@ -38,19 +39,23 @@ export const WAITS = new Map(
     lock: wait("Lock", "falling", PINK),
     disk: wait("Disk", "crossed", GREEN),
     network: wait("Network", "rising", BLUE),
-    pipe: wait("Pipe", "upright", VIOLET),
+    pipe: wait("Pipe", "level", VIOLET),
     child: wait("Child process", "dotted", GREEN),
-    "run queue": wait("Run queue", "upright", YELLOW),
+    "run queue": wait("Run queue", "level", FAMILIES.waiting),
     GIL: wait("GIL", "rising", ORANGE),
     GVL: wait("GVL", "falling", ORANGE),
   }),
 );
 
+const NOT_KINDS = new Map<string, Family>([
+  ["gc", FAMILIES.collector],
+  ["library", FAMILIES.library],
+]);
+
 export function lookOf({ name, waits }: Pick<Activity, "name" | "waits">): Look {
   if (waits) return WAITS.get(name) ?? wait(name, "falling");
-  const family =
-    name === "gc" ? FAMILIES.collector : familyOf({ name: "", kind: name, module: "" });
-  const label = name === "native" ? "Native" : name === "unknown" ? "Any code" : family.label;
+  const family = NOT_KINDS.get(name) ?? familyOf({ name: "", kind: name, module: "" });
+  const label = name === "unknown" ? "Any code" : family.label;
   return { label, swatch: family, pattern: "solid" };
 }
 
@@ -58,7 +63,7 @@ const TILE = 6;
 const STROKES: Partial<Record<Pattern, string>> = {
   rising: "M-1 1L1 -1M0 6L6 0M5 7L7 5",
   falling: "M-1 5L1 7M0 0L6 6M5 -1L7 1",
-  upright: "M1.5 0V6M4.5 0V6",
+  level: "M0 3.5H6",
   dotted: "M2 3H4",
   crossed: "M0 6L6 0M0 0L6 6",
 };

@@ -46,6 +46,7 @@ function Chosen({ timeline, choice }: { timeline: Timeline; choice: Choice }) {
 
 function LeftOut({ timeline, onAll }: { timeline: Timeline; onAll: (() => void) | undefined }) {
   const { omitted, untimed } = timeline;
+  const exiting = timeline.exiting.running + timeline.exiting.waiting;
   return (
     <>
       {omitted.lanes > 0 && (
@@ -55,6 +56,7 @@ function LeftOut({ timeline, onAll }: { timeline: Timeline; onAll: (() => void) 
           {onAll ? <button onClick={onAll}>Show more</button> : "Narrow by labels to see them."}
         </span>
       )}
+      {exiting > 0 && <span>In no lane: {formatValue(exiting, "nanoseconds")} of exiting</span>}
       {untimed > 0 && <span>Not shown: {formatCount(untimed, "sample")} with no time</span>}
     </>
   );
