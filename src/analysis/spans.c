@@ -215,9 +215,11 @@ static void write_text(const struct spans *spans, enum rendering rendering, stru
     table_add_title(&table);
     strbuf_add_char(out, '\n');
     if (!spans->rows.count) {
-        strbuf_printf(out,
-                      "no sample has the label %s; a program has to publish its trace context\n",
-                      labels[spans->by]);
+        bool is_own = span_is(spans->measure.type, TYPE_REGIONS) ||
+                      span_is(spans->measure.type, TYPE_MARKERS);
+        strbuf_printf(out, "no sample has the label %s; %s\n", labels[spans->by],
+                      is_own ? "regions and markers have no spans, so try the type cpu or wall"
+                             : "a program has to publish its trace context");
         return;
     }
     write_rows_text(spans, &table);

@@ -3,6 +3,7 @@
 
 #include "analysis/timeline.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 #define RUNS '#'
 #define RUNS_A_LITTLE '+'
@@ -87,9 +88,9 @@ static void draw_region(const struct badge *badge, char *first, char *last)
     }
     *first = '[';
     *last = ']';
-    for (size_t i = 0; i < badge->name.length && first + 1 + i < last; i++) {
-        char byte = badge->name.data[i];
-        first[1 + i] = byte >= ' ' && byte <= '~' && byte != '\\' ? byte : '?';
+    for (struct span rest = badge->name; rest.length && ++first < last;) {
+        uint32_t letter = utf8_next(&rest);
+        *first = letter >= ' ' && letter <= '~' && letter != '\\' ? (char)letter : '?';
     }
 }
 
@@ -211,6 +212,10 @@ static void add_heading(const struct table *table, const struct lanes *lanes)
 
 void timeline_add_text(const struct lanes *lanes, enum rendering rendering, struct strbuf *out)
 {
+    if (!lanes->width && !lanes->timeline.untimed) {
+        strbuf_add_text(out, "timeline: no samples\n");
+        return;
+    }
     if (!lanes->width) {
         strbuf_add_text(out,
                         "timeline: no sample has a time. Files from \"smolder record --timeline\" "

@@ -1,6 +1,7 @@
 /* Counts what the marker library writes, as the types `markers` and `regions`. */
 #include "base/cursor.h"
 #include "capture/shim/marker_reader.h"
+#include "profile/waiting.h"
 #include "recorder/collector.h"
 #include "recorder/shim.h"
 
@@ -48,6 +49,12 @@ struct counting {
 
 static uint32_t add_name(struct counting *counting, struct span name)
 {
+    /* Analyses would take it for a wait or a collection. */
+    CLEANUP(freep) char *quoted = NULL;
+    if (is_collector_name(name) || wait_reason_parse(name, &(enum wait_reason){0})) {
+        quoted = xasprintf("\"%.*s\"", (int)name.length, name.data);
+        name = span_of(quoted);
+    }
     struct map *names = &counting->markers->names;
     uint32_t id;
     if (interner_find(&counting->tally->names, name, &id) && map_find(names, id))

@@ -228,6 +228,14 @@ def test_a_program_in_other_namespaces_has_our_ids_and_our_clock(either_user, na
     assert_between(totals("regions")["work"], calls["+work"], calls["-"])
 
 
+def test_a_name_cannot_pass_for_a_wait_or_a_collection():
+    program = ("import ctypes, sys\n"
+               "for name in sys.argv[2:]: ctypes.CDLL(sys.argv[1]).smolder_marker(name.encode())")
+    record("/usr/bin/python3", "-c", program, library(), "[wait: lock]", "[garbage collection]",
+           "[wait: db]")
+    assert totals("markers") == {'"[wait: lock]"': 1, '"[garbage collection]"': 1, "[wait: db]": 1}
+
+
 def test_a_recorder_that_falls_behind_is_not_waited_for_and_counts_what_it_missed():
     script = "line flood=300000 unheard flood=500 line heard !again"
     with started(SMOLDER, "record", "--", *marked(script), stdin=subprocess.PIPE,

@@ -11,7 +11,7 @@ from evals.client import Connection
 from harness import ROOT, smolder, smolder_json
 from made_waits import (CHILD_SPAN, OTHER_SPAN, OTHER_TRACE, ROOT_SPAN, TRACE, WAITING_SPAN,
                         checkout, ledger, recording, within)
-from serving import PERIOD, Server, view
+from serving import PERIOD, Server, pprof, view
 
 LONG_AGO = int(time.time()) - 20 * 86400
 ABSENT = "f" * 32
@@ -62,6 +62,8 @@ def test_a_name_stays_text_and_a_profile_without_spans_says_so():
     Path("odd").write_bytes(recording([("main", 1, {"profile_id": "1", "span_name": "\x1b[2J\n"})]))
     assert "\\x1b[2J" in smolder("spans", "odd").stdout
     assert "no sample has the label trace_id" in smolder("spans", "odd", "--by=trace").stdout
+    Path("own").write_bytes(pprof([("request", [1], {})], [("markers", "count")]))
+    assert "try the type cpu or wall" in smolder("spans", "own").stdout
     assert "span, trace or name" in smolder("spans", "odd", "--by=x", status=2).stderr
 
 

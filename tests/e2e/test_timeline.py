@@ -84,6 +84,11 @@ def test_lanes_say_what_each_thread_did_and_when(shop):
     assert "400 ms  0.2s..0.6s            shop tid=7: network in fetch" in text
 
 
+def test_a_name_in_a_strip_has_a_column_for_each_character():
+    file = save([at(1000, "größe\x1b", MAIN, regions=1000)])
+    assert "|[gr??e?--]|" in smolder("timeline", file, "--width", 10).stdout
+
+
 def test_a_wait_is_in_the_function_that_top_names():
     file = save([at(300, "main;reserve;pthread_mutex_lock;futex_wait_[k];[wait: lock]", MAIN,
                     offcpu=300), *ticks(300, 600, "main;copy;__memcpy", MAIN)])
@@ -169,6 +174,7 @@ def test_a_profile_without_times():
     Path("flat").write_text("a;b 3\nc 1\na;d 2\n")
     assert "record --timeline" in smolder("top", "flat", "--during", "1s..", status=2).stderr
     assert "record --timeline" in smolder("timeline", "flat").stdout
+    assert smolder("timeline", "flat", "--focus=absent").stdout == "timeline: no samples\n"
     assert "end to end" in smolder("export", "flat", "-o", "flat.trace.json").stderr
     slices = [(event["name"], event["ts"], event["dur"]) for event in
               json.loads(Path("flat.trace.json").read_text())["traceEvents"] if event["ph"] == "X"]

@@ -45,6 +45,8 @@ test("a trace's link shows its wall time in every service, and leads to each spa
       await expectText(page, ".summary", "1.19 s wall");
       await page.getByRole("link", { name: "GET /" }).click();
       await expectText(page, ".summary", "120 ms wall");
+      await page.getByText("Traces", { exact: true }).click();
+      await expectText(page, ".spans tbody code", "c4a1f09b");
     },
     { requestsMayFail: true },
   );

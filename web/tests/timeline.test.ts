@@ -90,6 +90,10 @@ test("a range of the lanes gives its flame graph, by pointer, keyboard and URL",
       [WORKER, `${WORKER}: markers`],
     );
 
+    await page.getByRole("button", { name: "Spans" }).click();
+    await expectText(page, ".spans .notice", /^No spans/);
+    await page.getByRole("button", { name: "Functions" }).click();
+
     await page.locator(".lanes").focus();
     await page.keyboard.press("Escape");
     await page.mouse.move(0, 0);

@@ -112,6 +112,9 @@ function choiceOf(row: Row, by: Spans["by"], { filters }: Scope): Record<string,
   return { span: "", [by]: id };
 }
 
+/** The id of a trace from Zipkin or Jaeger may begin with 16 zeros. */
+const abridge = (id: string) => readable(id.replace(/^(0{8})+(?=.{8})/, "")).slice(0, 8);
+
 function Table({ answer, scope }: { answer: Spans; scope: Scope }) {
   const place = usePlace();
   const { by, spans, unit } = answer;
@@ -145,7 +148,7 @@ function Table({ answer, scope }: { answer: Spans; scope: Scope }) {
                   title={[row.name, row.span_id, row.trace_id].filter(Boolean).join("\n")}
                 >
                   {row.name && <bdi class="cut">{readable(row.name)}</bdi>}
-                  {id && <code>{readable(id).slice(0, row.name ? 8 : 32)}</code>}
+                  {id && <code>{row.name ? abridge(id) : readable(id).slice(0, 32)}</code>}
                 </a>
               </td>
               {hasWaits && <td class="muted">{formatShare(row.waiting ?? 0, row.total)}</td>}

@@ -22,6 +22,7 @@ import { Legend } from "../timeline/legend";
 import { titleOf } from "../timeline/moment";
 import { formatSpan, readSpan, scaled, writeSpan } from "../timeline/spans";
 import { ScopeGraph, useZoom } from "./scope-graph";
+import { SpanTable } from "./span-table";
 import { TopTable } from "./top-table";
 
 const USUAL_LANES = 32;
@@ -186,7 +187,7 @@ export function TimelineView(scoped: Scoped) {
         <LanesPanel scope={scoped.scope} />
         <div class="row">
           <ScopeGraph scope={scope} toolbar={toolbar} />
-          <TopTable scope={scope} />
+          {parameters.has("spans") ? <SpanTable scope={scope} /> : <TopTable scope={scope} />}
         </div>
       </main>
     </>
