@@ -8,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
     MOST_LISTED = 600, /* bytes of the PMUs' own names, in a message */
@@ -321,7 +322,7 @@ static struct span take_event(struct span *list)
     struct span event = {list->data, length};
     size_t taken = MIN(length + 1, list->length);
     *list = (struct span){list->data + taken, list->length - taken};
-    return event;
+    return text_trim(event);
 }
 
 static struct error *add_event(const struct event_spec *spec, struct event_specs *specs)
@@ -340,6 +341,7 @@ static struct error *add_event(const struct event_spec *spec, struct event_specs
 
 struct error *event_specs_parse(struct span list, const char *pmus, struct event_specs *specs)
 {
+    list = text_trim(list);
     do {
         struct span text = take_event(&list);
         struct event_spec spec;

@@ -1,5 +1,6 @@
 #include "recorder/gauges.h"
 
+#include "base/text.h"
 #include "profile/recorded.h"
 
 static bool choose_event(struct span type, struct gauges *gauges)
@@ -18,8 +19,9 @@ struct error *gauges_parse_types(const char *list, struct gauges *gauges)
 {
     static const char *const types[] = {TYPE_CPU, TYPE_SAMPLES, TYPE_OFFCPU, TYPE_WALL};
     gauges->default_event = !list && gauges->events.count;
-    struct span rest = span_of(list ? list : TYPE_CPU);
+    struct span rest = text_trim(span_of(list ? list : TYPE_CPU));
     for (struct span type; span_split(&rest, ',', &type);) {
+        type = text_trim(type);
         if (choose_event(type, gauges))
             continue;
         size_t i = 0;

@@ -118,7 +118,7 @@ def test_a_hardware_event_works_or_names_those_that_do():
 @pytest.mark.parametrize("flags, words", [
     (["--event=cycle"], '"cycle".*page-faults.*cycles.*branch-misses.*L1-dcache'),
     (["--event=sched:sched_switch"], "tracepoints cannot"),
-    (["--event=cs", "--type=cycles"], '"cycles".*wall.*--event'),
+    (["--event=cs, faults", "--type=wall, cs, cycles\r"], '"cycles".*wall.*--event'),
 ])
 def test_a_wrong_event_is_explained(flags, words):
     assert re.search(words, smolder("record", *flags, "--", "true", status=2).stderr)

@@ -54,7 +54,8 @@ TEST(a_pmus_terms_go_where_sysfs_says)
 TEST(a_list_is_cut_outside_slashes_and_a_repeat_counts_once)
 {
     struct event_specs specs = {0};
-    assert_ok(event_specs_parse(span_of("cs,cpu/event=1,umask=2/,cs/period=7/"), PMUS, &specs));
+    assert_ok(
+        event_specs_parse(span_of("cs ,cpu/event=1,umask=2/, cs/period=7/\r\n"), PMUS, &specs));
     assert_int_equal(specs.count, 2);
     assert_int_equal(specs.items[0].period, 7);
     assert_int_equal(specs.items[1].config[0], 0x201);
