@@ -106,6 +106,11 @@ class RubyEvents(GlobalLockCases):
         _, times = record("wall", *run("alone", 0.3))
         assert_reasons(times, {"Object#asleep": "sleep", "Object#joining": "lock"})
 
+    def test_waits_for_children_and_a_select_of_nothing(self, run):
+        _, times = record("wall", *run("children", 0.3))
+        assert_reasons(times, {"Object#runs": "child", "Object#reaps": "child",
+                               "Object#selects": "sleep"}, 0.7)
+
     def test_each_way_back_to_the_gvl(self, run):
         _, times = record("wall", *run("returns", 0.8))
         assert_reasons(times, {"Object#napping": "GVL", "Object#passing": "GVL",

@@ -131,13 +131,22 @@ enum wait_reason ruby_explain_wait(struct runtime_process *process, const struct
         {"Thread#value", WAIT_LOCK},
         {"Thread.stop", WAIT_LOCK},
         {"Monitor#", WAIT_LOCK},
+        {"Kernel#system", WAIT_CHILD},
+        {"Kernel.system", WAIT_CHILD},
+        {"Process.wait", WAIT_CHILD},
+        {"Process::Status.wait", WAIT_CHILD},
         {0},
     };
+    /* These use a futex only if they are given no files. */
+    static const struct waiting_function selects[] = {
+        {"IO.select", WAIT_SLEEP}, {"Kernel#select", WAIT_SLEEP}, {0}};
     uint64_t futex = snapshot->wait.reason == WAIT_LOCK ? snapshot->wait.futex : 0;
     if (futex && is_gvl(&ruby_build_of(process)->layout, futex, trace->notes) &&
         !is_joined(process, trace))
         return WAIT_GVL;
     if (futex && is_starting(process, snapshot, trace))
         return WAIT_GVL;
+    if (futex && runtime_explain_by_leaf(snapshot, trace, 0, selects) == WAIT_SLEEP)
+        return WAIT_SLEEP;
     return runtime_explain_by_leaf(snapshot, trace, 0, methods);
 }

@@ -98,6 +98,19 @@ def alone
   {}
 end
 
+def runs = system("sleep", ARGV[1])
+def reaps(child) = Process.wait(child)
+def selects = IO.select(nil, nil, nil, Float(ARGV[1]))
+
+# Before 3.3, one thread at a time waits for signals as well, in a way of its own.
+def children
+  child = spawn("sleep", ARGV[1])
+  others = [Thread.new { reaps(child) }, Thread.new { selects }]
+  runs
+  others.each(&:join)
+  {}
+end
+
 # A new thread gets the GVL only when this one's turn is over.
 def starting
   wall = blocked = 0
