@@ -96,14 +96,30 @@ STACK_INLINE __u64 find_working_goroutine(struct stack_request *request, __u64 c
     return find_user_goroutine(request, machine, system, &g);
 }
 
-/* The thread's record, or its goroutine's labels; or 0. `goroutine` is as in a stack_request. */
+/*
+ * The register's goroutine, if the thread is on that one's stack or on its machine's; else 0. A
+ * thread that C starts inherits the register from one of Go's, and may never change it.
+ */
+STACK_INLINE __u64 check_goroutine(struct stack_request *request, __u64 goroutine, __u64 sp)
+{
+    struct goroutine g;
+    if (!ARCH_GOROUTINE_REGISTER || goroutine < LOWEST_ADDRESS ||
+        !read_goroutine(request, goroutine, &g))
+        return 0;
+    if (holds(&g, sp))
+        return goroutine;
+    return read_goroutine(request, read_word(request, g.machine), &g) && holds(&g, sp) ? goroutine
+                                                                                       : 0;
+}
+
+/* The thread's record, or its goroutine's labels; or 0. The last two are as in a stack_request. */
 STACK_INLINE __u64 context_find(struct stack_request *request, const struct context_place *place,
-                                __u64 thread_pointer, __u64 goroutine)
+                                __u64 thread_pointer, __u64 goroutine, __u64 sp)
 {
     if (place->model < CONTEXT_GO_MAP)
         return thread_pointer ? follow(request, find_variable(request, place, thread_pointer), 0)
                               : 0;
-    __u64 working = ARCH_GOROUTINE_REGISTER ? find_working_goroutine(request, goroutine) : 0;
+    __u64 working = find_working_goroutine(request, check_goroutine(request, goroutine, sp));
     if (!working)
         working = find_working_goroutine(request, follow(request, thread_pointer, place->slot));
     return follow(request, working, place->offset);

@@ -120,7 +120,8 @@ void stack_copy_take_context(struct stack_copy *copy, const struct context_setup
     uint64_t address = 0;
     for (size_t i = 0; i < CONTEXT_PLACES && setup->places[i].model && !address; i++) {
         address = context_find(&copying.request, &setup->places[i], thread_pointer,
-                               snapshot->registers[ARCH_GOROUTINE_REGISTER]);
+                               snapshot->registers[ARCH_GOROUTINE_REGISTER],
+                               snapshot->registers[ARCH_SP]);
         head->model = address ? (uint8_t)setup->places[i].model : CONTEXT_NONE;
     }
     copy->request = &copying.request;

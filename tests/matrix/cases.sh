@@ -308,6 +308,8 @@ run traces-program record /traces/program serve 2
 run traces-go record /traces/go serve 2
 run traces-go-many record /traces/go many 2
 run traces-go-new record /traces/go-new serve 2
+run traces-go-foreign record /traces/go-foreign
+run traces-ptrace-go-foreign traced /traces/go-foreign
 run traces-ptrace traced /traces/loader serve 3 /traces/large-descriptor.so
 run traces-ptrace-go traced /traces/go-new serve 3
 run traces-dump dump /traces/program hang 1

@@ -47,6 +47,7 @@ def add_traces(image):
                       "/traces/program")
     image.add_program(build("traces/requests.c"), "/traces/loader")
     image.add_program(build("traces/requests.go", "-ldflags=-s -w"), "/traces/go")
+    image.add_program(build("traces/foreign.go"), "/traces/go-foreign")
     image.add(build_go(NEWEST_GO, GOARCH=go_cpu), "/traces/go-new")
     for model in "initial-exec", "descriptor", "large-descriptor", "classic":
         image.add_program(build(SDK, *library_flags(model, cpu)), f"/traces/{model}.so")

@@ -10,11 +10,12 @@
 #include "capture/context_reader.h"
 
 __noinline __u64 find_context(const struct context_place *place, __u64 thread_pointer,
-                              __u64 goroutine)
+                              const struct wire_sample *sample)
 {
-    /* Else a CPU that has no use for it would pass nothing, which the verifier refuses. */
-    STACK_OPAQUE(goroutine);
-    return place && place->model ? context_find(0, place, thread_pointer, goroutine) : 0;
+    if (!place || !place->model || !sample)
+        return 0;
+    return context_find(0, place, thread_pointer, sample->registers[ARCH_GOROUTINE_REGISTER],
+                        sample->registers[ARCH_SP]);
 }
 
 /* For the current task, whose setup is not empty. Returns how many chunks it added. */
@@ -23,12 +24,11 @@ __noinline int copy_context(const struct context_setup *setup, struct wire_sampl
     _Static_assert(CONTEXT_PLACES == 2, "each is tried below");
     if (!setup || !sample || !(sample->flags & WIRE_HAS_USER))
         return 0;
-    __u64 goroutine = sample->registers[ARCH_GOROUTINE_REGISTER];
     __u64 thread_pointer = arch_thread_pointer(bpf_get_current_task_btf());
     const struct context_place *place = setup->places;
-    __u64 address = find_context(place, thread_pointer, goroutine);
+    __u64 address = find_context(place, thread_pointer, sample);
     if (!address)
-        address = find_context(++place, thread_pointer, goroutine);
+        address = find_context(++place, thread_pointer, sample);
     struct wire_chunk *chunk;
     struct context_reading *reading;
     if (address) {
