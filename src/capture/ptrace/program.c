@@ -73,6 +73,8 @@ bool program_check_exec(struct tasks *tasks, struct thread *thread)
         return true;
     waiting_end_program(tasks, process);
     program_deinit(program);
+    vector_for_each(other, &process->threads)
+        (*other)->thread_pointer = (*other)->walker_hint = 0;
     program->image = thread->stat.stack_start;
     program->code_start = thread->stat.code_start;
     program->code_length = thread->stat.code_length;
