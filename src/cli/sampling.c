@@ -15,6 +15,8 @@ const struct option_spec sampling_options[] = {
     {"event", 0, OPTION_LIST, FIELD(events), "NAME,...", NULL,
      "Also sample on perf events, such as page-faults or cycles/period=1000000/"},
     {"label", 0, OPTION_LIST, FIELD(labels), "KEY=VALUE", NULL, "Attach a label; may be repeated"},
+    {"drop-label", 0, OPTION_LIST, FIELD(dropped_labels), "KEY,...", NULL,
+     "Leave out these labels of programs' trace contexts; '*' keeps only the ids"},
     {"sampler", 0, OPTION_TEXT, FIELD(sampler), "auto|bpf|ptrace", "auto",
      "How to take samples; ptrace needs no root"},
     INTERPRETER_FRAMES_FLAG(FIELD(interpreter_frames)),
@@ -88,6 +90,7 @@ struct error *sampling_prepare(const struct sampling_settings *settings, int64_t
     TRY(gauges_parse_types(settings->types, &options->gauges));
     vector_for_each(text, &settings->labels)
         TRY(add_label(labels, *text));
+    options->dropped_labels = settings->dropped_labels;
     options->sampler = settings->sampler;
     options->interpreter_frames = settings->interpreter_frames;
     options->frequency = frequency;

@@ -8,7 +8,7 @@
 struct sampling_settings {
     const char *sampler;
     const char *types;
-    text_vector events, labels;
+    text_vector events, labels, dropped_labels;
     bool interpreter_frames;
 };
 

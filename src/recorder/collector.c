@@ -238,6 +238,8 @@ struct sampler_sink collector_init(struct collector *collector,
     process_table_init(&collector->processes, proc);
     collector->listener.collector = collector;
     collector->contexts = context_labeller_of(options->max_memory);
+    vector_for_each(patterns, &options->dropped_labels)
+        context_labeller_drop(&collector->contexts, span_of(*patterns));
     collector->labelling =
         (struct labelling){&collector->options, &collector->processes, &collector->cohorts};
     return (struct sampler_sink){collector, on_snapshot, on_event, on_lost};

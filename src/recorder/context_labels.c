@@ -1,6 +1,7 @@
 #include "recorder/context_labels.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "base/cursor.h"
@@ -264,4 +265,33 @@ void context_labels_decode(struct context_labels *labels, const struct context_h
     }
     labels->plain_length = list->length;
     add_ids(&decoding, list);
+}
+
+static bool matches_any(const char *key, struct span patterns)
+{
+    for (struct span pattern; span_split(&patterns, '\0', &pattern);) {
+        if (fnmatch(pattern.data, key, FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
+}
+
+void context_labels_drop(struct context_labels *labels, struct span patterns)
+{
+    struct strbuf *list = &labels->list;
+    for (size_t at = 0; patterns.length && at < labels->plain_length;) {
+        char *label = list->data + at;
+        size_t size = strlen(label) + 1;
+        size_t key_length = strcspn(label, "=");
+        label[key_length] = '\0';
+        bool is_dropped = matches_any(label, patterns);
+        label[key_length] = '=';
+        if (is_dropped) {
+            memmove(label, label + size, list->length - at - size);
+            strbuf_set_length(list, list->length - size);
+            labels->plain_length -= size;
+        } else {
+            at += size;
+        }
+    }
 }

@@ -19,6 +19,8 @@ struct context_labels {
 };
 
 void context_labels_deinit(struct context_labels *labels);
+/* Removes all but ids whose keys match one of the shell's `patterns`, each ended by a NUL. */
+void context_labels_drop(struct context_labels *labels, struct span patterns);
 /* `bytes` are foreign. `keys` are the names of a record's attributes, each ended by a NUL. */
 void context_labels_decode(struct context_labels *labels, const struct context_head *head,
                            struct span bytes, struct span keys);

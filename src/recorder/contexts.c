@@ -2,11 +2,14 @@
 
 #include "base/cursor.h"
 #include "base/remarks.h"
+#include "base/text.h"
 #include "binary/go_labels.h"
 #include "binary/tls.h"
 #include "capture/arch.h"
 #include "capture/procfs.h"
 #include "capture/target_memory.h"
+#include "profile/recorded.h"
+#include "recorder/labels.h"
 #include "recorder/processes.h"
 
 #define VARIABLE "otel_thread_ctx_v1"
@@ -233,6 +236,15 @@ struct context_labeller context_labeller_of(size_t max_memory)
 void context_labeller_deinit(struct context_labeller *labeller)
 {
     context_labels_deinit(&labeller->labels);
+    strbuf_deinit(&labeller->dropped);
+}
+
+void context_labeller_drop(struct context_labeller *labeller, struct span patterns)
+{
+    for (struct span pattern; span_split(&patterns, ',', &pattern);) {
+        strbuf_add_span(&labeller->dropped, text_trim(pattern));
+        strbuf_add_char(&labeller->dropped, '\0');
+    }
 }
 
 static void decode(struct context_labels *labels, struct process_table *table,
@@ -279,6 +291,15 @@ static uint32_t add_labels(struct context_labeller *labeller, struct tally *tall
     return id;
 }
 
+/* The marker library tells of a region through the record, even where there is no span. */
+static bool is_only_region(const struct context_head *head, struct span list)
+{
+    struct span key;
+    struct span value;
+    return head->model < CONTEXT_GO_MAP && labels_next(&list, &key, &value) &&
+           span_is(key, SAMPLE_REGION) && !list.length;
+}
+
 uint32_t context_labeller_run(struct context_labeller *labeller, struct process_table *table,
                               struct process *process, const struct snapshot *snapshot,
                               struct tally *tally, struct recorder_counts *counts)
@@ -306,8 +327,9 @@ uint32_t context_labeller_run(struct context_labeller *labeller, struct process_
         target_read(process->pid, head.fault, &byte, 1);
     decode(&labeller->labels, table, process, &head, cursor_bytes(&cursor, head.size),
            snapshot->time);
+    context_labels_drop(&labeller->labels, strbuf_span(&labeller->dropped));
     uint32_t id = add_labels(labeller, tally);
-    counts->with_context += id != 0;
+    counts->with_context += id && !is_only_region(&head, strbuf_span(&labeller->labels.list));
     counts->contexts_invalid += labeller->labels.is_invalid;
     counts->contexts_cut += labeller->labels.is_cut;
     return id;

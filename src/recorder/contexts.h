@@ -33,6 +33,7 @@ struct context_state {
 struct context_labeller {
     size_t allowance, spent; /* bytes that sets of labels may take of one tally */
     struct context_labels labels;
+    struct strbuf dropped; /* for context_labels_drop */
 };
 
 /* Sets the module's `context` and `is_musl`. */
@@ -53,6 +54,8 @@ void contexts_follow(struct process_table *table, struct process *process, int64
 /* `max_memory` is as in struct recorder_options. */
 struct context_labeller context_labeller_of(size_t max_memory);
 void context_labeller_deinit(struct context_labeller *labeller);
+/* Leaves out the labels whose keys match one of these patterns, which commas part. */
+void context_labeller_drop(struct context_labeller *labeller, struct span patterns);
 /* The `labels` of the snapshot's task. Past the allowance, new ids are left out, and then all. */
 uint32_t context_labeller_run(struct context_labeller *labeller, struct process_table *table,
                               struct process *process, const struct snapshot *snapshot,

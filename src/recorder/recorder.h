@@ -28,7 +28,8 @@ struct recorder_options {
     bool timeline;           /* keep the time of each sample, up to MAX_TIMED_SAMPLES */
     bool listens;            /* to the libraries in targets, as for markers; see listener.h */
     struct gauges gauges;
-    bool is_thrifty;   /* it runs for good, so its cost matters most; see haste.h */
+    text_vector dropped_labels; /* borrowed; each is for context_labeller_drop */
+    bool is_thrifty;            /* it runs for good, so its cost matters most; see haste.h */
     size_t max_memory; /* caches are emptied to keep the whole process below it; 0 for no limit */
 
     /*

@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import marking
 import pytest
-from harness import need_bpf, smolder
+from harness import SMOLDER, need_bpf, smolder
 from pprof_samples import read_samples
 from recording import PROGRAMS, build, started
 from serving import Server, environment
@@ -148,6 +149,19 @@ def test_a_wait_has_its_span():
     assert len({labels["span_id"] for labels, _ in naps if labels}) >= 35
 
 
+def test_a_program_that_waits_straight_after_an_exec_has_its_span(unprivileged):
+    """The thread was last seen on a CPU in the shell, whose thread pointer was another."""
+    script = f"i=0; while [ $i -lt 30000 ]; do i=$((i + 1)); done; exec {whole_program()} hang 1"
+    with started(SMOLDER, "record", "--type=offcpu", "-F", 49, "--", "sh", "-c", script,
+                 stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        time.sleep(0.5)
+        process.terminate()
+        process.wait()
+    waits = samples_in("handle", read_samples("smolder.pb.gz"))
+    assert any(labels.get("span_name") == "checkout" for labels, _ in waits)
+
+
 def test_bad_records_are_counted(sampler):
     summary = record(whole_program(), "bad", 0.4, flags=[sampler])
     samples = read_samples("smolder.pb.gz")
@@ -176,6 +190,16 @@ def test_go_with_datadogs_labels():
         number = labels["span_id"][-4:]
         assert labels == ATTRIBUTES | {"span_name": "search", "span_id": f"aa0000000000{number}",
                                        "profile_id": f"aa0000010000{number}"}
+
+
+def test_a_dropped_label_never_reaches_the_store():
+    smolder(*UP, go_program(), "serve", 0.2,
+            env=environment(SMOLDER_DROP_LABEL="http.*, span_name"))
+    with Server() as server:
+        Path("all.pb.gz").write_bytes(server.get("/api/v1/export", query="{}").body)
+    found = [labels for labels, _ in samples_in("search", read_samples("all.pb.gz"))]
+    assert {"span_id", "trace_id", "app.thread"} <= set().union(*found)
+    assert not {"http.route", "span_name"} & set().union(*found)
 
 
 def services(**labels):

@@ -130,6 +130,46 @@ TEST(a_new_span_in_every_sample_takes_no_more_than_the_allowance)
     assert_int_equal(counts.contexts_cut, 10000 - (interner_count(&tally.names) - 2));
 }
 
+static void assert_run(struct context_labeller *labeller, struct span record, const char *expected,
+                       uint64_t with_context)
+{
+    struct process process = {.context.setup.places = {{.model = CONTEXT_LOCAL_EXEC}}};
+    strbuf_add_span(&process.context.published.keys, BYTES("region\0user\0http.url\0span_name\0"));
+    struct context_head head = {0, context_token(&process.context.setup), (uint16_t)record.length,
+                                CONTEXT_LOCAL_EXEC};
+    CLEANUP(strbuf_deinit) struct strbuf bytes = {0};
+    strbuf_add(&bytes, &head, sizeof(head));
+    strbuf_add_span(&bytes, record);
+    struct snapshot snapshot = {.has_user = true, .context = strbuf_span(&bytes)};
+    CLEANUP(tally_deinit) struct tally tally = {0};
+    struct recorder_counts counts = {0};
+    uint32_t id = context_labeller_run(labeller, NULL, &process, &snapshot, &tally, &counts);
+    assert_list(id ? interner_get(&tally.names, id) : BYTES(""), expected);
+    assert_int_equal(counts.with_context, with_context);
+    process_context_deinit(&process.context.published);
+}
+
+TEST(a_region_alone_is_no_trace_context)
+{
+    CLEANUP(context_labeller_deinit) struct context_labeller labeller = {0};
+    assert_run(&labeller, BYTES(NO_IDS VALID "\0\1r"), "region=r,", 0);
+    assert_run(&labeller, BYTES(NO_IDS VALID "\0\1r\1\1u"), "region=r,user=u,", 1);
+    assert_run(&labeller, BYTES(IDS VALID "\0\1r"), "region=r,trace_id=" TRACE ",span_id=" SPAN ",",
+               1);
+}
+
+TEST(labels_are_dropped_by_their_keys_and_ids_never)
+{
+    CLEANUP(context_labeller_deinit) struct context_labeller labeller = {0};
+    struct span record = BYTES(IDS VALID "\0\4user\1\3a=b\2\1/\3\1n");
+    context_labeller_drop(&labeller, span_of("reg,, User ,http.*"));
+    assert_run(&labeller, record, "region=user,span_name=n,trace_id=" TRACE ",span_id=" SPAN ",",
+               1);
+    assert_run(&labeller, BYTES(NO_IDS VALID "\1\1u"), "", 0);
+    context_labeller_drop(&labeller, span_of("*"));
+    assert_run(&labeller, record, "trace_id=" TRACE ",span_id=" SPAN ",", 1);
+}
+
 static void add_pair(struct strbuf *out, uint32_t field, const char *key, const char *text)
 {
     size_t pair = pb_begin(out, field);
@@ -197,6 +237,8 @@ int main(void)
         cmocka_unit_test(our_keys_stay_ours),
         cmocka_unit_test(too_many_labels_do_not_push_out_the_ids),
         cmocka_unit_test(a_new_span_in_every_sample_takes_no_more_than_the_allowance),
+        cmocka_unit_test(a_region_alone_is_no_trace_context),
+        cmocka_unit_test(labels_are_dropped_by_their_keys_and_ids_never),
         cmocka_unit_test(a_process_context_gives_labels_and_keys),
         cmocka_unit_test(any_damage_leaves_lists_that_are_well_formed),
     };
