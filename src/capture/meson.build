@@ -39,6 +39,7 @@ sources += files(
   'bpf/losses.c',
   'bpf/pace.c',
   'bpf/perf_event.c',
+  'bpf/respite.c',
   'bpf/ring.c',
   'bpf/sideband.c',
   'bpf/thread_probe.c',

@@ -32,11 +32,13 @@ struct ignored_tasks {
 };
 
 struct sampler_options {
-    int64_t period;                   /* CPU time between samples */
-    bool children;                    /* follow the future descendants of targets */
-    bool everything;                  /* every process in our PID namespace is a target */
-    bool only_looks;                  /* mostly at blocked threads, so a debugger is no obstacle */
-    bool waits;                       /* sample time off the CPU too */
+    int64_t period;  /* CPU time between samples */
+    bool children;   /* follow the future descendants of targets */
+    bool everything; /* every process in our PID namespace is a target */
+    bool only_looks; /* mostly at blocked threads, so a debugger is no obstacle */
+    bool waits;      /* sample time off the CPU too */
+    bool may_poll;   /* it may leave mappings to be read from /proc, if that spares the targets */
+    bool is_cpu_incidental;           /* only waits were asked for, so it may have a `least_tick` */
     int proc;                         /* borrowed, from procfs_open */
     const struct event_specs *events; /* borrowed, or NULL; to sample on as well */
     struct sampler_sink sink;
@@ -64,6 +66,7 @@ enum blocked_outcome {
 /* The first member of each sampler's own struct. */
 struct sampler {
     const struct sampler_type *type;
+    int64_t least_tick; /* CPU time is sampled no more often, whatever the period */
 };
 
 struct sampler_type {

@@ -100,6 +100,8 @@ enum process_event_kind {
      * it does for a set-user-id program. Snapshots may still come.
      */
     PROCESS_SILENT,
+    PROCESS_UNWATCHED,   /* it goes on, but no events will come until the next */
+    PROCESS_WATCHED,     /* it may have done anything meanwhile, or be new */
     PROCESS_EVENTS_LOST, /* of any process */
 };
 

@@ -32,6 +32,7 @@ struct error *gauges_parse_types(const char *list, struct gauges *gauges)
                                 "--type: cannot record \"%.*s\"; the types are cpu, samples, "
                                 "offcpu and wall, and what --event names",
                                 (int)type.length, type.data);
+        gauges->names_cpu |= !span_is(type, TYPE_OFFCPU);
         gauges->wall |= span_is(type, TYPE_WALL);
         gauges->waits |= gauges->wall || span_is(type, TYPE_OFFCPU);
         if (!gauges->default_type)

@@ -6,6 +6,7 @@
 
 /* `{0}` is CPU time alone. The strings are borrowed. */
 struct gauges {
+    bool names_cpu; /* or a type that holds it */
     bool waits;
     bool wall;                /* needs `waits` */
     const char *default_type; /* or NULL, for cpu */

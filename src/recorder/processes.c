@@ -285,6 +285,12 @@ void process_table_apply(struct process_table *table, const struct process_event
             process->presence.to = MAX(process->presence.to, event->time);
         }
         break;
+    case PROCESS_UNWATCHED:
+    case PROCESS_WATCHED:
+        process = process ? process : add_process(table, event->pid);
+        process->polled = event->kind == PROCESS_UNWATCHED;
+        process->stale = process->may_have_ended = true;
+        break;
     case PROCESS_EVENTS_LOST:
         distrust_all(table);
         break;

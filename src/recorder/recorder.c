@@ -126,6 +126,8 @@ static struct error *set_up(struct recorder *recorder, const struct recorder_opt
         .everything = options->everything,
         .only_looks = options->admit,
         .waits = options->gauges.waits,
+        .is_cpu_incidental = options->gauges.waits && !options->gauges.names_cpu,
+        .may_poll = !options->is_thrifty,
         .events = &recorder->namer.gauges.events,
         .proc = recorder->proc,
         .max_memory = options->max_memory,
@@ -303,7 +305,8 @@ static struct window end_window(struct recorder *recorder)
     int64_t end = recorder->stopped ? recorder->stopped : now;
     int64_t start = recorder->started ? MIN(recorder->started, end) : end;
     recorder->started = end;
-    int64_t period = MAX(recorder->period, recorder->longest_period);
+    int64_t period =
+        MAX(MAX(recorder->period, recorder->longest_period), recorder->sampler->least_tick);
     recorder->longest_period = 0;
     return (struct window){start, end, clock_wall() - now, period, recorder->stopped};
 }

@@ -5,13 +5,14 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from harness import SMOLDER, need_bpf, smolder, smolder_json, unshare
 from placing import Cgroups
 from pprof_samples import read_samples
-from recording import build, started
+from recording import build, recorder, started
 from serving import Server, environment
 from spooling import wait_until
 from test_agent_limits import agent_of
@@ -132,6 +133,44 @@ def test_a_crowd_of_threads_takes_no_more_samples_and_keeps_its_total():
     # Three waits a tick on each CPU, and what it takes to find that out.
     assert samples < os.cpu_count() * (4 * 99 * duration + 500)
     assert Times("wall").total == pytest.approx(lives, rel=0.05)
+
+
+def count_perf_events(pid):
+    count = 0
+    for fd in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            count += "perf_event" in os.readlink(fd)
+    return count
+
+
+def test_a_hectic_program_is_spared_its_watches_until_it_starts_another():
+    need_bpf()
+    with recorder("--type=offcpu", "--", "taskset", "-c", min(os.sched_getaffinity(0)),
+                  build("waits.c"), "hectic", 60, stdin=subprocess.PIPE,
+                  stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        # A ring and a tick for each CPU stay, and on older kernels one more.
+        deadline = time.monotonic() + 20
+        while count_perf_events(process.pid) > os.cpu_count() * (2 + needs_nudges()):
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        time.sleep(0.2)
+        process.communicate("\n", timeout=60)
+    times = Times()
+    assert times.under("sleep_once") >= 0.08
+    assert times.under("ping") > 0.05
+    assert times.under("[truncated]") < 0.03 * times.total
+
+
+def needs_nudges():
+    return b"sched_exit_tp" not in Path("/sys/kernel/btf/vmlinux").read_bytes()
+
+
+def test_offcpu_alone_keeps_a_true_cpu_total_from_fewer_ticks():
+    need_bpf()
+    smolder("record", "--type=offcpu", "--", build("shapes.c"), "burn", 0.5)
+    cpu, ticks = (smolder_json("top", "--type", name)["total"] for name in ("cpu", "samples"))
+    assert cpu == ticks * (10**9 // 99) == pytest.approx(0.5e9, rel=0.4)
 
 
 def test_a_timeline_has_a_long_wait_where_it_was():

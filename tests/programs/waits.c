@@ -6,6 +6,7 @@
  *     waits reasons SECONDS          a thread for each kind of wait, all released at the end
  *     waits crowd SECONDS THREADS    threads that sleep a millisecond at a time; prints their lives
  *     waits idle SECONDS THREADS     threads that sleep once
+ *     waits hectic SECONDS           ping-pong, then a line; after a line is typed, brief children
  *     waits disk SECONDS
  *     waits queue SECONDS            two threads that spin on one CPU
  */
@@ -32,7 +33,7 @@
 #define NO_TAIL_CALL() __asm__ volatile("")
 
 static double seconds;
-static double end;
+static _Atomic double end;
 
 static double read_clock(clockid_t clock)
 {
@@ -279,6 +280,19 @@ static void queue(void)
     run_all((void (*const[])(void)){spin}, 1, 2, NULL);
 }
 
+SEPARATE static void start_children(void)
+{
+    puts("hectic");
+    fflush(stdout);
+    getchar();
+    for (int i = 0; i < 10; i++) {
+        if (!fork())
+            check(execl("/proc/self/exe", "waits", "idle", "0.01", NULL));
+        wait(NULL);
+    }
+    end = 0;
+}
+
 int main(int count, char **words)
 {
     if (count < 3)
@@ -298,6 +312,8 @@ int main(int count, char **words)
         run_all((void (*const[])(void)){doze}, 1, threads, NULL);
     else if (strcmp(mode, "idle") == 0)
         run_all((void (*const[])(void)){sleep_once}, 1, threads, NULL);
+    else if (strcmp(mode, "hectic") == 0)
+        run_all((void (*const[])(void)){ping, pong}, 2, 2, start_children);
     else if (strcmp(mode, "disk") == 0)
         write_through();
     else if (strcmp(mode, "queue") == 0)

@@ -17,6 +17,7 @@
 #include "capture/bpf/kernel_check.h"
 #include "capture/bpf/losses.h"
 #include "capture/bpf/pace.h"
+#include "capture/bpf/respite.h"
 #include "capture/bpf/ring.h"
 #include "capture/bpf/sideband.h"
 #include "capture/bpf/thread_probe.h"
@@ -27,12 +28,16 @@
 #include "capture/sampler.h"
 #include "sampler.skel.h"
 
+/* A tick costs a target more than a sample of a wait does. */
+#define INCIDENTAL_TICK (SECOND / 99)
+
 struct bpf_sampler {
     struct sampler base;
     struct sampler_options options;
     struct sampler_bpf *program;
     struct ring ring;
     struct sideband sideband;
+    struct respite respite;
     struct walkers walkers;
     struct thread_probe *probe; /* NULL until it is needed */
     fd_vector ticks;
@@ -127,7 +132,7 @@ static struct error *open_ticks(struct bpf_sampler *sampler, const u32_vector *c
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
-        .sample_period = (uint64_t)sampler->options.period,
+        .sample_period = (uint64_t)sampler->pace.period,
         .disabled = 1,
         .exclude_idle = 1,
     };
@@ -181,7 +186,8 @@ static struct error *sampler_open(const struct sampler_options *options, struct 
 {
     struct bpf_sampler *sampler = xmalloc(sizeof(*sampler));
     *sampler = (struct bpf_sampler){{&bpf_sampler_type}, *options, .interruption = -1, .poll = -1};
-    sampler->pace = (struct pace){options->period};
+    sampler->base.least_tick = options->is_cpu_incidental ? INCIDENTAL_TICK : 0;
+    sampler->pace = (struct pace){MAX(options->period, sampler->base.least_tick)};
     struct error *error = set_up(sampler);
     if (!error) {
         *created = &sampler->base;
@@ -316,16 +322,18 @@ static void sampler_set_running(struct sampler *base, bool running)
         sampler->pace.since = clock_monotonic();
     set_ticking(sampler, running);
     events_set_running(&sampler->events, running);
-    waits_set_period(&sampler->waits, running ? sampler->pace.period : 0);
+    waits_set_period(&sampler->waits, running ? sampler->options.period : 0);
 }
 
 static void sampler_set_period(struct sampler *base, int64_t period)
 {
     struct bpf_sampler *sampler = unwrap(base);
+    sampler->options.period = period;
+    int64_t tick_period = MAX(period, base->least_tick);
     vector_for_each(tick, &sampler->ticks)
-        ioctl(*tick, PERF_EVENT_IOC_PERIOD, &period);
+        ioctl(*tick, PERF_EVENT_IOC_PERIOD, &tick_period);
     events_set_period(&sampler->events, period);
-    pace_change(&sampler->pace, period, clock_monotonic());
+    pace_change(&sampler->pace, tick_period, clock_monotonic());
     waits_set_period(&sampler->waits, period);
 }
 
@@ -367,6 +375,8 @@ static void sampler_drain(struct sampler *base)
     if (ring_reached(&sampler->ring, end))
         sideband_deliver(&sampler->sideband, now, sink);
     losses_report(&sampler->losses, sampler->program, sampler->pace.period, sink);
+    if (sampler->options.waits && sampler->options.may_poll && !sampler->options.everything)
+        respite_review(&sampler->respite, sampler->program, &sampler->sideband, &sampler->options);
 }
 
 static struct error *read_blocked(void *context, uint32_t pid, uint32_t tid,

@@ -102,14 +102,15 @@ TIMED_TRACEPOINT("sched_process_exec", on_exec)
     __u32 pid = number_of(task);
     stop_ignoring(pid);
     struct wire_target *target = bpf_map_lookup_elem(&targets, &pid);
-    if (target)
+    if (target) {
         *target = (struct wire_target){0};
+        count_start();
+    }
     __u32 signature;
     if (!pid || !(target || follow_everything) || *find_interpreter(task, &signature) != signature)
         return;
     watchful_until = bpf_ktime_get_ns() + LOADING_TIME;
-    struct wire_header nothing = {WIRE_WAKE};
-    bpf_ringbuf_output(&ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+    wake_reader();
 }
 
 static __always_inline bool prepare_walk(struct task_struct *task, struct tick *tick)

@@ -47,8 +47,12 @@ struct error *sideband_init(struct sideband *sideband, const u32_vector *cpus)
         .wakeup_watermark = (uint32_t)sideband->ring_size / 4,
     };
     vector_for_each(cpu, cpus) {
-        /* The rings belong to events on ourselves, which outlive any target. */
-        int fd = perf_event_open(ring_attributes, 0, *cpu);
+        /*
+         * The rings belong to events that report nothing, and outlive any target. They are on no
+         * task, since while any is, the kernel works at each switch of a task that has ever had
+         * one.
+         */
+        int fd = perf_event_open(ring_attributes, -1, *cpu);
         if (fd < 0)
             return error_from_errno(errno, "cannot open a perf event on CPU %u", *cpu);
         void *page = mmap(NULL, mapped_size(sideband), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);

@@ -13,6 +13,23 @@ const volatile bool may_ignore;
 
 __u64 unfollowed;
 
+/* Forks and execs by targets; see respite.h. */
+__u64 program_starts;
+bool wakes_at_start;
+
+static __always_inline void wake_reader(void)
+{
+    struct wire_header nothing = {WIRE_WAKE};
+    bpf_ringbuf_output(&ring, &nothing, sizeof(nothing), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline void count_start(void)
+{
+    __sync_fetch_and_add(&program_starts, 1);
+    if (wakes_at_start)
+        wake_reader();
+}
+
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, WIRE_MAX_TARGETS);
@@ -119,6 +136,7 @@ TIMED_TRACEPOINT("sched_process_fork", on_fork)
     __u32 pid = number_of(child);
     if (pid && bpf_map_update_elem(&targets, &pid, parent, BPF_ANY) && !follow_everything)
         __sync_fetch_and_add(&unfollowed, 1);
+    count_start();
 }
 
 TIMED_TRACEPOINT("sched_process_exit", on_exit)

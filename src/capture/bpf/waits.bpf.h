@@ -12,6 +12,7 @@
 #include "capture/bpf/losses.bpf.h"
 #include "capture/bpf/targets.bpf.h"
 #include "capture/bpf/wait_cause.bpf.h"
+#include "capture/bpf/waiters.bpf.h"
 
 enum {
     TASK_UNINTERRUPTIBLE = 0x2,
@@ -21,7 +22,8 @@ enum {
     PACE_PERIODS = 16,               /* over which the rate of samples is judged */
     PACE_SAMPLES = 3 * PACE_PERIODS, /* the most that a CPU should take in them */
     MAX_THINNING = 20,
-    TIMED_SWITCHES = 64, /* one in so many, since a clock costs as much as the rest */
+    /* One in so many, since a clock costs much. A prime, so as not to keep step with a program. */
+    TIMED_SWITCHES = 61,
 };
 
 /* For tests: `on_switch` acts as if it had not been told who arrives. */
@@ -32,15 +34,7 @@ __u64 wait_period;
 __u64 waits_settled_at;
 bool nudges;
 
-__u64 untracked_waits;
-
-/* By the address of the task, which unlike its id stays the same through an exec. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, WIRE_MAX_WAITERS);
-    __type(key, __u64);
-    __type(value, struct wire_waiter);
-} waiters SEC(".maps");
+__u64 target_switches; /* roughly */
 
 struct waiting_cpu {
     __u64 running; /* the task that was last seen to arrive */
@@ -94,17 +88,6 @@ static __always_inline __u32 find_waiting_target(struct task_struct *task)
     return task->flags & PF_KTHREAD ? 0 : find_target(task, &unused);
 }
 
-static __always_inline struct wire_waiter *add_waiter(struct task_struct *task)
-{
-    __u64 key = (__u64)task;
-    struct wire_waiter waiter = {.phase = bpf_get_prandom_u32(), .point = bpf_get_prandom_u32()};
-    bpf_map_update_elem(&waiters, &key, &waiter, BPF_NOEXIST);
-    struct wire_waiter *added = bpf_map_lookup_elem(&waiters, &key);
-    if (!added)
-        __sync_fetch_and_add(&untracked_waits, 1);
-    return added;
-}
-
 /* Only the part of it that user space has not yet counted for itself. */
 static __always_inline void lose_wait(__u32 pid, const struct wire_wait *wait)
 {
@@ -126,14 +109,13 @@ static __always_inline void lose_unseen_wait(struct task_struct *task, __u64 sta
 
 static __always_inline struct wire_waiter *find_leaving(struct task_struct *task, __u32 state)
 {
-    __u64 key = (__u64)task;
     if (task->flags & PF_KTHREAD)
         return 0;
-    struct wire_waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
+    struct wire_waiter *waiter = find_waiter(task);
     if (waiter && waiter->since)
         lose_unseen_wait(task, waiter->since);
     if (state & TASK_DEAD) {
-        bpf_map_delete_elem(&waiters, &key);
+        remove_waiter(task->pid);
         return 0;
     }
     return waiter || !find_waiting_target(task) ? waiter : add_waiter(task);
@@ -141,10 +123,9 @@ static __always_inline struct wire_waiter *find_leaving(struct task_struct *task
 
 static __always_inline struct wire_waiter *find_arriving(struct task_struct *task)
 {
-    __u64 key = (__u64)task;
     if (task->flags & PF_KTHREAD)
         return 0;
-    struct wire_waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
+    struct wire_waiter *waiter = find_waiter(task);
     if (waiter || task->nvcsw + task->nivcsw || !find_waiting_target(task))
         return waiter;
     /* It has waited for a CPU since it was made. */
@@ -236,6 +217,8 @@ int on_switch(__u64 *arguments)
         leaving->state = state;
         leaving->run_delay = run_delay_of(previous);
         leaving->since = now;
+        if (timed_from)
+            __sync_fetch_and_add(&target_switches, TIMED_SWITCHES);
     }
     cpu->running = misses_arrivals ? 0 : (__u64)next;
     struct wire_waiter *arriving = misses_arrivals ? 0 : find_arriving(next);
@@ -288,10 +271,10 @@ int list_waiters(struct bpf_iter__task *context)
     struct task_struct *task = context->task;
     if (!task || task->exit_state || is_on_cpu(task))
         return 0;
-    struct wire_listed_waiter listed = {(__u64)task, .pid = find_waiting_target(task)};
+    struct wire_listed_waiter listed = {task->pid, .pid = find_waiting_target(task)};
     if (!listed.pid || !is_admitted(task, listed.pid, &listed.cgroups))
         return 0;
-    struct wire_waiter *waiter = bpf_map_lookup_elem(&waiters, &listed.key);
+    struct wire_waiter *waiter = find_waiter(task);
     if (!waiter && (waiter = add_waiter(task))) {
         waiter->state = task->__state;
         waiter->run_delay = run_delay_of(task);

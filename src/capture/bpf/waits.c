@@ -163,6 +163,17 @@ bool waits_weigh(const struct waits *waits, const struct wire_wait *wait, struct
     return true;
 }
 
+static bool find_waiter(const struct waits *waits, uint32_t id, struct wire_waiter *waiter)
+{
+    struct wire_waiter_row row = {0};
+    bpf_map_lookup_elem(bpf_map__fd(waits->program->maps.waiters),
+                        &(uint32_t){id % WIRE_WAITER_ROWS}, &row);
+    uint32_t place = wire_waiter_place(&row, id);
+    if (place < WIRE_ROW_LENGTH)
+        *waiter = row.waiters[place];
+    return place < WIRE_ROW_LENGTH;
+}
+
 struct debt {
     struct wire_listed_waiter thread;
     int64_t from;
@@ -185,8 +196,7 @@ static void settle_debt(struct waits *waits, const struct sampler_options *optio
         reader->read(reader->context, thread->pid, thread->tid, &outcome, &snapshot, &call);
     /* If it is not in the same wait still, the end of that has been reported. */
     struct wire_waiter waiter;
-    if (outcome != BLOCKED_TAKEN ||
-        bpf_map_lookup_elem(bpf_map__fd(waits->program->maps.waiters), &thread->key, &waiter) ||
+    if (outcome != BLOCKED_TAKEN || !find_waiter(waits, (uint32_t)thread->id, &waiter) ||
         waiter.since != thread->since)
         return;
     map_put(&waits->counted, thread->tid)->value = (uint64_t)waits->settled_at;

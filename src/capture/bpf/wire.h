@@ -18,7 +18,8 @@ enum {
     WIRE_MAX_CHUNK = 64 << 10,
     WIRE_MAX_KERNEL_FRAMES = 127,
     WIRE_MAX_TARGETS = 16384,
-    WIRE_MAX_WAITERS = 32768,
+    WIRE_WAITER_ROWS = 8192,
+    WIRE_ROW_LENGTH = 8,
     WIRE_IGNORED = 2048,
     WIRE_CGROUPS = 256,
     WIRE_CGROUP_NAME = 256,
@@ -103,8 +104,22 @@ struct wire_waiter {
     __u32 reserved;
 };
 
+struct wire_waiter_row {
+    __u32 ids[WIRE_ROW_LENGTH]; /* 0 where there is room */
+    struct wire_waiter waiters[WIRE_ROW_LENGTH];
+};
+
+/* WIRE_ROW_LENGTH if it is not there. */
+static inline __u32 wire_waiter_place(const struct wire_waiter_row *row, __u32 id)
+{
+    __u32 place = 0;
+    while (place < WIRE_ROW_LENGTH && row->ids[place] != id)
+        place++;
+    return place;
+}
+
 struct wire_listed_waiter {
-    __u64 key, since, cgroups;
+    __u64 id, since, cgroups;
     __u32 pid, tid;
 };
 
