@@ -13,17 +13,25 @@ __attribute__((noinline)) static void spin(void)
 	}
 }
 
-__attribute__((noinline)) static void *bystand(void *result)
+// Whether a thread begins with its creator's x28 depends on how pthread_create was compiled.
+__attribute__((noinline)) static void *bystand(void *goroutine)
 {
+#ifdef __aarch64__
+	__asm__ volatile("mov x28, %0" : : "r"(goroutine) : "x28");
+#endif
 	spin();
 	__asm__ volatile("");
-	return result;
+	return NULL;
 }
 
 __attribute__((noinline)) static void search(void)
 {
 	pthread_t thread;
-	pthread_create(&thread, NULL, bystand, NULL);
+	void *goroutine = NULL;
+#ifdef __aarch64__
+	__asm__ volatile("mov %0, x28" : "=r"(goroutine));
+#endif
+	pthread_create(&thread, NULL, bystand, goroutine);
 	spin();
 	pthread_join(thread, NULL);
 }
