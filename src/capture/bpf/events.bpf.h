@@ -27,6 +27,18 @@ struct event_context {
     __u64 sample_period;
 };
 
+static __always_inline __u64 current_turn(void)
+{
+    return bpf_jiffies64() << 32 | (__u32)bpf_get_current_pid_tgid();
+}
+
+/* True if this occurrence has been counted, and needs nothing more. */
+static __always_inline bool skip_event(__u32 index)
+{
+    struct event_pace *pace = bpf_map_lookup_elem(&event_paces, &index);
+    return pace && pace->left && event_pace_skip(pace, current_turn());
+}
+
 /* What this occurrence in a target stands for; 0 if it is not to be sampled. */
 static __always_inline __u64 weigh_event(struct event_context *context, __u64 index, __u64 now)
 {
@@ -35,7 +47,7 @@ static __always_inline __u64 weigh_event(struct event_context *context, __u64 in
     if (!pace || index >= MAX_EVENTS)
         return 0;
     const struct event_rate *rate = &event_rates[index];
-    __u64 weight = event_pace_take(pace, rate, now, bpf_get_prandom_u32());
+    __u64 weight = event_pace_take(pace, rate, now, bpf_get_prandom_u32(), current_turn());
     if (!weight || !rate->is_counter)
         return weight;
     weight *= context->sample_period;

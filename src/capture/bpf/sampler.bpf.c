@@ -206,6 +206,9 @@ int on_tick(void *context)
 SEC("perf_event")
 int on_event(struct event_context *context)
 {
+    __u64 index = bpf_get_attach_cookie(context) % MAX_EVENTS;
+    if (skip_event(index))
+        return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct wire_target target = {0};
     __u32 pid = find_target(task, &target);
@@ -214,7 +217,6 @@ int on_event(struct event_context *context)
     if (!pid || !tick || !is_admitted(task, pid, &cgroups))
         return 0;
     __u64 start = bpf_ktime_get_ns();
-    __u64 index = bpf_get_attach_cookie(context) % MAX_EVENTS;
     __u64 weight = weigh_event(context, index, start);
     if (weight && tick->is_busy)
         count_lost(pid, GAUGE_EVENT + index, weight);

@@ -6,7 +6,7 @@
 struct run {
     struct event_pace pace;
     struct event_rate rate;
-    uint64_t now, seed;
+    uint64_t now, seed, skipped;
     uint64_t samples, weights[2]; /* of the even occurrences, and of the odd */
 };
 
@@ -18,8 +18,13 @@ static struct run begin(uint32_t least)
 static void occur(struct run *run, uint64_t count, uint64_t apart)
 {
     for (uint64_t i = 0; i < count; i++, run->now += apart) {
-        uint64_t weight =
-            event_pace_take(&run->pace, &run->rate, run->now, (uint32_t)random_next(&run->seed));
+        uint64_t turn = run->now / (4 * MILLISECOND);
+        if (event_pace_skip(&run->pace, turn)) {
+            run->skipped++;
+            continue;
+        }
+        uint64_t weight = event_pace_take(&run->pace, &run->rate, run->now,
+                                          (uint32_t)random_next(&run->seed), turn);
         run->samples += weight > 0;
         run->weights[i % 2] += weight;
     }
@@ -42,6 +47,7 @@ TEST(a_storm_is_held_to_the_rate_and_keeps_no_step_with_a_loop)
     assert_in_range(run.samples, 10000, 10000 + 11 * EVENT_BURST);
     assert_in_range(run.weights[0] + run.weights[1], 9998000, 10002000);
     assert_in_range(run.weights[0], 4800000, 5200000);
+    assert_in_range(run.skipped, 9970000, 9990000);
 }
 
 TEST(bursts_are_counted_without_bias_and_hide_nothing_after_them)
