@@ -105,6 +105,9 @@ struct ratios ratios_find(const struct profile *profile)
         struct measure measure = measure_of(profile, i);
         if (span_is(measure.unit, "count") && !measure.in_millionths)
             names[i] = parse_name(measure.type);
+        /* No counter is sampled at every event, so these are samples whose periods are unknown. */
+        if (profile->types.items[i].grain == 1 && !strstr(names[i].base, "faults"))
+            names[i] = (struct event_name){0};
     }
     struct ratios ratios = {0};
     for (size_t i = 0; i < ARRAY_SIZE(known_ratios); i++) {

@@ -467,9 +467,9 @@ static struct error *read_lines(struct parser *parser, struct span bytes, size_t
                                 parser->lines);
 }
 
-static size_t add_event_type(struct profile *profile, struct span name, const char *unit)
+static size_t add_event_type(struct profile *profile, struct span name)
 {
-    return profile_add_type(profile, name.length ? name : span_of("period"), span_of(unit));
+    return profile_add_type(profile, name.length ? name : span_of("period"), span_of("count"));
 }
 
 static int64_t *add_row(const struct parser *parser, const struct perf_sample *own)
@@ -486,7 +486,7 @@ static void add_samples_of_one_event(const struct parser *parser)
     profile_add_type(profile, span_of("samples"), span_of("count"));
     size_t column = 0;
     if (parser->samples.items[0].period >= 0)
-        column = add_event_type(profile, parser->events.items[0].name, "count");
+        column = add_event_type(profile, parser->events.items[0].name);
     vector_for_each(sample, &parser->samples) {
         int64_t *row = add_row(parser, sample);
         row[0]++;
@@ -502,9 +502,8 @@ static void add_samples_of_several_events(const struct parser *parser)
     size_t columns[MAX_EVENTS] = {0};
     size_t commonest = 0;
     for (size_t i = 0; i < parser->events.count; i++) {
-        /* Without periods we do not know how often it happened, and it makes no ratio. */
-        columns[i] = add_event_type(profile, parser->events.items[i].name,
-                                    parser->events.items[i].lacks_periods ? "samples" : "count");
+        columns[i] = add_event_type(profile, parser->events.items[i].name);
+        profile->types.items[columns[i]].grain = parser->events.items[i].lacks_periods;
         if (parser->events.items[i].samples > parser->events.items[commonest].samples)
             commonest = i;
     }

@@ -41,6 +41,7 @@ static void add_type(const struct profile *from, struct profile *into)
     CLEANUP(profile_copier_deinit) struct profile_copier copier = profile_copier_init(into, from);
     if (!column)
         profile_copy_header(&copier);
+    into->types.items[column].grain = type.grain ? type.grain : from->period;
     for (size_t i = 0; i < from->samples.count; i++) {
         struct sample sample = profile_copy_sample(&copier, from->samples.items[i]);
         value_add(&profile_add_sample(into, sample)[column], *profile_values(from, i));

@@ -189,6 +189,8 @@ def test_counts_that_are_not_alike_make_no_ratio():
     assert "ratios" not in perf_script(["cycles:u", "instructions:k"])
     assert "ratios" not in perf_script(["cpu_core/cycles/", "cpu_atom/instructions/"])
     assert "ratios" not in perf_script(EVENTS[:2], with_periods=False)
+    with view("perf.txt") as viewer:
+        assert "ratios" not in viewer.api("top", type=EVENTS[0])
 
 
 def test_every_way_of_asking_has_the_same_ratios():
