@@ -242,12 +242,13 @@ def test_up_keeps_a_commands_profile_and_status():
 
 
 def test_totals_stay_true_while_the_budget_slows_it():
-    done = smolder(*UP, "--max-overhead=0.5%", "-F", 999, "--upload-interval=500ms",
-                   "--service=job", "--", build("shapes.c"), "burn", 4)
+    done = smolder(*UP, "--max-overhead=0.5%", "-F", 999, "--upload-interval=1s", "--service=job",
+                   "--", build("shapes.c"), "burn", 6)
     with Server() as server:
         cpu, samples = (server.api("top", query='{service="job"}', type=name)["total"]
                         for name in ("cpu", "samples"))
-    assert cpu == pytest.approx(4e9, rel=0.05) and samples < 3600, done.stderr
+    # It slows after four seconds: two are start-up, and one dear second is forgiven.
+    assert cpu == pytest.approx(6e9, rel=0.05) and samples < 5400, done.stderr
 
 
 def test_the_agent_sends_a_commands_profile():

@@ -86,7 +86,8 @@ SEPARATE static void some_middling(double *waited)
 
 SEPARATE static void many_short(double *waited)
 {
-    *waited += nap_for(0.1 / 3 * seconds, 0.00005);
+    /* No shorter, since the CPU clock counts the 15 µs that it can take to wake an idle CPU. */
+    *waited += nap_for(0.1 / 3 * seconds, 0.00015);
 }
 
 static void split(void)
