@@ -1,5 +1,6 @@
 """Runs the named benchmarks, or all but the long ones. Exits 1 if a target is missed."""
 
+import multiprocessing
 import os
 import platform
 import re
@@ -49,23 +50,31 @@ BENCHMARKS = {
 ONLY_BY_NAME = {"agent-soak", "soak"}
 
 
+def run_one(name: str) -> None:
+    with tempfile.TemporaryDirectory(prefix="smolder-bench-") as folder:
+        os.chdir(folder)
+        met = BENCHMARKS[name][0]()
+    sys.exit(0 if met else 1)
+
+
 def main(names: list[str]) -> int:
     if not set(names) <= set(BENCHMARKS):
         print(f"usage: run.py [{' | '.join(BENCHMARKS)}]...", file=sys.stderr)
         return 2
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     print(f"{model[1] if model else platform.machine()}, {os.cpu_count()} CPUs, "
-          f"Linux {platform.release()}")
+          f"Linux {platform.release()}", flush=True)
     os.environ.pop("DEBUGINFOD_URLS", None)
     met = True
     for name in names or [name for name in BENCHMARKS if name not in ONLY_BY_NAME]:
-        benchmark, needs_root = BENCHMARKS[name]
-        if needs_root and os.geteuid() != 0:
+        if BENCHMARKS[name][1] and os.geteuid() != 0:
             print(f"\nSkipping {name}: sampling needs root.")
             continue
-        with tempfile.TemporaryDirectory(prefix="smolder-bench-") as folder:
-            os.chdir(folder)
-            met &= benchmark()
+        # A child's peak memory starts at its parent's, so what one leaves must not reach the next.
+        process = multiprocessing.Process(target=run_one, args=(name,))
+        process.start()
+        process.join()
+        met &= process.exitcode == 0
     return 0 if met else 1
 
 
