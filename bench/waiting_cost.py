@@ -8,7 +8,7 @@ from measure import ROOT, SMOLDER, Command, heading, judge, run, show
 
 RATE = 100_000
 SECONDS = 8
-ROUNDS = 5
+ROUNDS = 11
 
 
 def switch_time(steps: int, profiler: Command = (), switches: int = RATE) -> float:
@@ -27,14 +27,26 @@ def count_switches() -> int:
     return usage.ru_nvcsw + usage.ru_nivcsw
 
 
-def slowdown(steps: int, profiler: Command, seconds: int) -> float:
-    """Each run is set against the one just before it, since the machine's speed drifts."""
-    return median(1 / switch_time(steps, (), 2 * RATE) *
-                  switch_time(steps, profiler, seconds * RATE) - 1 for _ in range(ROUNDS))
+def slowdowns(steps: int, profiler: Command, seconds: int, rounds: int = ROUNDS) -> list[float]:
+    """Each run is set against unprofiled ones just before and after, since the speed drifts."""
+    found = []
+    after = switch_time(steps, (), 2 * RATE)
+    for _ in range(rounds):
+        before = after
+        profiled = switch_time(steps, profiler, seconds * RATE)
+        after = switch_time(steps, (), 2 * RATE)
+        found.append(2 * profiled / (before + after) - 1)
+    return found
+
+
+def judge_slowdown(name: str, found: list[float]) -> bool:
+    met = judge(name, f"{median(found):.1%}", "at most 5%", median(found) <= 0.05)
+    show("  the least and the most", f"{min(found):.1%}, {max(found):.1%}")
+    return met
 
 
 def benchmark() -> bool:
-    heading(f"Cost of sampling waits: ping-pong on one CPU (median of {ROUNDS} pairs of runs)")
+    heading(f"Cost of sampling waits: ping-pong on one CPU (median of {ROUNDS} runs)")
     run("gcc", "-O2", "-g", "-D_GNU_SOURCE", "-o", "ping_pong", ROOT / "bench" / "ping_pong.c")
     steps = calibrate()
     before = count_switches()
@@ -43,15 +55,14 @@ def benchmark() -> bool:
     met = judge("switches a second, unprofiled", f"{rate:,.0f}", f"at least {RATE:,}", rate >= RATE)
 
     record: Command = [SMOLDER, "record", "--type=offcpu", "--"]
-    ours = slowdown(steps, record, SECONDS)
-    older = slowdown(steps, ["env", "SMOLDER_TEST_NO_SCHED_EXIT=1", *record], SECONDS)
-    perf = slowdown(steps, ["perf", "record", "-e", "context-switches", "-c", "1", "-g",
-                            "--no-buildid-cache", "--"], 1)
+    met &= judge_slowdown(f"slowdown of {SECONDS} s under record --type offcpu",
+                          slowdowns(steps, record, SECONDS))
+    met &= judge_slowdown(
+        "the same, as on a kernel without sched_exit_tp",
+        slowdowns(steps, ["env", "SMOLDER_TEST_NO_SCHED_EXIT=1", *record], SECONDS))
+    show("slowdown of 1 s (median of 3)", f"{median(slowdowns(steps, record, 1, 3)):.1%}")
+    perf = slowdowns(steps, ["perf", "record", "-e", "context-switches", "-c", "1", "-g",
+                             "--no-buildid-cache", "--"], 1, 3)
     Path("perf.data").unlink()
-    met &= judge(f"slowdown of {SECONDS} s under record --type offcpu", f"{ours:.1%}",
-                 "at most 5%", ours <= 0.05)
-    met &= judge("the same, as on a kernel without sched_exit_tp", f"{older:.1%}", "at most 5%",
-                 older <= 0.05)
-    show("slowdown of 1 s", f"{slowdown(steps, record, 1):.1%}")
-    show("under perf record, with frame pointers at every switch", f"{perf:.1%}")
+    show("under perf record, with frame pointers at every switch", f"{median(perf):.1%}")
     return met

@@ -22,6 +22,9 @@ enum {
     PACE_PERIODS = 16,               /* over which the rate of samples is judged */
     PACE_SAMPLES = 3 * PACE_PERIODS, /* the most that a CPU should take in them */
     MAX_THINNING = 20,
+    /* Nanoseconds. A CPU that switches this often pays enough for that, and takes fewer samples. */
+    HECTIC_SWITCH = 20000,
+    HECTIC_PERIOD = 8000000,
     /* One in so many, since a clock costs much. A prime, so as not to keep step with a program. */
     TIMED_SWITCHES = 61,
 };
@@ -44,7 +47,7 @@ struct waiting_cpu {
     struct wire_wait wait;
 
     __u64 paced_since;
-    __u32 paced_samples;
+    __u32 paced_samples, paced_switches;
     __u32 thinning; /* how many times the period is doubled */
     __u32 switches;
 
@@ -156,13 +159,18 @@ static __always_inline __u32 count_points(struct wire_waiter *waiter, __u64 leng
 /* However many threads there are, a CPU takes a bounded number of samples. */
 static __always_inline void adjust_thinning(struct waiting_cpu *cpu, __u64 now)
 {
-    __u64 spans = (now - cpu->paced_since) / (PACE_PERIODS * wait_period);
-    if (!spans)
+    __u64 elapsed = now - cpu->paced_since;
+    __u64 spans = elapsed / (PACE_PERIODS * wait_period);
+    __u64 switches = cpu->switches - cpu->paced_switches;
+    __u64 least = switches * HECTIC_SWITCH > elapsed ? HECTIC_PERIOD : 0;
+    __u64 period = wait_period << cpu->thinning;
+    if (!spans || period < least)
         cpu->thinning += cpu->thinning < MAX_THINNING;
-    else if (cpu->paced_samples < PACE_SAMPLES / 4)
+    else if (cpu->paced_samples < PACE_SAMPLES / 4 && period >= 2 * least)
         cpu->thinning -= spans < cpu->thinning ? spans : cpu->thinning;
     cpu->paced_since = now;
     cpu->paced_samples = 0;
+    cpu->paced_switches = cpu->switches;
 }
 
 static __always_inline void choose(void *context, struct waiting_cpu *cpu, struct task_struct *task,
