@@ -96,10 +96,11 @@ static void notice_runtime(struct process_table *table, struct process *process,
         (current->build && (current->module != module || current->bias == mapping->bias ||
                             current->build->type->maps_itself_again)))
         return;
-    if (module->runtime->type->step)
-        table->compiler_begun_at = clock_monotonic();
     table->last_token += table->last_token == UINT32_MAX ? 2 : 1;
     begin_runtime(table, process, module, mapping->bias, table->last_token);
+    /* Only now, since loading a walker takes a while, and no sample before that has its frames. */
+    if (module->runtime->type->step)
+        table->compiler_begun_at = clock_monotonic();
 }
 
 static void forget_program(struct process_table *table, struct process *process)
