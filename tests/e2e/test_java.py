@@ -132,7 +132,13 @@ class JavaCases(Cases):
     def test_a_stack_that_is_cut_gains_no_frame(self, run):
         record(*run("abyss", 0.4, flags=["-Xint", "-Xss64m"]), flags=["-F", "199"])
         cut = [stack for stack in Stacks().counts if stack.count("Cases.recurse") > 5000]
-        assert {stack[1] for stack in cut if stack[0] == "[truncated]"} == {"Cases.recurse"}
+        roots = {stack[1:stack.index("Cases.recurse")] for stack in cut
+                 if stack[0] == "[truncated]"}
+        assert () in roots
+        # Just as it grows too deep, the cut falls among its true callers.
+        callers = ("start_thread", "ThreadJavaMain", "JavaMain", "jni_CallStaticVoidMethod",
+                   "jni_invoke_static", "Cases.main", "Cases.abyss")
+        assert roots <= {callers[first:] for first in range(len(callers) + 1)}
 
     @pytest.mark.parametrize("tier", TIERS)
     def test_a_known_split_is_reported(self, run, tier):
