@@ -1,5 +1,6 @@
 #include "capture/sampler.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 
 static struct error *create_best(const struct sampler_options *options, struct sampler **sampler)
@@ -34,4 +35,9 @@ struct error *sampler_create(const char *name, const struct sampler_options *opt
             return types[i]->create(options, sampler);
     }
     return error_create(ERROR_USAGE, "unknown sampler \"%s\"; use auto, bpf or ptrace", name);
+}
+
+void sampler_sink_tell(const struct sampler_sink *sink, enum process_event_kind kind, uint32_t pid)
+{
+    sink->event(sink->context, &(struct process_event){kind, clock_monotonic(), pid});
 }

@@ -20,6 +20,9 @@ struct sampler_sink {
     void (*lost)(void *context, uint32_t pid, enum gauge gauge, uint64_t count, int64_t weight);
 };
 
+/* Hands the sink an event of this moment, of a kind that has no details. */
+void sampler_sink_tell(const struct sampler_sink *sink, enum process_event_kind kind, uint32_t pid);
+
 struct cgroup_filter {
     uint32_t hierarchy; /* its number in /proc/PID/cgroup */
     uint64_t id;        /* the inode of its folder; 0 lets everything through */

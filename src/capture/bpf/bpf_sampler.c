@@ -210,12 +210,6 @@ static int targets_map(const struct bpf_sampler *sampler)
     return bpf_map__fd(sampler->program->maps.targets);
 }
 
-static void report(const struct bpf_sampler *sampler, enum process_event_kind kind, uint32_t pid)
-{
-    const struct sampler_sink *sink = &sampler->options.sink;
-    sink->event(sink->context, &(struct process_event){kind, clock_monotonic(), pid});
-}
-
 static struct error *sampler_add(struct sampler *base, uint32_t pid)
 {
     struct bpf_sampler *sampler = unwrap(base);
@@ -234,10 +228,10 @@ static struct error *sampler_add(struct sampler *base, uint32_t pid)
     struct error *unwatched = sampler->watches_machine
                                   ? NULL
                                   : sideband_watch(&sampler->sideband, sampler->options.proc, pid);
-    report(sampler, PROCESS_FOUND, pid);
+    sampler_sink_tell(&sampler->options.sink, PROCESS_FOUND, pid);
     if (unwatched) {
         remark("process %u: %s; its short-lived children may go unnamed", pid, unwatched->message);
-        report(sampler, PROCESS_SILENT, pid);
+        sampler_sink_tell(&sampler->options.sink, PROCESS_SILENT, pid);
     }
     return NULL;
 }

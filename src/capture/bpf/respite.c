@@ -26,11 +26,6 @@ static void list_targets(const struct sampler_bpf *program, size_t most, u32_vec
         vector_push(pids, pid);
 }
 
-static void tell(const struct sampler_sink *sink, enum process_event_kind kind, uint32_t pid)
-{
-    sink->event(sink->context, &(struct process_event){kind, clock_monotonic(), pid});
-}
-
 static bool begin(struct sampler_bpf *program, struct sideband *sideband,
                   const struct sampler_options *options)
 {
@@ -46,7 +41,7 @@ static bool begin(struct sampler_bpf *program, struct sideband *sideband,
     program->bss->wakes_at_start = true;
     fd_vector_deinit(&sideband->watches);
     vector_for_each(pid, &pids)
-        tell(&options->sink, PROCESS_UNWATCHED, *pid);
+        sampler_sink_tell(&options->sink, PROCESS_UNWATCHED, *pid);
     return true;
 }
 
@@ -61,7 +56,7 @@ static void end(struct sampler_bpf *program, struct sideband *sideband,
         if (error)
             remark("process %u: %s; its short-lived children may go unnamed", *pid, error->message);
         else
-            tell(&options->sink, PROCESS_WATCHED, *pid);
+            sampler_sink_tell(&options->sink, PROCESS_WATCHED, *pid);
     }
 }
 

@@ -150,8 +150,7 @@ static struct error *sampler_add(struct sampler *base, uint32_t pid)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
     /* The tracer may have found it already, and what it said of it must not come after this. */
     sampler_drain(base);
-    const struct sampler_sink *sink = &sampler->options.sink;
-    sink->event(sink->context, &(struct process_event){PROCESS_FOUND, clock_monotonic(), pid});
+    sampler_sink_tell(&sampler->options.sink, PROCESS_FOUND, pid);
     return NULL;
 }
 
